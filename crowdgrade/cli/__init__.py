@@ -1,0 +1,26 @@
+"""The ``crowdgrade`` command. Each command imports its heavy modules only when it runs."""
+
+from typing import Any
+
+import click
+
+from crowdgrade import __version__
+from crowdgrade.errors import InputError
+
+
+class _BadInput(click.ClickException):
+    exit_code = 2
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            raise _BadInput(str(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Turn many noisy ordinal ratings into true grades with honest uncertainty."""

@@ -1,0 +1,1 @@
+"""Ratings, scales, gold labels, readers and the simulator. Nothing here imports PyMC."""

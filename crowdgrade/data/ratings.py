@@ -1,0 +1,89 @@
+"""The sparse list of labels that every model reads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from crowdgrade.data.arrays import Bools, Ints
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Ratings:
+    """Who gave which grade to which item. Make one with :func:`crowdgrade.read_ratings`.
+
+    Attributes
+    ----------
+    items, workers : pandas.Index
+        The user's ids, in an order that does not depend on the order of the rows.
+    scale : pandas.Index
+        The grades, lowest first.
+    notes : tuple of str
+        What the reader understood and what it skipped.
+    """
+
+    items: pd.Index
+    workers: pd.Index
+    scale: pd.Index
+    # One entry for each label: positions in the indexes above, sorted by item, worker and grade.
+    item_codes: Ints
+    worker_codes: Ints
+    grade_codes: Ints
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.grade_codes)
+
+    def __repr__(self) -> str:
+        head = (
+            f"{len(self):,} labels on {len(self.items):,} items from {len(self.workers):,} workers"
+            f"\nScale: {' < '.join(map(str, self.scale))}"
+        )
+        return "\n".join([head, *self.notes])
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return one row for each label, with the columns ``item``, ``worker`` and ``label``."""
+        return pd.DataFrame(
+            {
+                "item": self.items[self.item_codes],
+                "worker": self.workers[self.worker_codes],
+                "label": pd.Categorical.from_codes(self.grade_codes, self.scale, ordered=True),
+            }
+        )
+
+
+def from_codes(
+    items: Iterable[object],
+    workers: Iterable[object],
+    scale: Iterable[object],
+    codes: tuple[Ints, Ints, Ints],
+    notes: Iterable[str] = (),
+) -> Ratings:
+    """Build ratings from each label's (item, worker, grade) positions, given in any order."""
+    order = np.lexsort(codes[::-1])
+    item, worker, grade = (np.asarray(column, dtype=np.int32)[order] for column in codes)
+    return Ratings(
+        pd.Index(items, name="item"),
+        pd.Index(workers, name="worker"),
+        pd.Index(scale, name="grade"),
+        item,
+        worker,
+        grade,
+        tuple(notes),
+    )
+
+
+def keep_labels(ratings: Ratings, keep: Bools) -> Ratings:
+    """Return some of the labels. Every item and worker keeps its position, even with none left."""
+    codes = (ratings.item_codes[keep], ratings.worker_codes[keep], ratings.grade_codes[keep])
+    return Ratings(ratings.items, ratings.workers, ratings.scale, *codes)
+
+
+def vote_counts(ratings: Ratings) -> Ints:
+    """Count the labels of each grade on each item, as an (item, grade) array."""
+    shape = (len(ratings.items), len(ratings.scale))
+    cells = ratings.item_codes.astype(np.int64) * shape[1] + ratings.grade_codes
+    return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
