@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from crowdgrade import __version__
+from crowdgrade.cli.reading import check
 from crowdgrade.errors import InputError
 
 
@@ -24,3 +25,6 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Turn many noisy ordinal ratings into true grades with honest uncertainty."""
+
+
+main.add_command(check)

@@ -1,0 +1,78 @@
+"""The options of every command that reads ratings, and ``crowdgrade check``."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crowdgrade.errors import InputError
+from crowdgrade.output import staged_file, write_csv
+
+
+def _column_option(name: str, text: str) -> Callable[[Any], Any]:
+    return click.option(f"--{name}", metavar="COLUMN", multiple=True, help=text)
+
+
+_OPTIONS = {
+    "scale": click.option(
+        "--scale", metavar="GRADES", help="The grades, lowest first: poor,fair,good or 1..5."
+    ),
+    "item": _column_option("item", "The column of item ids. Repeat it to join several."),
+    "worker": _column_option("worker", "The column of worker ids."),
+    "label": _column_option(
+        "label", "The column of grades. For a wide table, repeat it or give a pattern: 'Q1_*'."
+    ),
+    "wide": click.option(
+        "--wide",
+        type=click.Choice(["workers", "items"]),
+        help="The table has a column for each worker, or for each item.",
+    ),
+    "sheet": click.option("--sheet", metavar="NAME", help="The sheet to read from a workbook."),
+    "repeats": click.option(
+        "--repeats",
+        type=click.Choice(["all", "first", "last"]),
+        help="Which labels count where a worker rated an item again.  [default: all]",
+    ),
+    "skip_off_scale": click.option(
+        "--skip-off-scale", is_flag=True, help="Skip and count labels that are not on the scale."
+    ),
+}
+
+
+def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Add the options of ``read_ratings``. Those given reach the command as ``reading``, a dict."""
+
+    @wraps(command)
+    def gathered(*args: Any, **kwargs: Any) -> Any:
+        values = {name: kwargs.pop(name) for name in _OPTIONS}
+        reading = {name: value for name, value in values.items() if value not in (None, (), False)}
+        return command(*args, reading=reading, **kwargs)
+
+    for add in reversed(_OPTIONS.values()):
+        add(gathered)
+    return gathered
+
+
+@click.command()
+@click.argument("labels", type=click.Path(path_type=Path))
+@reading_options
+@click.option("--gold", type=click.Path(path_type=Path), help="True grades for some items.")
+@click.option(
+    "--out", type=click.Path(path_type=Path), help="Write the labels as a CSV: item,worker,label."
+)
+def check(labels: Path, reading: dict[str, Any], gold: Path | None, out: Path | None) -> None:
+    """Say how the ratings in LABELS are understood, and fit nothing."""
+    from crowdgrade.data.gold import read_gold
+    from crowdgrade.data.reading import read_ratings
+
+    ratings = read_ratings(labels, **reading)
+    lines = [repr(ratings), *read_gold(gold, ratings).notes]
+    if out is not None:
+        if out.exists() and any(path and out.samefile(path) for path in (labels, gold)):
+            raise InputError(f"--out would overwrite the input {out}. Choose another name.")
+        with staged_file(out) as scratch:
+            write_csv(ratings.to_frame(), scratch)
+        lines.append(f"Wrote {out}")
+    click.echo("\n".join(lines))

@@ -1,0 +1,101 @@
+"""Finding the item, worker and label columns by their names."""
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from fnmatch import fnmatchcase
+
+import pandas as pd
+
+from crowdgrade.data.ids import id_text, is_blank
+from crowdgrade.data.table import Table
+from crowdgrade.data.wording import option, quote, some
+from crowdgrade.errors import InputError
+
+NAMES = {
+    "item": ("item", "task", "id"),
+    "worker": ("worker", "rater", "annotator", "judge"),
+    "label": ("label", "rating", "grade", "score"),
+    "gold": ("gold", "truth", "groundtruth", "goldlabel", "truelabel", "goldgrade", "truegrade"),
+}
+_ROLES = {
+    name + ending: role
+    for role, names in NAMES.items()
+    for name in names
+    for ending in (("", "s", "id", "name") if role in ("item", "worker") else ("", "s"))
+}
+
+
+def plain(name: Hashable) -> str:
+    """Reduce a column's name to its letters and digits, in lower case."""
+    return re.sub(r"[\W_]+", "", str(name).casefold())
+
+
+def role_of(name: Hashable) -> str | None:
+    """Return what a column of this name usually holds: item, worker, label or gold."""
+    return _ROLES.get(plain(name))
+
+
+def usual(columns: Iterable[Hashable], role: str) -> list[Hashable]:
+    """Return the columns with a usual name for the role. A bare ``id`` yields to any other."""
+    found = [name for name in columns if role_of(name) == role]
+    return [name for name in found if plain(name) != "id"] or found
+
+
+def named(table: Table, wanted: Sequence[Hashable], role: str) -> list[Hashable]:
+    """Return the columns that an option names: exactly, in another case, or by a ``*`` pattern."""
+    found = []
+    for name in wanted:
+        text = str(name).strip().casefold()
+        matches = (
+            [column for column in table.columns if str(column) == str(name)]
+            or [column for column in table.columns if str(column).strip().casefold() == text]
+            or [column for column in table.columns if fnmatchcase(str(column).casefold(), text)]
+        )
+        if not matches:
+            raise InputError(
+                f"{table.name} has no column {quote(name)}. "
+                f"Give {option(role)} one of {some(table.columns, 30)}."
+            )
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def only(table: Table, candidates: Sequence[Hashable], role: str) -> Hashable:
+    """Return the one candidate for a role, or ask which column is meant."""
+    if len(set(candidates)) == 1:
+        return candidates[0]
+    if candidates:
+        raise InputError(
+            f"{table.name} has several columns that could be the {role}: {some(candidates)}. "
+            f"Choose one with {option(role)}."
+        )
+    raise InputError(
+        f"{table.name} has no {role} column ({', '.join(NAMES[role])}) among "
+        f"{some(table.columns, 30)}. Name it with {option(role)}, or add a header row if there is "
+        f"none. For a column per worker, pass {option('wide', 'workers')}; for a column per item, "
+        "--wide items."
+    )
+
+
+def column(table: Table, name: Hashable) -> pd.Series:
+    """Return the cells of a column, which must be the only one of its name."""
+    if table.columns.count(name) > 1:
+        raise InputError(f"{table.name} has several columns named {quote(name)}. Rename them.")
+    return table.cells.iloc[:, table.columns.index(name)]
+
+
+def ids_from(table: Table, names: Sequence[Hashable]) -> pd.Series:
+    """Return the ids in one column, or those in several joined by colons, as ``q49:p3659``."""
+    parts = [column(table, name) for name in names]
+    if len(parts) == 1:
+        return parts[0]
+    texts = [part.astype(object).map(id_text).where(~is_blank(part), "") for part in parts]
+    keys = list(zip(*texts, strict=True))
+    spelled: dict[str, tuple[str, ...]] = {}
+    for position, key in enumerate(keys):
+        if spelled.setdefault(":".join(key), key) != key:
+            raise InputError(
+                f"{table.locate(position)}: joining {some(names)} gives {quote(':'.join(key))}, "
+                "as different cells did on an earlier row. Add a column of ids and name that."
+            )
+    return pd.Series([":".join(key) if any(key) else "" for key in keys], table.cells.index)

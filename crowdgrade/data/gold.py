@@ -1,0 +1,101 @@
+"""Known true grades for some of the items."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crowdgrade.data import columns
+from crowdgrade.data.formats import read_table
+from crowdgrade.data.grading import show_scale
+from crowdgrade.data.ids import distinct, id_text, is_blank
+from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.scale import BLANK, OFF_SCALE, place_on_scale
+from crowdgrade.data.table import Table
+from crowdgrade.data.wording import count, option, quote, some
+from crowdgrade.errors import InputError
+
+GoldSource = str | os.PathLike[str] | pd.DataFrame | pd.Series | Mapping[Any, Any] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Gold:
+    """Each item's position on the scale (-1 where it has no gold), and what the reader skipped."""
+
+    codes: NDArray[np.int64]
+    notes: tuple[str, ...] = ()
+
+
+def read_gold(source: GoldSource | Gold, ratings: Ratings) -> Gold:
+    """Match gold grades to the items and the scale of ``ratings``.
+
+    Parameters
+    ----------
+    source : path, DataFrame, Series, mapping or None
+        A table of items and grades in any format that :func:`read_ratings` takes, a qrels file,
+        a Toloka export, or grades keyed by item. Whole-number ids match their text.
+    ratings : Ratings
+    """
+    if isinstance(source, Gold):
+        return source
+    codes = np.full(len(ratings.items), -1, dtype=np.int64)
+    if source is None:
+        return Gold(codes)
+    table = gold_table(source)
+    grades = place_on_scale(table.cells["label"], ratings.scale)
+    table = table.without(grades == BLANK, "blank gold label")
+    grades = grades[grades != BLANK]
+    ids, labels = table.cells["item"], table.cells["label"]
+    if not len(ids):
+        raise InputError(f"{table.name} holds no gold grades. Add some, or leave gold out.")
+    if (nameless := is_blank(ids)).any():
+        raise InputError(
+            f"{table.locate(int(nameless.argmax()))}: the gold grade has no item. "
+            "Fill in the item, or delete the row."
+        )
+
+    position = {id_text(value): i for i, value in enumerate(ratings.items.tolist())}
+    items = np.array([position.get(id_text(value), -1) for value in ids.tolist()])
+    known = items >= 0
+    if not known.any():
+        raise InputError(
+            f"{table.name} names none of the rated items: it has {some(distinct(ids)[1], 3)}, and "
+            f"the ratings have {some(ratings.items, 3)}. Spell the ids the same way in both."
+        )
+    if (off := known & (grades == OFF_SCALE)).any():
+        row = int(off.argmax())
+        raise InputError(
+            f"{table.locate(row)}: the gold grade {quote(labels.iloc[row])} of item "
+            f"{quote(ids.iloc[row])} is not on the scale {show_scale(ratings.scale)} "
+            f"({count(off.sum(), 'gold grade')} in all). Correct it or, if it is a grade that no "
+            f"rater used, list every grade with {option('scale')}."
+        )
+    codes[items[known]] = grades[known]
+    if (clash := known & (codes[items] != grades)).any():
+        row = int(clash.argmax())
+        given = ratings.scale[np.unique(grades[items == items[row]])]
+        raise InputError(
+            f"{table.locate(row)}: item {quote(ids.iloc[row])} has conflicting gold grades, "
+            f"{some(given)}. Keep one grade for each of {some(distinct(ids[clash])[1])}."
+        )
+
+    notes = [f"Gold for {(codes >= 0).sum():,} of {count(len(codes), 'item')}.", *table.notes]
+    if len(unknown := distinct(ids[~known])[1]):
+        notes.append(f"Skipped gold for {count(len(unknown), 'unrated item')}: {some(unknown)}.")
+    return Gold(codes, tuple(notes))
+
+
+def gold_table(source: GoldSource) -> Table:
+    """Return the gold as it was given, in the columns ``item`` and ``label``."""
+    if isinstance(source, Mapping | pd.Series):
+        cells = pd.DataFrame(list(source.items()), columns=["item", "label"], dtype=object)
+        return Table("The gold", cells.set_axis(cells.index + 1), unit="entry")
+    table = read_table(source)
+    item = columns.only(table, columns.usual(table.columns, "item"), "item")
+    found = columns.usual(table.columns, "gold") or columns.usual(table.columns, "label")
+    cells = table.cells[[item, columns.only(table, found, "label")]]
+    return Table(table.name, cells.set_axis(["item", "label"], axis="columns"), unit=table.unit)

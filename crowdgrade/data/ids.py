@@ -1,0 +1,53 @@
+"""Item and worker ids: their text, and an order that ignores the order of the rows."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from crowdgrade.data.arrays import Bools, Ints
+
+_NUMBER = re.compile(r"0*([0-9]+)")
+
+
+def id_text(value: object) -> str:
+    """Return the text by which ids are ordered and matched, so that 7, 7.0 and "7" agree."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def natural_order(ids: Iterable[object]) -> Ints:
+    """Return the positions that sort ids as people do, with "2" before "10"."""
+    keys = [f"{_NUMBER.sub(_sized, text)}\0{text}" for text in map(id_text, ids)]
+    return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
+
+
+def _sized(number: re.Match[str]) -> str:
+    return f"{len(number[1]):04}{number[1]}"
+
+
+def distinct(cells: pd.Series) -> tuple[Ints, pd.Index]:
+    """Return each cell's position among the distinct values (-1 if missing), and those values."""
+    try:
+        codes, values = pd.factorize(cells)
+    except TypeError:  # lists and dicts cannot be hashed
+        codes, values = pd.factorize(cells.map(str, na_action="ignore"))
+    if isinstance(values, pd.CategoricalIndex):
+        values = values.astype(values.categories.dtype)
+    return codes, values
+
+
+def is_blank(cells: pd.Series) -> Bools:
+    """Mark the cells that are missing or hold only spaces."""
+    codes, values = distinct(cells)
+    blank = [isinstance(value, str) and not value.strip() for value in values.tolist()]
+    return np.array([*blank, True])[codes]
+
+
+def encode_ids(cells: pd.Series) -> tuple[Ints, pd.Index]:
+    """Return each cell's position among the ids, and the ids in natural order."""
+    codes, ids = distinct(cells)
+    order = natural_order(ids.tolist())
+    return np.argsort(order)[codes], ids[order]

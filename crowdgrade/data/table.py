@@ -1,0 +1,76 @@
+"""The two stages between a source and its ratings: a table of cells, then a list of labels."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from crowdgrade.data import limits
+from crowdgrade.data.arrays import Bools
+from crowdgrade.data.wording import count
+from crowdgrade.errors import InputError
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns of cells. The index of ``cells`` says where each row is in the source."""
+
+    name: str
+    cells: pd.DataFrame
+    notes: tuple[str, ...] = ()
+    unit: str = "row"
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return list(self.cells.columns)
+
+    def locate(self, position: int) -> str:
+        """Say where a row is, as the user would look it up."""
+        return f"{self.name}, {self.unit} {self.cells.index[position]}"
+
+    def noting(self, *notes: str) -> "Table":
+        """Return the table with more notes."""
+        return replace(self, notes=(*self.notes, *notes))
+
+    def without(self, rows: Bools, noun: str) -> "Table":
+        """Drop the marked rows, and count them in a note."""
+        if not rows.any():
+            return self
+        first = f"{self.unit} {self.cells.index[rows.argmax()]}"
+        note = f"Skipped {count(rows.sum(), noun)} (first at {first})."
+        return replace(self, cells=self.cells[~rows]).noting(note)
+
+
+@dataclass(frozen=True)
+class Labels:
+    """An item, a worker and a label for each entry, all still as the source spelled them."""
+
+    name: str
+    item: pd.Series
+    worker: pd.Series
+    label: pd.Series
+    locate: Callable[[int], str]
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user has said about the layout of a table."""
+
+    item: Sequence[Hashable] = field(default_factory=list)
+    worker: Sequence[Hashable] = field(default_factory=list)
+    label: Sequence[Hashable] = field(default_factory=list)
+    wide: str | None = None
+    scale: pd.Index | None = None
+
+
+def from_frame(frame: pd.DataFrame, name: str = "The DataFrame") -> Table:
+    """Wrap a DataFrame. Named levels of its index count as columns."""
+    limits.check_size(name, rows=len(frame))
+    if frame.columns.nlevels > 1:
+        raise InputError(f"{name} has several levels of column names. Keep one, or stack it.")
+    cells = frame.set_axis(pd.Index(frame.columns.tolist(), dtype=object), axis="columns")
+    for level in reversed(frame.index.names):
+        if level is not None and level not in cells.columns:
+            cells.insert(0, level, frame.index.get_level_values(level))
+    return Table(name, cells.set_axis(frame.index.to_flat_index().rename(None)), unit="index")
