@@ -16,7 +16,7 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings, vote_counts
 
 _MAX_STEPS = 1000
-_TOLERANCE = 1e-4  # on the root mean square change of an item's probabilities
+_TOLERANCE = 1e-3  # on the root mean square change of an item's probabilities
 
 
 def fit(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> Estimate:

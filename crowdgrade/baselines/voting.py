@@ -7,7 +7,7 @@ import numpy as np
 import xarray as xr
 
 from crowdgrade.baselines.estimate import Estimate, vote_shares
-from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.ratings import Ratings, vote_counts
 
 
@@ -25,27 +25,23 @@ class Rule:
 
 
 def median(ratings: Ratings) -> Floats:
-    """Put each item's mass on the grade nearest its median position on the scale."""
-    doubled = 2 * vote_counts(ratings).cumsum(axis=1)
-    total = doubled[:, -1:] // 2
-    lower, upper = (doubled < total).sum(axis=1), (doubled <= total).sum(axis=1)
-    return _nearest(lower + upper, 2 * (total[:, 0] > 0), len(ratings.scale))
+    """Share each item's mass among its medians: the grades with at most half on either side."""
+    counts = vote_counts(ratings)
+    total, up_to = counts.sum(axis=1, keepdims=True), counts.cumsum(axis=1)
+    return _share((2 * (up_to - counts) <= total) & (2 * (total - up_to) <= total))
 
 
 def mean(ratings: Ratings) -> Floats:
-    """Put each item's mass on the grade nearest its mean position on the scale."""
+    """Share each item's mass among the grades nearest its mean position on the scale."""
     counts = vote_counts(ratings)
-    return _nearest(counts @ np.arange(counts.shape[1]), counts.sum(axis=1), counts.shape[1])
+    positions = np.arange(counts.shape[1])
+    # Times the number of labels, which keeps it in integers, so that halves tie exactly.
+    distance = np.abs(counts @ np.subtract.outer(positions, positions))
+    return _share(distance == distance.min(axis=1, keepdims=True))
 
 
-def _nearest(numerator: Ints, denominator: Ints, n_grades: int) -> Floats:
-    """Share mass among the grades nearest a fraction. In integers, so that halves tie exactly.
-
-    An item without labels has a denominator of 0, and every grade ties.
-    """
-    distance = np.abs(np.outer(denominator, np.arange(n_grades)) - numerator[:, None])
-    nearest = distance == distance.min(axis=1, keepdims=True)
-    return nearest / nearest.sum(axis=1, keepdims=True)
+def _share(answers: Bools) -> Floats:
+    return answers / answers.sum(axis=1, keepdims=True)
 
 
 RULES = {"majority": Rule(vote_shares), "median": Rule(median), "mean": Rule(mean)}
