@@ -25,10 +25,10 @@ def staged_folder(folder: str | os.PathLike[str]) -> Iterator[Path]:
     Enter it before any long work: an unusable destination is refused on entry.
     """
     target = Path(folder)
-    nearest = next(path for path in (target, *target.absolute().parents) if path.exists())
-    if not nearest.is_dir():
-        raise InputError(f"Cannot write into {target}: {nearest} is a file. Choose another place.")
     try:
+        nearest = next(path for path in (target, *target.absolute().parents) if path.exists())
+        if not nearest.is_dir():
+            raise NotADirectoryError(0, f"{nearest} is a file")
         scratch = tempfile.TemporaryDirectory(prefix=".crowdgrade-", dir=nearest)
     except OSError as error:
         raise InputError(
@@ -54,7 +54,7 @@ def staged_file(path: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def _refuse_folder(path: Path) -> None:
-    if path.is_dir():
+    if os.path.isdir(path):
         raise InputError(f"Cannot write the file {path}: it is a folder. Choose another name.")
 
 
@@ -63,7 +63,12 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     safe = table.rename(columns=_as_text)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].astype(object).map(_as_text)
-    safe.to_csv(path, index=False, float_format="%.9g", lineterminator="\n")
+    safe.to_csv(path, index=False, float_format=_number, lineterminator="\n")
+
+
+def _number(value: float) -> str:
+    """Round to nine digits, except a whole number, which may be an id."""
+    return f"{value:.0f}" if 1e9 <= abs(value) < 1e17 and value % 1 == 0 else f"{value:.9g}"
 
 
 def _as_text(cell: object) -> object:

@@ -6,11 +6,12 @@ from fnmatch import fnmatchcase
 
 import pandas as pd
 
-from crowdgrade.data.ids import id_text, is_blank
+from crowdgrade.data.ids import distinct, id_text, is_blank
 from crowdgrade.data.table import Table
 from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
 
+UNNAMED = "Unnamed: "  # as pandas names them too
 NAMES = {
     "item": ("item", "task", "id"),
     "worker": ("worker", "rater", "annotator", "judge"),
@@ -23,6 +24,9 @@ _ROLES = {
     for name in names
     for ending in (("", "s", "id", "name") if role in ("item", "worker") else ("", "s"))
 }
+_REMARK = re.compile(
+    r"(\A|[\W_])(comment|feedback|note|remark|reason|reasoning|rationale|explanation)s?\Z", re.I
+)
 
 
 def plain(name: Hashable) -> str:
@@ -33,6 +37,30 @@ def plain(name: Hashable) -> str:
 def role_of(name: Hashable) -> str | None:
     """Return what a column of this name usually holds: item, worker, label or gold."""
     return _ROLES.get(plain(name))
+
+
+def is_gold(name: Hashable) -> bool:
+    """Tell whether a column holds true grades, in a plain table or an export."""
+    text = str(name).casefold()
+    return text.startswith("golden:") or role_of(re.sub(r"\Ainput[.:]", "", text)) == "gold"
+
+
+def is_remark(name: Hashable) -> bool:
+    """Tell whether a column holds a rater's comments."""
+    return bool(_REMARK.search(str(name)))
+
+
+def gold_notes(table: Table, ignored: Iterable[Hashable]) -> list[str]:
+    """Say how to use the gold that a table carries beside its labels."""
+    found = [n for n in ignored if is_gold(n) and not is_blank(table.cells[[n]].iloc[:, 0]).all()]
+    remedy = f"is used only if you also pass this table to {option('gold')}"
+    return [f"The gold in {some(found)} {remedy}."] if found else []
+
+
+def repeats(cells: pd.Series) -> bool:
+    """Tell whether any value, other than a blank, occurs twice."""
+    codes, values = distinct(cells[~is_blank(cells)])
+    return len(values) < len(codes)
 
 
 def usual(columns: Iterable[Hashable], role: str) -> list[Hashable]:

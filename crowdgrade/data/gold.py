@@ -1,9 +1,9 @@
 """Known true grades for some of the items."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,14 @@ from crowdgrade.data import columns
 from crowdgrade.data.formats import read_table
 from crowdgrade.data.grading import show_scale
 from crowdgrade.data.ids import distinct, id_text, is_blank
+from crowdgrade.data.layouts.exports import input_columns
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.scale import BLANK, OFF_SCALE, place_on_scale
 from crowdgrade.data.table import Table
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 
-GoldSource = str | os.PathLike[str] | pd.DataFrame | pd.Series | Mapping[Any, Any] | None
+GoldSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pd.Series | Mapping[Any, Any] | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ def read_gold(source: GoldSource | Gold, ratings: Ratings) -> Gold:
     codes = np.full(len(ratings.items), -1, dtype=np.int64)
     if source is None:
         return Gold(codes)
-    table = gold_table(source)
+    table = gold_table(source, ratings)
     grades = place_on_scale(table.cells["label"], ratings.scale)
     table = table.without(grades == BLANK, "blank gold label")
     grades = grades[grades != BLANK]
@@ -89,13 +90,69 @@ def read_gold(source: GoldSource | Gold, ratings: Ratings) -> Gold:
     return Gold(codes, tuple(notes))
 
 
-def gold_table(source: GoldSource) -> Table:
+def gold_table(source: GoldSource, ratings: Ratings) -> Table:
     """Return the gold as it was given, in the columns ``item`` and ``label``."""
     if isinstance(source, Mapping | pd.Series):
         cells = pd.DataFrame(list(source.items()), columns=["item", "label"], dtype=object)
         return Table("The gold", cells.set_axis(cells.index + 1), unit="entry")
-    table = read_table(source)
-    item = columns.only(table, columns.usual(table.columns, "item"), "item")
-    found = columns.usual(table.columns, "gold") or columns.usual(table.columns, "label")
-    cells = table.cells[[item, columns.only(table, found, "label")]]
-    return Table(table.name, cells.set_axis(["item", "label"], axis="columns"), unit=table.unit)
+    table = read_table(source, gold=True)
+    rated = set(map(id_text, ratings.items.tolist()))
+    names = table.columns
+    if (
+        table.unit == "row"
+        and len(names) == 2
+        and not any(map(columns.role_of, names))
+        and (names[0] in rated or place_on_scale(pd.Series(names[1:]), ratings.scale)[0] >= 0)
+    ):
+        raise InputError(f"{table.name} has no header row. Add one: item,label.")
+    label = _label_column(table)
+    item = _item_columns(table, label, rated)
+    ids = columns.ids_from(table, item) if item else table.cells.index.to_series()
+    cells = pd.DataFrame({"item": ids.array, "label": columns.column(table, label).array})
+    origin = " + ".join(map(quote, item)) or "the index"
+    note = f"Gold columns: item from {origin}, label from {quote(label)}."
+    return Table(table.name, cells.set_axis(table.cells.index), (*table.notes, note), table.unit)
+
+
+def _label_column(table: Table) -> Hashable:
+    marked = [name for name in table.columns if columns.is_gold(name)]
+    filled = [name for name in marked if not is_blank(columns.column(table, name)).all()]
+    found = filled or marked or columns.usual(table.columns, "label")
+    if not found and len(table.columns) <= 2:
+        found = [name for name in table.columns if columns.role_of(name) is None][-1:]
+    if len(found) != 1:
+        raise InputError(
+            f"{table.name} needs one column of gold grades, but has "
+            f"{some(found) or f'none among {some(table.columns)}'}. Name that column, and no "
+            "other, gold."
+        )
+    return found[0]
+
+
+def _item_columns(table: Table, label: Hashable, rated: set[str]) -> list[Hashable]:
+    """Take the usual column or, since the ratings may have used another, one with their ids."""
+    usual = [[name] for name in columns.usual(table.columns, "item")]
+    if len(usual) == 1 and columns.plain(usual[0][0]) != "id":
+        return usual[0]
+    others = [name for name in table.columns if name != label and columns.role_of(name) is None]
+    if inputs := input_columns(table):
+        usual = [inputs]
+    if not usual and not others and table.unit == "index":
+        return []
+
+    def matches(names: list[Hashable]) -> int:
+        ids = distinct(columns.ids_from(table, names))[1]
+        return len(rated.intersection(map(id_text, ids.tolist())))
+
+    joined = [others] if 1 < len(others) < 4 else []
+    choices = [*usual, *([name] for name in others), *joined]
+    scores = [matches(names) for names in choices]
+    best = [names for names, score in zip(choices, scores, strict=True) if score == max(scores)]
+    if len(usual) == 1 and (usual[0] in best or (inputs and scores[0])):
+        return usual[0]
+    if len(best) != 1 or (usual and scores[0]):
+        raise InputError(
+            f"{table.name} needs one column of item ids among {some(table.columns)}. Name that "
+            "column, and no other, item."
+        )
+    return best[0]

@@ -33,6 +33,11 @@ def grade_key(value: object) -> Key:
     return text
 
 
+def is_number(value: object) -> bool:
+    """Tell whether a cell spells a number."""
+    return isinstance(grade_key(value), float)
+
+
 def is_no_answer(key: Key, *, numeric: bool) -> bool:
     """Tell whether a label stands for a blank. "None" does only among numbers: it is a grade."""
     return key in _NO_ANSWER or (numeric and key == "none")

@@ -19,6 +19,7 @@ class Table:
     cells: pd.DataFrame
     notes: tuple[str, ...] = ()
     unit: str = "row"
+    index_columns: tuple[Hashable, ...] = ()
 
     @property
     def columns(self) -> list[Hashable]:
@@ -70,7 +71,8 @@ def from_frame(frame: pd.DataFrame, name: str = "The DataFrame") -> Table:
     if frame.columns.nlevels > 1:
         raise InputError(f"{name} has several levels of column names. Keep one, or stack it.")
     cells = frame.set_axis(pd.Index(frame.columns.tolist(), dtype=object), axis="columns")
-    for level in reversed(frame.index.names):
-        if level is not None and level not in cells.columns:
-            cells.insert(0, level, frame.index.get_level_values(level))
-    return Table(name, cells.set_axis(frame.index.to_flat_index().rename(None)), unit="index")
+    levels = [n for n in dict.fromkeys(frame.index.names) if n is not None and n not in cells]
+    for level in reversed(levels):
+        cells.insert(0, level, frame.index.get_level_values(frame.index.names.index(level)))
+    cells = cells.set_axis(frame.index.to_flat_index().rename(None))
+    return Table(name, cells, unit="index", index_columns=tuple(levels))

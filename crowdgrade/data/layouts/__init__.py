@@ -1,18 +1,32 @@
-"""From a table to its labels."""
+"""From a table, however it is laid out, to a list of labels."""
 
-from crowdgrade.data import columns
-from crowdgrade.data.formats import read_table
-from crowdgrade.data.table import Labels, Request
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from crowdgrade.data.formats import as_path, read_table
+from crowdgrade.data.formats.qrels import judge_name
+from crowdgrade.data.layouts.exports import recognise
+from crowdgrade.data.layouts.folder import folder_labels
+from crowdgrade.data.layouts.long import long_labels
+from crowdgrade.data.layouts.wide import guess_wide, wide_labels
+from crowdgrade.data.table import Labels, Request, Table
 
 
 def read_labels(source: object, request: Request, sheet: str | None) -> Labels:
-    """Find the labels in a source."""
-    table = read_table(source, sheet)
-    names = {
-        role: columns.named(table, getattr(request, role), role)
-        or [columns.only(table, columns.usual(table.columns, role), role)]
-        for role in ("item", "worker", "label")
-    }
-    item, worker, label = (columns.ids_from(table, found) for found in names.values())
-    note = f"Columns: {', '.join(f'{role} from {found[0]!r}' for role, found in names.items())}."
-    return Labels(table.name, item, worker, label, table.locate, (note,))
+    """Find the labels in a file, a folder or a DataFrame."""
+
+    def read_member(path: Path) -> Labels:
+        judge = None if path.name == "labels.csv" else judge_name(path)
+        return _labels(read_table(path, sheet, in_folder=True), request, judge)
+
+    if isinstance(source, str | os.PathLike) and source and os.path.isdir(as_path(source)):
+        return folder_labels(as_path(source), read_member)
+    return _labels(read_table(source, sheet), request)
+
+
+def _labels(table: Table, request: Request, judge: str | None = None) -> Labels:
+    table, request = recognise(table, request)
+    if wide := request.wide or guess_wide(table, request):
+        return wide_labels(table, replace(request, wide=wide))
+    return long_labels(table, request, judge)

@@ -1,0 +1,66 @@
+import inspect
+import subprocess
+import sys
+
+import click
+import pytest
+from click.testing import CliRunner
+
+import crowdgrade as cg
+from crowdgrade.cli import main
+from crowdgrade.cli.reading import reading_options
+
+TEXT = "Task;Rater;Score\n=1+1;ann;2\nb;ann;1,0\n"
+
+
+@click.command()
+@reading_options
+@click.option("--seed", default=0)
+def probe(reading, seed):
+    return reading, seed
+
+
+@pytest.fixture
+def labels(tmp_path):
+    (path := tmp_path / "labels.csv").write_text(TEXT)
+    return str(path)
+
+
+def test_only_the_given_options_arrive_in_one_dict():
+    assert probe([], standalone_mode=False) == ({}, 0)
+    arguments = ["--scale", "a,b", "--item", "q", "--item", "d", "--skip-off-scale", "--seed", "3"]
+    expected = {"scale": "a,b", "item": ("q", "d"), "skip_off_scale": True}
+    assert probe(arguments, standalone_mode=False) == (expected, 3)
+
+
+def test_the_options_are_those_of_read_ratings():
+    names = {parameter.name for parameter in probe.params} - {"seed"}
+    assert names == set(inspect.signature(cg.read_ratings).parameters) - {"source"}
+
+
+def test_check_says_what_it_understood_and_writes_a_tidy_file(labels, tmp_path):
+    out = tmp_path / "tidy.csv"
+    result = CliRunner().invoke(main, ["check", labels, "--out", str(out)])
+    assert result.stdout.splitlines()[1:3] == [
+        "Scale: 1 < 2",
+        "Columns: item from 'Task', worker from 'Rater', label from 'Score'.",
+    ]
+    assert out.read_text() == "item,worker,label\n'=1+1,ann,2\nb,ann,1\n"
+
+
+def test_bad_input_exits_2_and_writes_nothing(labels, tmp_path):
+    out = tmp_path / "tidy.csv"
+    result = CliRunner().invoke(main, ["check", labels, "--scale", "0,1", "--out", str(out)])
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "labels.csv, row 2" in result.stderr
+    assert not out.exists()
+
+
+def test_check_never_overwrites_its_input(labels, tmp_path):
+    assert CliRunner().invoke(main, ["check", labels, "--out", labels]).exit_code == 2
+    assert (tmp_path / "labels.csv").read_text() == TEXT
+
+
+def test_help_needs_no_heavy_import():
+    code = "import sys, crowdgrade.cli.reading; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
