@@ -7,10 +7,11 @@ from scipy.special import softmax
 
 from crowdgrade.baselines.estimate import (
     Estimate,
+    anchors,
     fix_grades,
-    lone_votes,
     select_workers,
     vote_shares,
+    worker_parameter,
 )
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings, vote_counts
@@ -23,10 +24,9 @@ def fit(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> Estimate:
     """Estimate the confusion matrices and the prevalence of the grades. ``rng`` is not used."""
     answers = answer_matrix(ratings)
     transposed = answers.T
-    lone = lone_votes(ratings, gold)
-    held = np.maximum(gold, lone)
-    # The items that tell a grade's prevalence apart from a worker's liking for it.
-    counted = ((np.diff(answers.indptr) > 0) & (lone < 0) | (gold >= 0)).astype(float)
+    held = anchors(ratings, gold)
+    # One label cannot tell a grade's prevalence from its worker's liking for that grade.
+    counted = ((np.diff(answers.indptr) > 1) | (gold >= 0)).astype(float)
 
     probabilities = fix_grades(vote_shares(ratings), held)
     pseudo_counts = _pseudo_counts(ratings, probabilities)
@@ -39,11 +39,8 @@ def fit(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> Estimate:
         if converged:
             break
 
-    typical = _normalise(probabilities.T @ vote_counts(ratings) + pseudo_counts)
-    confusion[np.bincount(ratings.worker_codes, minlength=len(confusion)) == 0] = typical
     parameters = {
-        "confusion": (("worker", "grade", "label"), confusion),
-        "typical_confusion": (("grade", "label"), typical),
+        **worker_parameter("confusion", ("grade", "label"), confusion, ratings),
         "prevalence": ("grade", prevalence),
     }
     probabilities = posterior(answers, confusion, prevalence)
@@ -52,8 +49,7 @@ def fit(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> Estimate:
 
 def predict(parameters: xr.Dataset, ratings: Ratings, known: Ints) -> Floats:
     """Take one E-step on new items."""
-    fitted, typical = parameters["confusion"].values, parameters["typical_confusion"].values
-    confusion = select_workers(fitted, typical, known)
+    confusion = select_workers(parameters, "confusion", known)
     return posterior(answer_matrix(ratings), confusion, parameters["prevalence"].values)
 
 
@@ -72,9 +68,14 @@ def estimate_confusion(counts: Floats, pseudo_counts: Floats) -> Floats:
     return _normalise(counts.reshape(-1, n_grades, n_grades).swapaxes(1, 2) + pseudo_counts)
 
 
+def log_likelihood(answers: csr_array, confusion: Floats) -> Floats:
+    """Return the log probability of each item's labels under each grade."""
+    return answers @ np.log(confusion).swapaxes(1, 2).reshape(-1, confusion.shape[1])
+
+
 def posterior(answers: csr_array, confusion: Floats, prevalence: Floats) -> Floats:
     """Apply Bayes' rule to every item: the E-step."""
-    evidence = answers @ np.log(confusion).swapaxes(1, 2).reshape(-1, len(prevalence))
+    evidence = log_likelihood(answers, confusion)
     # NumPy reduces over a short axis much faster when it is not the contiguous one.
     return softmax(np.asfortranarray(evidence) + np.log(prevalence), axis=1)
 

@@ -1,12 +1,15 @@
 """What a baseline returns, and the array steps that the baselines share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
-from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.ratings import Ratings, vote_counts
+
+_ENOUGH_HELD_OUT = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +45,44 @@ def fix_grades(probabilities: Floats, grades: Ints) -> Floats:
     return probabilities
 
 
-def lone_votes(ratings: Ratings, gold: Ints) -> Ints:
-    """Return the label of each item that has just one and no gold, and -1 for the other items.
+def anchors(ratings: Ratings, gold: Ints) -> Ints:
+    """Return the grade at which EM holds each item while it learns, or -1 to leave it free.
 
-    Nothing can confirm or contradict such a label. Left free, its item lets a worker's estimate
-    drift towards chance, so the methods hold the item at its label while they learn.
+    That is the gold grade, or else the label on which all the item's workers agree. Without such
+    anchors, EM on few or lopsided labels drifts to chance or renames the grades.
     """
     counts = vote_counts(ratings)
-    return np.where((counts.sum(axis=1) == 1) & (gold < 0), counts.argmax(axis=1), -1)
+    undisputed = (np.count_nonzero(counts, axis=1) == 1) & (gold < 0)
+    return np.where(undisputed, counts.argmax(axis=1), gold)
 
 
-def select_workers(fitted: Floats, typical: Floats, known: Ints) -> Floats:
-    """Take the entries of ``fitted`` at the positions ``known``, and ``typical`` for -1."""
-    return np.concatenate([fitted, typical[None]])[known]
+def worker_parameter(name: str, dims: tuple[str, ...], values: Floats, ratings: Ratings) -> dict:
+    """Name a parameter of each worker, and add the typical worker's, for an xarray.Dataset.
+
+    The typical value is the mean over the workers with labels. Those without labels receive it.
+    """
+    active = labels_per_worker(ratings) > 0
+    typical = values[active if active.any() else ...].mean(axis=0)
+    values = values.copy()
+    values[~active] = typical
+    return {name: (("worker", *dims), values), f"typical_{name}": (dims, typical)}
+
+
+def select_workers(parameters: xr.Dataset, name: str, known: Ints) -> Floats:
+    """Look up a parameter for the workers at the positions ``known``; -1 is the typical worker."""
+    typical = parameters[f"typical_{name}"].values
+    return np.concatenate([parameters[name].values, typical[None]])[known]
+
+
+def labels_per_worker(ratings: Ratings) -> Ints:
+    """Count each worker's labels."""
+    return np.bincount(ratings.worker_codes, minlength=len(ratings.workers))
+
+
+def held_out_fifths(ratings: Ratings, rng: np.random.Generator, at_most: int) -> Iterator[Bools]:
+    """Yield disjoint random fifths of the labels, as masks. Large data sets need fewer."""
+    fold = rng.permutation(len(ratings)) % 5
+    for index in range(at_most):
+        yield fold == index
+        if (fold <= index).sum() >= _ENOUGH_HELD_OUT:
+            return
