@@ -6,6 +6,7 @@ import click
 
 from crowdgrade import __version__
 from crowdgrade.cli.reading import check
+from crowdgrade.cli.retrieval import rank, suggest
 from crowdgrade.errors import InputError
 
 
@@ -28,3 +29,5 @@ def main() -> None:
 
 
 main.add_command(check)
+main.add_command(rank)
+main.add_command(suggest)

@@ -1,0 +1,159 @@
+"""The commands that rank retrieval systems and choose documents to judge."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from crowdgrade.errors import InputError
+from crowdgrade.output import staged_file, staged_folder, write_csv
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from crowdgrade.pseudo import Ranking
+
+_PATH = click.Path(path_type=Path)
+_RANK_OUTPUTS = ("systems.csv", "judgments.csv", "pseudo.qrels", "notes.txt")
+_SHOWN = 10
+
+_runs = click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=_PATH)
+_qrels = click.option(
+    "--qrels",
+    type=_PATH,
+    multiple=True,
+    metavar="FILE",
+    help="Judgments so far: TREC qrels, or a CSV of query_id,doc_id,relevance. May be repeated.",
+)
+_relevant_from = click.option(
+    "--relevant-from",
+    type=click.IntRange(min=1),
+    default=1,
+    show_default=True,
+    help="The lowest grade that counts as relevant.",
+)
+_seed = click.option(
+    "--seed",
+    "random_seed",
+    type=click.IntRange(min=0),
+    default=0,
+    show_default=True,
+    help="Seed of the random draws.",
+)
+
+
+@click.command()
+@_runs
+@click.option("--out", type=_PATH, required=True, metavar="DIR", help="Folder for the results.")
+@_qrels
+@click.option("--measure", default="AP", show_default=True, help="AP, nDCG@k, P@k or RR.")
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "em", "judged"]),
+    default="auto",
+    show_default=True,
+    help="Value unjudged documents by a model of the consensus and the judgments (auto), "
+    "by the paper's EM (em), or at nothing, as trec_eval does (judged).",
+)
+@click.option(
+    "--transform",
+    type=click.Choice(["log-rank", "vote", "borda", "reciprocal-rank", "score"]),
+    default="log-rank",
+    show_default=True,
+    help="How a result counts towards the consensus.",
+)
+@_relevant_from
+@_seed
+def rank(runs: Sequence[Path], out: Path, qrels: Sequence[Path], **settings: Any) -> None:
+    """Rank retrieval systems with few judgments or none.
+
+    Each RUN is a TREC run file or a folder of them. Writes systems.csv, judgments.csv,
+    pseudo.qrels, notes.txt, ranking.png and convergence.png.
+    """
+    _protect_inputs([out / name for name in _RANK_OUTPUTS], runs, qrels)
+    with staged_folder(out) as folder:
+        ranking = _rank_quietly(runs, qrels, settings)
+        _write_qrels(ranking.pseudo_qrels, folder / "pseudo.qrels")
+        write_csv(ranking.systems.reset_index(), folder / "systems.csv")
+        write_csv(ranking.judgments, folder / "judgments.csv")
+        notes = "".join(f"{note}\n" for note in ranking.notes)
+        (folder / "notes.txt").write_text(notes, encoding="utf-8", errors="replace")
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing from")
+            ranking.plot().savefig(folder / "ranking.png", dpi=120)
+        ranking.em.plot().savefig(folder / "convergence.png", dpi=120)
+    _report(ranking.notes)
+    best = ranking.systems.head(_SHOWN)
+    click.echo(f"rank  {ranking.measure:>8}  system")
+    for name, place, score in zip(best.index, best["rank"], best["score"], strict=True):
+        click.echo(f"{place:>4}  {score:8.4f}  {name}")
+    click.echo(f"Wrote the full ranking to {out / 'systems.csv'}")
+
+
+@click.command()
+@_runs
+@click.option(
+    "--per-topic",
+    type=click.IntRange(min=1),
+    default=5,
+    show_default=True,
+    help="Documents to suggest for each topic.",
+)
+@click.option("--out", type=_PATH, required=True, metavar="FILE", help="The CSV file to write.")
+@_qrels
+@_relevant_from
+@_seed
+def suggest(
+    runs: Sequence[Path], per_topic: int, out: Path, qrels: Sequence[Path], **settings: Any
+) -> None:
+    """Choose the documents to judge next.
+
+    Each RUN is a TREC run file or a folder of them. Writes a CSV of query_id,doc_id. Add a
+    relevance column to it, then pass it as --qrels to rank, or to suggest for another round.
+    """
+    from crowdgrade.pseudo.ranking import CONSENSUS_WARNING
+
+    _protect_inputs([out], runs, qrels)
+    with staged_file(out) as file:
+        ranking = _rank_quietly(runs, qrels, settings)
+        documents = ranking.suggest(per_topic)
+        write_csv(documents, file)
+    _report([note for note in ranking.notes if note != CONSENSUS_WARNING])
+    click.echo(f"Wrote {len(documents):,} unjudged documents to {out}")
+
+
+def _rank_quietly(
+    runs: Sequence[Path], qrels: Sequence[Path], settings: dict[str, Any]
+) -> "Ranking":
+    from crowdgrade.pseudo import rank_systems
+
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        return rank_systems(runs, qrels, **settings)
+
+
+def _report(notes: Sequence[str]) -> None:
+    for note in notes:
+        click.echo(f"Warning: {note}", err=True)
+
+
+def _protect_inputs(outputs: Sequence[Path], runs: Sequence[Path], qrels: Sequence[Path]) -> None:
+    inputs = {os.path.realpath(path) for path in (*runs, *qrels)}
+    for output in outputs:
+        if os.path.realpath(output) in inputs:
+            raise InputError(f"{output} is an input and would be overwritten. Change --out.")
+        if os.path.realpath(output.parent) in inputs and os.path.isdir(output.parent):
+            raise InputError(f"{output} would land among the runs in its folder. Change --out.")
+
+
+def _write_qrels(qrels: "pd.DataFrame", path: Path) -> None:
+    for column in ("query_id", "doc_id"):
+        if len(spaced := qrels[column][qrels[column].str.contains(r"[ \t\n\r\f\v]")]):
+            raise InputError(
+                f"The {column} {spaced.iloc[0]!r} holds a space, which a TREC qrels file cannot. "
+                "Remove it from the runs and the judgments."
+            )
+    lines = qrels["query_id"] + " 0 " + qrels["doc_id"] + " " + qrels["relevance"].astype(str)
+    path.write_text("\n".join(lines.to_list()) + "\n", encoding="utf-8", newline="\n")

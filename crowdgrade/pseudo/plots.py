@@ -1,0 +1,68 @@
+"""Plots of a ranking and of the EM's convergence. They leave pyplot's state alone."""
+
+import io
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+if TYPE_CHECKING:
+    from crowdgrade.pseudo.em import EMResult
+
+_LONGEST_NAME = 40
+
+
+class _InlineFigure(Figure):
+    """A figure that a notebook shows even if pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+def plot_systems(systems: pd.DataFrame, measure: str, n_judged: int, top: int) -> Figure:
+    shown = systems.head(top)
+    figure = _InlineFigure(figsize=(8, 1.6 + 0.22 * len(shown)), layout="constrained")
+    axes = figure.subplots()
+    place = np.arange(len(shown))
+    axes.hlines(place, shown["score_lower"], shown["score_upper"], color="C0", alpha=0.5)
+    axes.plot(shown["score"], place, "o", color="C0", markersize=4)
+    axes.set_yticks(place, [_shorten(name) for name in shown.index], parse_math=False, fontsize=9)
+    axes.set_ylim(len(shown) - 0.5, -0.5)
+    axes.set_xlabel(f"{measure}, with a 90% bootstrap interval over topics")
+    axes.grid(axis="x", alpha=0.3)
+    which = "Systems" if len(shown) == len(systems) else f"Top {top} of {len(systems)} systems"
+    basis = (
+        f"given {n_judged:,} judgments"
+        if n_judged
+        else "by consensus\nWith no judgments, an original system can be underrated"
+    )
+    figure.suptitle(f"{which} {basis}", fontsize=11)
+    return figure
+
+
+def plot_convergence(em: "EMResult") -> Figure:
+    figure = _InlineFigure(figsize=(6.4, 4), layout="constrained")
+    axes = figure.subplots()
+    axes.set(title="Convergence of the EM", xlabel="Step", ylabel="Change in the weights (L1)")
+    moved = np.flatnonzero(em.step_sizes > 1e-15)
+    if not len(moved):
+        axes.text(0.5, 0.5, "Equal weights are already the limit", ha="center")
+        return figure
+    step, size = moved + 1, em.step_sizes[moved]
+    axes.semilogy(step, size, "o", markersize=4, label=f"observed: rate {em.observed_rate:.3f}")
+    if em.predicted_rate > 1e-12:
+        # The theorem gives the slope in the limit, so the line goes through the last point.
+        predicted = size[-1] * em.predicted_rate ** (step - step[-1])
+        axes.semilogy(step, predicted, label=f"predicted: |λ₂|/|λ₁| = {em.predicted_rate:.3f}")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(frameon=False)
+    return figure
+
+
+def _shorten(name: str) -> str:
+    half = _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[:half]}…{name[1 - half :]}"
