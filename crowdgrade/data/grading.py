@@ -5,7 +5,7 @@ import pandas as pd
 
 from crowdgrade.data import limits
 from crowdgrade.data.arrays import Ints
-from crowdgrade.data.ids import distinct, is_blank
+from crowdgrade.data.ids import distinct
 from crowdgrade.data.scale import (
     BLANK,
     OFF_SCALE,
@@ -38,19 +38,20 @@ def grade_labels(
 
     notes = []
     if (blank := grades == BLANK).any():
-        cells = labels.label[blank]
-        marks = sorted(set(map(str, cells[~is_blank(cells)])))
+        marks = sorted({str(mark).strip() for mark in distinct(labels.label[blank])[1]} - {""})
         spelled = f", counting {some(marks)} as blank" if marks else ""
         notes.append(f"Skipped {count(blank.sum(), 'blank label')}{spelled}.")
     if (off := grades == OFF_SCALE).any():
         first, total = int(off.argmax()), count(off.sum(), "label")
+        strays = distinct(labels.label[off])[1]
         if not skip_off_scale:
             raise InputError(
                 f"{labels.locate(first)}: {quote(labels.label.iloc[first])} is not on the scale "
                 f"{show_scale(scale)} ({total} in all). Correct it, list every grade with "
                 f"{option('scale')}, or {_SKIP}."
+                + (f" {_BIN}" if len(strays) > limits.MAX_GRADES else "")
             )
-        values = some(distinct(labels.label[off])[1])
+        values = some(strays)
         notes.append(f"Skipped {total} off the scale: {values} (first in {labels.locate(first)}).")
     if not (grades >= 0).any():
         raise InputError(
@@ -68,9 +69,16 @@ def show_scale(scale: pd.Index) -> str:
 def _infer_scale(labels: Labels, skip_words: bool) -> pd.Index:
     codes, values = distinct(labels.label)
     spellings: dict[Key, int] = {}
-    for code, value in enumerate(values.tolist()):
-        spellings.setdefault(grade_key(value), code)
-    numbers = [key for key in spellings if isinstance(key, float)]
+    numbers: list[float] = []
+    for code, key in enumerate(map(grade_key, values.tolist())):
+        if spellings.setdefault(key, code) == code and isinstance(key, float):
+            numbers.append(key)
+        if len(numbers) > limits.MAX_GRADES:
+            raise InputError(
+                f"{labels.name} has {len(values):,} different labels, past the limit of "
+                f"{limits.MAX_GRADES} grades. {_BIN} Or choose another column with "
+                f"{option('label')}."
+            )
     words = [
         key
         for key in spellings
@@ -90,11 +98,6 @@ def _infer_scale(labels: Labels, skip_words: bool) -> pd.Index:
             f"{labels.name} has words for grades, and their order is unknown: "
             f"{some((values[spellings[word]] for word in words), 12)}. List them from lowest to "
             f"highest with {option('scale')}."
-        )
-    if len(numbers) > limits.MAX_GRADES:
-        raise InputError(
-            f"{labels.name} has {len(numbers):,} different labels, past the limit of "
-            f"{limits.MAX_GRADES} grades. {_BIN} Or choose another column with {option('label')}."
         )
     if words and not skip_words:
         raise InputError(

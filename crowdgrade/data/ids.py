@@ -1,6 +1,7 @@
 """Item and worker ids: their text, and an order that ignores the order of the rows."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 import numpy as np
@@ -8,14 +9,23 @@ import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Ints
 
+_FLOATS = (float, np.floating)
 _NUMBER = re.compile(r"0*([0-9]+)")
+_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060]")
 
 
 def id_text(value: object) -> str:
     """Return the text by which ids are ordered and matched, so that 7, 7.0 and "7" agree."""
-    if isinstance(value, float | np.floating) and float(value).is_integer():
+    if isinstance(value, _FLOATS) and float(value).is_integer():
         return str(int(value))
     return str(value)
+
+
+def folded(text: str) -> str:
+    """Return text without the differences a reader overlooks: case, spacing and Unicode form."""
+    if not text.isascii():
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    return " ".join(text.casefold().split())
 
 
 def natural_order(ids: Iterable[object]) -> Ints:
@@ -42,12 +52,9 @@ def distinct(cells: pd.Series) -> tuple[Ints, pd.Index]:
 def is_blank(cells: pd.Series) -> Bools:
     """Mark the cells that are missing or hold only spaces."""
     codes, values = distinct(cells)
-    blank = [isinstance(value, str) and not value.strip() for value in values.tolist()]
-    return np.array([*blank, True])[codes]
+    return blank_codes(values)[codes]
 
 
-def encode_ids(cells: pd.Series) -> tuple[Ints, pd.Index]:
-    """Return each cell's position among the ids, and the ids in natural order."""
-    codes, ids = distinct(cells)
-    order = natural_order(ids.tolist())
-    return np.argsort(order)[codes], ids[order]
+def blank_codes(values: pd.Index) -> Bools:
+    """Mark the blanks among distinct values, with a last entry for the code -1."""
+    return np.array([*(isinstance(v, str) and not v.strip() for v in values.tolist()), True])

@@ -9,7 +9,7 @@ import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Ints
 from crowdgrade.data.grading import grade_labels
-from crowdgrade.data.ids import distinct, encode_ids, id_text, is_blank, natural_order
+from crowdgrade.data.ids import blank_codes, distinct, folded, id_text, natural_order
 from crowdgrade.data.layouts import read_labels
 from crowdgrade.data.ratings import Ratings, from_codes
 from crowdgrade.data.scale import declared_scale
@@ -18,6 +18,7 @@ from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 
 Columns = Hashable | list[Hashable]
+_GAP_MARKS = ["na", "n/a", "nan", "null", "none", "#n/a", "#ref!", "#value!", "#name?", "#div/0!"]
 
 
 def read_ratings(
@@ -89,14 +90,21 @@ def _as_list(names: Columns) -> list[Hashable]:
 
 def _encode(labels: Labels, role: str, usable: Bools) -> tuple[Ints, pd.Index, list[str]]:
     """Number the items or the workers of the usable labels, and report those left with none."""
-    cells = getattr(labels, role)
-    blank = is_blank(cells)
-    if (nameless := blank & usable).any():
+    codes, values = distinct(getattr(labels, role))
+    blank = blank_codes(values)
+    if (nameless := blank[codes] & usable).any():
         raise InputError(
             f"{labels.locate(int(nameless.argmax()))}: the label has no {role} "
             f"({count(nameless.sum(), 'label')} in all). Fill in the {role}, or delete the row."
         )
-    codes, ids = encode_ids(cells[usable])
+    codes = codes[usable]
+    used = np.bincount(codes, minlength=len(values)) > 0
+    order = np.flatnonzero(used)[natural_order(values[used].tolist())]
+    position = np.zeros(len(values), dtype=np.int32)
+    position[order] = np.arange(len(order))
+    ids = values[order]
+    if ids.dtype == object and ids.inferred_type == "string":
+        ids = pd.Index(ids.tolist())  # pandas' own type for text, whichever reader it came from
     texts = pd.Series([id_text(value) for value in ids.tolist()], dtype=object)
     if (twice := texts.duplicated()).any():
         raise InputError(
@@ -104,14 +112,21 @@ def _encode(labels: Labels, role: str, usable: Bools) -> tuple[Ints, pd.Index, l
             "text. Give the column one type, for example with .astype(str)."
         )
     notes = []
-    others = distinct(cells[~usable & ~blank])[1]
-    if len(empty := others[~others.isin(ids)]):
+    if len(empty := values[~used & ~blank[:-1]]):
         names = some(empty[natural_order(empty)])
         notes.append(f"Left out {count(len(empty), role)} with no usable label: {names}.")
-    if (alike := texts.str.strip().str.casefold().duplicated(keep=False)).any():
-        names = some(sorted(texts[alike], key=lambda text: text.strip().casefold()))
-        notes.append(f"Kept apart {role}s that differ only in case or spaces: {names}.")
-    return codes, ids.infer_objects() if (texts == ids).all() else ids, notes
+    return position[codes], ids, notes + _doubtful_ids(texts, role)
+
+
+def _doubtful_ids(texts: pd.Series, role: str) -> list[str]:
+    """Point out ids that were kept as typed, but may be slips."""
+    notes = []
+    looks = pd.Series([folded(text).removesuffix(".0") for text in texts.tolist()], dtype=object)
+    if len(alike := looks[looks.duplicated(keep=False)].sort_values(kind="stable")):
+        notes.append(f"Kept apart {role}s that look alike: {some(texts[alike.index])}.")
+    if (missing := looks.isin(_GAP_MARKS)).any():
+        notes.append(f"Kept as {role} ids, and not as blanks: {some(texts[missing])}.")
+    return notes
 
 
 def _settle_repeats(

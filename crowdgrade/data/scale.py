@@ -2,7 +2,6 @@
 
 import math
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Set
 from fractions import Fraction
 
@@ -11,7 +10,7 @@ import pandas as pd
 
 from crowdgrade.data import limits
 from crowdgrade.data.arrays import Ints
-from crowdgrade.data.ids import distinct
+from crowdgrade.data.ids import distinct, folded
 from crowdgrade.data.wording import option, quote
 from crowdgrade.errors import InputError
 
@@ -26,7 +25,7 @@ _NO_ANSWER = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "
 
 def grade_key(value: object) -> Key:
     """Reduce a label to what identifies its grade: a number, or words without case or padding."""
-    text = " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+    text = folded(str(value))
     number = text.replace("−", "-").removeprefix("'")
     if len(number) < 40 and _NUMBER.fullmatch(number):
         return round(float(number.replace(",", ".")), 6) + 0.0  # adding zero turns -0.0 into 0.0

@@ -58,6 +58,7 @@ def test_mturk(read):
     assert reading.labels == ["a.png W1 1", "a.png W2 2", "b.png W1 3"]
     assert "MTurk" in reading.text
     assert "Skipped 1 rejected row (first at row 5)" in reading.text
+    assert read("Details,,,,,,Values,,\n" + MTURK).labels == reading.labels
     assert read(MTURK, item="HITId").labels[0] == "H1 W1 1"
     assert read(MTURK.replace("Input.image", "Keywords")).labels[0] == "H1 W1 1"
 

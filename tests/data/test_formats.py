@@ -74,6 +74,7 @@ FORMS = {
     "xlsx with a cover": xlsx(About=[["Read me"]], Data=ROWS, Empty=[]),
     "json lines": FRAME.to_json(orient="records", lines=True),
     "json": FRAME.to_json(orient="records", indent=2),
+    "json in a fence": f"```json\n// Ratings\n{FRAME.to_json(orient='records')}\n```\n",
     "json in an envelope": FRAME.to_json(orient="table", index=False),
     "parquet": FRAME.to_parquet(),
     "parquet with an index": FRAME.set_index(["item", "worker"]).to_parquet(),

@@ -69,10 +69,12 @@ def test_ids_are_kept_as_typed_in_natural_order(read):
     assert read(text, scale=[1, 2]).labels == [f"{name} ann 1" for name in ids]
 
 
-def test_ids_that_differ_in_case_are_distinct_and_reported(read):
-    reading = read(HEADER + "a,Ann,1\na,ann,2\n")
-    assert reading.labels == ["a Ann 1", "a ann 2"]
-    assert "differ only in case or spaces: 'Ann', 'ann'" in reading.text
+@pytest.mark.parametrize("pair", [("Ann", "ann"), ("a b", "a\xa0b"), ("7", "7.0")])
+def test_ids_that_look_alike_are_distinct_and_reported(read, pair):
+    reading = read(HEADER + "NA,{},1\nNA,{},2\n".format(*pair))
+    assert reading.labels == [f"NA {pair[0]} 1", f"NA {pair[1]} 2"]
+    assert "workers that look alike: {!r}, {!r}".format(*pair) in reading.text
+    assert "not as blanks: 'NA'" in reading.text
 
 
 @pytest.mark.parametrize(("row", "role"), [(",bob,2", "item"), ("a, ,2", "worker")])

@@ -95,9 +95,10 @@ def as_utf8(name: str, data: bytes) -> tuple[bytes, tuple[str, ...]]:
     encoding = _marked_encoding(data)
     notes: tuple[str, ...] = ()
     if encoding is None and b"\0" in data:
+        line = data.count(b"\n", 0, data.index(b"\0")) + 1
         raise InputError(
-            f"{name} is not text, an xlsx workbook or Parquet. Save it as CSV or xlsx, with no "
-            "password."
+            f"{name} is not text (line {line} has a zero byte), an xlsx workbook or Parquet. "
+            "Save it as CSV or xlsx, with no password."
         )
     try:
         if not data.isascii() or encoding:

@@ -9,8 +9,11 @@ from statistics import median_low
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from crowdgrade.data import limits
+from crowdgrade.data.arrays import Ints
 from crowdgrade.data.columns import UNNAMED, plain, role_of
 from crowdgrade.data.ids import id_text
 from crowdgrade.data.scale import is_number
@@ -20,6 +23,7 @@ from crowdgrade.errors import InputError
 
 Row = Sequence[str]
 SAMPLE_ROWS = 100
+_BATCH_CELLS = 2_000
 _TOTALS = frozenset(["total", "totals", "grandtotal", "sum", "mean", "average"])
 
 
@@ -40,16 +44,17 @@ def roles_named(row: Iterable[object]) -> int:
 def find_header(rows: Sequence[Row]) -> int:
     """Return the position of the header among the first non-blank rows."""
     extents = [max(i for i, cell in enumerate(row) if cell) + 1 for row in rows]
+    filled = [sum(map(bool, row)) for row in rows]
     usual = median_low(extents)
     plausible = [
         i
         for i, row in enumerate(rows)
-        if sum(map(bool, row)) > 1 and 2 * extents[i] > usual and not row[0].startswith("# ")
+        if filled[i] > 1 and 2 * extents[i] > usual and not row[0].startswith("# ")
     ]
     if not plausible:
         return 0
     wordy = [i for i in plausible[:20] if not any(map(is_number, rows[i]))]
-    full = next((i for i in plausible if extents[i] >= usual), None)
+    full = next((i for i in plausible if 2 * filled[i] > extents[i] >= usual), None)
     header = full if full in wordy else plausible[0]
     best = max([header, *wordy], key=lambda i: roles_named(rows[i]))
     return best if roles_named(rows[best]) > 1 else header
@@ -60,60 +65,63 @@ def table_from_rows(name: str, rows: Iterable[Row], *, width: int | None = None)
 
     Rows are cut or padded to ``width``, by default the header's. Cutting off a value is an error.
     """
-    filled = _filled_rows(name, rows)
-    sample = list(islice(filled, SAMPLE_ROWS))
+    numbered = enumerate(rows, 1)
+    stripped = ((number, [cell.strip() for cell in row]) for number, row in numbered)
+    sample = list(islice((entry for entry in stripped if any(entry[1])), SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{name} is empty. It needs a header row and a row for each label.")
     top = find_header([row for _, row in sample])
-    header = sample[top][1]
-    width = width or len(header)
-    header += [""] * (width - len(header))
+    width = width or len(sample[top][1])
+    numbers, codes, texts = _encode(name, chain(sample[top:], numbered), width)
 
-    cells: list[str] = []
-    numbers = array("q")
-    repeats = 0
-    for number, row in chain(sample[top + 1 :], filled):
-        if len(row) != width:
-            if any(row[width:]):
-                raise InputError(
-                    f"{name}, row {number}: {len(row)} cells, but the header (row "
-                    f"{sample[top][0]}) has {width}. Put quotes around a value that holds the "
-                    "separator, such as a decimal comma, or name the extra column."
-                )
-            row = row[:width] + [""] * (width - len(row))
-        if row == header:
-            repeats += 1
-            continue
-        cells += row
-        numbers.append(number)
-        if len(cells) > limits.MAX_CELLS:
-            limits.check_size(name, cells=len(cells))
-
-    grid = np.array(cells, dtype=object).reshape(-1, width)
     notes = []
     if top:
         start = quote(next(filter(None, sample[0][1])))
         notes.append(f"Skipped {count(top, 'row')} above the header, starting {start}.")
-    if repeats:
+    headers = (codes == codes[0]).all(axis=1)
+    if repeats := headers.sum() - 1:
         notes.append(f"Skipped {count(repeats, 'repeated header row')}.")
-    kept = [i for i in range(width) if header[i] or grid[:, i].any()]
-    names = pd.Index([header[i] or f"{UNNAMED}{i}" for i in kept], dtype=object)
-    grid = grid if len(kept) == width else grid[:, kept]
-    frame = pd.DataFrame(grid, np.array(numbers), names, dtype=object, copy=False)
+    filled = (texts != "")[codes]
+    body, kept = filled.any(axis=1) & ~headers, np.flatnonzero(filled.any(axis=0))
+    names = pd.Index([texts[codes[0, i]] or f"{UNNAMED}{i}" for i in kept], dtype=object)
+    grid = texts[codes[np.ix_(body, kept)]]
+    frame = pd.DataFrame(grid, numbers[body], names, dtype=object, copy=False)
     if len(grid) > 1 and _is_total(grid[-1], grid[:-1, 0]):
-        notes.append(f"Skipped the summary {quote(grid[-1, 0])} in row {numbers[-1]}.")
+        notes.append(f"Skipped the summary {quote(grid[-1, 0])} in row {frame.index[-1]}.")
         frame = frame.iloc[:-1]
     return Table(name, frame, tuple(notes))
 
 
-def _filled_rows(name: str, rows: Iterable[Row]) -> Iterator[tuple[int, list[str]]]:
-    shared: dict[str, str] = {}  # equal cells share one string, which saves most of the memory
-    for number, row in enumerate(rows, 1):
-        if number > limits.MAX_ROWS:
-            limits.check_size(name, rows=number)
-        cells = [shared.setdefault(cell, cell) for cell in map(str.strip, row)]
-        if any(cells):
-            yield number, cells
+def _encode(
+    name: str, rows: Iterator[tuple[int, Row]], width: int
+) -> tuple[Ints, Ints, np.ndarray]:
+    """Return the rows' numbers, each cell's position among the distinct texts, and those texts.
+
+    Arrow trims and matches the cells in batches, which is far quicker and smaller than in Python.
+    """
+    numbers = array("q")
+    batches = []
+    while batch := list(islice(rows, 1 + _BATCH_CELLS // width)):
+        cells: list[str] = []
+        for number, row in batch:
+            if len(row) != width:
+                if any(map(str.strip, row[width:])):
+                    raise InputError(
+                        f"{name}, row {number}: {len(row)} cells, but the header (row "
+                        f"{numbers[0]}) has {width}. Put quotes around a value that holds the "
+                        "separator, such as a decimal comma, or name the extra column."
+                    )
+                if not any(row):
+                    continue
+                row = [*row[:width], *[""] * (width - len(row))]
+            numbers.append(number)
+            cells += row
+        limits.check_size(name, rows=len(numbers), cells=len(numbers) * width)
+        batches.append(pc.utf8_trim_whitespace(pa.array(cells, pa.large_string())))
+    coded = pa.chunked_array(batches).dictionary_encode()
+    codes = np.concatenate([chunk.indices.to_numpy() for chunk in coded.chunks])
+    texts = coded.chunks[-1].dictionary.to_numpy(zero_copy_only=False)
+    return np.array(numbers), codes.reshape(-1, width), texts
 
 
 def _is_total(row: np.ndarray, ids_above: np.ndarray) -> bool:

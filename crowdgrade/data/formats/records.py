@@ -14,8 +14,8 @@ from crowdgrade.data.wording import count, quote
 from crowdgrade.errors import InputError
 
 Record = dict[str, Any]
-_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[{\]])')
-_SPACE = re.compile(r"\s*")
+_SPACE = re.compile(r"(?:\s++|(?:```|//|#)[^\r\n]*+)*+")  # with comments and Markdown fences
+_START = re.compile(_SPACE.pattern.encode() + rb'(\{\s*["}]|\[\s*[\[{\]])')
 
 
 def is_json(data: bytes) -> bool:

@@ -43,7 +43,8 @@ def recognise(table: Table, request: Request) -> tuple[Table, Request]:
 
 def input_columns(table: Table) -> list[Hashable]:
     """Return the columns that identify an item in an MTurk or Toloka export, if it is one."""
-    inputs = [name for name in _starting(table, "input.", "input:") if not columns.is_gold(name)]
+    given = sorted(_starting(table, "input.", "input:"), key=columns.plain)
+    inputs = [name for name in given if not columns.is_gold(name)]
     task = _spelled(table, "hitid", "assignmenttaskid")
     if len(inputs) < 2:
         return inputs or task

@@ -38,6 +38,8 @@ def guess_wide(table: Table, request: Request) -> str | None:
     if all(ids.values()):
         return None
     taken = [*ids["item"], *ids["worker"]]
+    if taken and columns.repeats(columns.ids_from(table, taken)):
+        return None
     grades, others = _split_columns(table, taken, request)
     numbered = [
         wide
@@ -48,11 +50,8 @@ def guess_wide(table: Table, request: Request) -> str | None:
         named = numbered and all(_NUMBERED[numbered[0]].match(str(name)) for name in grades[1:])
         return numbered[0] if named and len(grades) > 1 else None
     wide = "workers" if ids["item"] else "items"
-    # A long table shows in ids that repeat, or in text that repeats as the missing ids would.
-    suspects = [name for name in others if not _is_aside(name)]
-    long = columns.repeats(columns.ids_from(table, taken)) or any(
-        columns.repeats(columns.column(table, name)) for name in suspects
-    )
+    # Text that repeats may be the other ids of a long table, under an unusual name.
+    long = any(columns.repeats(columns.column(table, n)) for n in others if not _is_aside(n))
     paired = numbered and not any(_NUMBERED[numbered[0]].match(str(name)) for name in grades)
     return None if long or paired or len(grades) < 2 or numbered not in ([], [wide]) else wide
 
@@ -120,7 +119,7 @@ def _id_column(table: Table, role: str, request: Request) -> list[Hashable]:
     ):
         return []
     cells = columns.column(table, first)
-    keys = _keys(cells)
+    (keys,) = _keys(cells.to_frame())
     if not _has_grades(keys, request) and not columns.repeats(cells) and keys:
         return [first]
     patchy = columns.repeats(cells) or is_blank(cells).any()
@@ -138,9 +137,12 @@ def _row_ids(table: Table) -> pd.Series:
     return ids if table.unit == "index" else ids.astype(str)
 
 
-def _keys(cells: pd.Series) -> set[Key]:
-    keys = map(grade_key, distinct(cells[~is_blank(cells)])[1].tolist())
-    return {key for key in keys if not is_no_answer(key, numeric=False)}
+def _keys(cells: pd.DataFrame) -> list[set[Key]]:
+    """Return the different labels, other than blanks, in each column."""
+    codes, values = distinct(pd.Series(cells.to_numpy(object).ravel(), dtype=object))
+    keys = [*map(grade_key, values.tolist()), ""]
+    blanks = {key for key in keys if is_no_answer(key, numeric=False)}
+    return [{keys[i] for i in pd.unique(down)} - blanks for down in codes.reshape(cells.shape).T]
 
 
 def _has_grades(keys: set[Key], request: Request) -> bool:
@@ -166,8 +168,8 @@ def _split_columns(
         if ordered and request.scale is None:
             request = replace(request, scale=ordered[0].categories)
         keys = {
-            name: _keys(cells)
-            for name, cells in table.cells.items()
+            name: found
+            for name, found in zip(table.columns, _keys(table.cells), strict=True)
             if name not in taken and not _is_aside(name) and columns.plain(name) != "id"
         }
         graded = {name for name in keys if _has_grades(keys[name], request)}
@@ -178,8 +180,8 @@ def _split_columns(
 def _refuse_other_numbers(table: Table, grades: list[Hashable]) -> None:
     """Catch a column of ages, years or seconds, which would otherwise stretch the scale."""
     tops = {}
-    for name, cells in table.cells[grades].items():
-        if numbers := [abs(key) for key in _keys(cells) if isinstance(key, float)]:
+    for name, keys in zip(grades, _keys(table.cells[grades]), strict=True):
+        if numbers := [abs(key) for key in keys if isinstance(key, float)]:
             tops[name] = max(numbers)
     reach = max(10, 2 * median_low(tops.values())) if tops else 0
     if odd := [name for name, top in tops.items() if top > reach]:
