@@ -32,6 +32,7 @@ from crowdgrade.data.ratings import Ratings, keep_labels, vote_counts
 
 _MARGIN = 3.0
 _COSTS = 2.0 ** np.arange(-5, 1)
+_MIDDLE_COST = 0.25  # far below it the hinge does nothing; far above it the chains stick
 _TRIAL_SWEEPS = 120
 _CHAINS, _SWEEPS = 4, 400
 _CHAIN_TOLERANCE = 0.05  # on the mean total variation between a chain and the average of all
@@ -84,13 +85,12 @@ def confusion_prior(n_grades: int) -> Floats:
 def choose_cost(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> float:
     """Choose the cost whose answers change least when a fifth of the labels is withheld.
 
-    Among the costs within one standard error of the steadiest, take the largest. The likelihood
-    of the labels is no guide here: the hinge can only pull the fit away from its maximum.
+    The likelihood of the labels is no guide here: the hinge pulls the fit away from its maximum.
     """
     parts = [keep_labels(ratings, ~out) for out in held_out_fifths(ratings, rng, at_most=3)]
     compared = np.array([vote_counts(part).any(axis=1) & (gold < 0) for part in parts])
     if not compared.any():
-        return float(_COSTS[-1])
+        return _MIDDLE_COST
 
     def answers(labels: Ratings, cost: float) -> Ints:
         chain = _run_chain(labels, gold, Hinge(cost, _MARGIN), rng, _TRIAL_SWEEPS)
@@ -101,9 +101,15 @@ def choose_cost(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> float
         return unchanged[compared].mean()
 
     stability = np.array([share_unchanged(cost) for cost in _COSTS])
+    return steadiest_cost(stability, int(compared.any(axis=0).sum()))
+
+
+def steadiest_cost(stability: Floats, n_items: int) -> float:
+    """Take the cost nearest the middle among those within two standard errors of the steadiest."""
     best = stability.max()
-    error = np.sqrt(2.0 * best * (1.0 - best) / compared.any(axis=0).sum())  # of a difference
-    return float(_COSTS[stability >= best - error].max())
+    error = np.sqrt(2.0 * best * (1.0 - best) / n_items)  # of a difference between two shares
+    close = _COSTS[stability >= best - 2.0 * error]
+    return float(close[np.abs(np.log2(close / _MIDDLE_COST)).argmin()])
 
 
 def sweeps(

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy.special import gammaln
 
-from crowdgrade import simulate
 from crowdgrade.baselines import crowdsvm
 from crowdgrade.baselines.crowdsvm_kernels import Hinge
 
@@ -52,6 +51,7 @@ def test_sampler_matches_the_exact_posterior(gold, hinge, make_ratings):
     np.testing.assert_array_less(difference, 4 * error + 1e-3)  # the last term is for the grid
 
 
-def test_few_labels_a_worker_call_for_a_strong_hinge():
-    ratings = simulate(100, 100, labels_per_item=3, mix={"expert": 1}).ratings
-    assert crowdsvm.choose_cost(ratings, np.full(100, -1), np.random.default_rng(0)) >= 0.25
+@pytest.mark.parametrize(("n_items", "expected"), [(50, 1 / 4), (3000, 1 / 8), (10**6, 1 / 16)])
+def test_the_cost_leaves_the_middle_only_on_evidence(n_items, expected):
+    stability = np.array([0.85, 0.87, 0.86, 0.83, 0.82, 0.80])
+    assert crowdsvm.steadiest_cost(stability, n_items) == expected
