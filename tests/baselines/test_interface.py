@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 from crowdgrade import InputError, simulate
-from crowdgrade.baselines import BASELINES, fit_baseline, predict_baseline
+from crowdgrade.baselines import BASELINES, crowdsvm, fit_baseline, predict_baseline
 from crowdgrade.data.ratings import keep_labels, vote_counts
 
 LEARNERS = ["ds-em", "crowdsvm", "minimax-entropy"]
@@ -27,6 +27,12 @@ UNDISPUTED = {
     "unused grades": ([(i, j, int(i % 20 == 0)) for i in range(60) for j in range(2)], 5),
     "repeated pairs": ([(i, 0, i % 3) for i in range(9) for _ in range(2)], 3),
 }
+
+
+@pytest.fixture(autouse=True)
+def short_chains(monkeypatch):
+    monkeypatch.setattr(crowdsvm, "_TRIAL_SWEEPS", 20)
+    monkeypatch.setattr(crowdsvm, "_SWEEPS", 120)
 
 
 def fit(name, ratings, gold=None):

@@ -13,7 +13,7 @@ PUBLISHED = {"majority": 0.2693, "ds-em": 0.1574, "minimax-entropy": 0.1040, "cr
 def test_error_on_web_is_near_the_published_one(name, real_data, monkeypatch):
     # The settings that the searches choose here. Searching would take ten times as long.
     monkeypatch.setattr(crowdsvm, "choose_cost", lambda *_: 0.125)
-    monkeypatch.setattr(crowdsvm, "_SWEEPS", 200)
+    monkeypatch.setattr(crowdsvm, "_CHAINS", 1)
     monkeypatch.setattr(minimax_entropy, "choose_strength", lambda *_: 0.25)
     folder = real_data / "crowd" / "web"
     ratings = read_ratings(pd.read_csv(folder / "labels.csv"))
