@@ -90,6 +90,10 @@ def rank(runs: Sequence[Path], out: Path, qrels: Sequence[Path], **settings: Any
     click.echo(f"rank  {ranking.measure:>8}  system")
     for name, place, score in zip(best.index, best["rank"], best["score"], strict=True):
         click.echo(f"{place:>4}  {score:8.4f}  {name}")
+    if settings["method"] != "judged" and qrels:
+        click.echo(
+            "Unjudged documents were estimated. For trec_eval's scores, use --method judged."
+        )
     click.echo(f"Wrote the full ranking to {out / 'systems.csv'}")
 
 

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 _ROUNDING = 1e-13  # smaller steps are too noisy to give a rate
 _TIE = 1e-9
+_DENSE_FROM = 0.03  # share of entries that are not 0
+_ROWS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -101,7 +103,7 @@ def run_em(
     matrix = _unit_columns(scores)
     truth = _checked_judgments(relevant, matrix.shape[0])
     judged = np.flatnonzero(~np.isnan(truth))
-    similarity = (matrix.T @ matrix).toarray()
+    similarity = _gram(matrix)
     top_score = matrix.max(axis=0).toarray().ravel()
     update = _steer(similarity, matrix, judged, truth[judged], top_score)
 
@@ -125,9 +127,21 @@ def _steer(
     if not (judged_mass := rows.sum()):
         return similarity
     stress = max(1.0, (matrix.sum() - judged_mass) / judged_mass)
-    unjudged = similarity - (rows.T @ rows).toarray()
+    unjudged = similarity - _gram(rows)
     unjudged[unjudged < _ROUNDING] = 0
     return unjudged + stress * np.outer(rows.T @ truth, top_score)
+
+
+def _gram(matrix: sparse.csr_array) -> Floats:
+    """VᵀV. Where the systems overlap much, dense blocks are several times faster."""
+    n_rows, n_systems = matrix.shape
+    if matrix.nnz < _DENSE_FROM * n_rows * n_systems:
+        return (matrix.T @ matrix).toarray()
+    gram = np.zeros((n_systems, n_systems))
+    for start in range(0, n_rows, _ROWS_AT_ONCE):
+        block = matrix[start : start + _ROWS_AT_ONCE].toarray()
+        gram += block.T @ block
+    return gram
 
 
 def _iterate(

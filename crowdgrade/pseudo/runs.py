@@ -190,7 +190,11 @@ def _put_in_order(table: Table, topic: Ints, candidate: Ints, notes: list[str]) 
     # trec_eval holds scores in single precision, so scores that differ by less than that tie.
     largest = np.finfo(np.float32).max
     score = table.value.clip(-largest, largest).astype(np.float32)
-    order = np.lexsort((-candidate, -score, topic))
+    order = np.lexsort((-score, topic))  # quick on a file that is nearly in order
+    tie = np.cumsum(
+        (np.diff(topic[order], prepend=0) != 0) | (np.diff(score[order], prepend=0) != 0)
+    )
+    order = order[np.argsort((tie << 32) - candidate[order], kind="stable")]
     repeated = pd.Index(candidate[order]).duplicated()
     if repeated.any():
         notes.append(

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.errors import InputError
@@ -80,10 +81,35 @@ def read_table(source: Any, layout: Layout, name: str, notes: list[str]) -> Tabl
     if not isinstance(source, str | os.PathLike):
         return _from_frame(_as_frame(source, layout, name), layout, name)
     text = read_text(Path(source))
-    head = text[:100_000].split("\n")[:_HEADER_SEARCH]
+    head = text[:100_000].split("\n", _HEADER_SEARCH)[:_HEADER_SEARCH]
     if dialect := _find_dialect(head, layout, str(source)):
         return _from_delimited(text, *dialect, layout, str(source), notes)
-    return _from_trec(text, layout, str(source), notes)
+    tidy = _from_tidy_trec(text, layout, str(source))
+    return tidy or _from_trec(text, layout, str(source), notes)
+
+
+def _from_tidy_trec(text: str, layout: Layout, source: str) -> Table | None:
+    """The usual file, read faster. Returns None at the first oddity."""
+    separators = [separator for separator in " \t" if separator in text]
+    if len(separators) != 1:
+        return None
+    types = dict.fromkeys(layout.fields, _TEXT) | {layout.value: pa.float64()}
+    try:
+        table = pa.csv.read_csv(
+            pa.BufferReader(text.encode()),
+            pa.csv.ReadOptions(column_names=layout.fields, use_threads=False),
+            pa.csv.ParseOptions(
+                delimiter=separators[0], quote_char=False, ignore_empty_lines=False
+            ),
+            pa.csv.ConvertOptions(column_types=types, null_values=[""], strings_can_be_null=True),
+        )
+    except pa.ArrowInvalid:
+        return None
+    topic, document, value = (table[column].combine_chunks() for column in layout.positions)
+    odd = any(column.null_count for column in table.columns) or pc.index(topic, "#").as_py() >= 0
+    if odd or pc.any(pc.is_nan(value)).as_py():
+        return None
+    return Table(source, topic, document, value.to_numpy(), np.arange(1, len(value) + 1))
 
 
 def _from_trec(text: str, layout: Layout, source: str, notes: list[str]) -> Table:
@@ -116,20 +142,22 @@ def _from_trec(text: str, layout: Layout, source: str, notes: list[str]) -> Tabl
 def _find_dialect(head: list[str], layout: Layout, source: str) -> tuple[str, int] | None:
     """The delimiter and the header's line number (0 if none), or None for a TREC file."""
     for number, line in enumerate(head, start=1):
-        for delimiter in _DELIMITERS:
+        for delimiter in filter(line.__contains__, _DELIMITERS):
             cells = line.split(delimiter)
             named = layout.find_columns(cells)
             body = [later for later in head[number:] if later.strip()]
             if len(named) == 3 and (not body or delimiter in body[0] or delimiter != "\t"):
                 return delimiter, number
-            if len(named) == 2 and len(layout.find_columns([*cells, layout.value])) == 3:
-                raise InputError(
-                    f"{source}, line {number}: the header has no {layout.value} column. Add "
-                    f"one named '{layout.value}', with a number for each document."
-                )
+            for name in ("query_id", "doc_id", layout.value):
+                if len(named) == 2 and len(layout.find_columns([*cells, name])) == 3:
+                    raise InputError(
+                        f"{source}, line {number}: the header has no {name} column. "
+                        f"Add one named '{name}', and fill it in."
+                    )
     first = next((line for line in head if line.strip()), "")
-    for delimiter in ",;":
-        if first.count(delimiter) == len(layout.fields) - 1 and len(first.split()) == 1:
+    for delimiter in ",;\t":
+        unlike_trec = len(first.split()) == 1 or first.startswith('"')
+        if unlike_trec and first.count(delimiter) == len(layout.fields) - 1:
             return delimiter, 0
     return None
 

@@ -1,0 +1,208 @@
+import gzip
+
+import ir_measures
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crowdgrade import InputError, pseudo
+from crowdgrade.pseudo import runs as runs_module
+from crowdgrade.pseudo import text as text_module
+
+RUN = "01 Q0 007 1 2.5 t\n01 Q0 7 2 2.5 t\n01 Q0 d#é 3 -1e-3 t\n1 Q0 NA 1 3 t\n"
+ORDER = [["01", "7"], ["01", "007"], ["01", "d#é"], ["1", "NA"]]
+QRELS = "01 0 007 2\n01 4.5 d#é -2\n1 Q0 NA 1\n"
+SHEET = "query_id,doc_id,relevance\n01,007,2\n01,d#é,-2\n1,NA,1\n"
+GRADES = {"007": 2, "d#é": -2, "NA": 1}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(content, name="file"):
+        path = tmp_path / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+def in_order(runs):
+    return runs.identify(runs.results[0].candidate).to_numpy().tolist()
+
+
+def human_grades(ranking):
+    judged = ranking.pseudo_qrels[ranking.judgments["judged"]]
+    return dict(zip(judged["doc_id"], judged["relevance"], strict=True))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        RUN,
+        RUN.rstrip(),
+        RUN.replace(" ", "\t"),
+        RUN.replace(" ", " \t "),
+        RUN.replace("\n", " \r\n\r\n"),
+        RUN.replace("\n", "\r"),
+        RUN.replace("Q0", "AF").replace(" 1 2.5", " 0 2.5"),
+        "".join(reversed(RUN.splitlines(keepends=True))),
+        "TOPIC_ID INTERACTION PID RANK SCORE RUN_ID\n" + RUN,
+        "# a comment of five 2 words\n" + RUN,
+        "# a b c 2 d\n" + RUN,
+        "qid,Q0,docno,rank,score,tag\n" + RUN.replace(" ", ","),
+        RUN.replace(" ", ","),
+        '"' + RUN.rstrip().replace(" ", '"\t"').replace("\n", '"\n"') + '"',
+        gzip.compress(RUN.encode()),
+        *(RUN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
+    ],
+    ids=lambda content: ascii(content[:12]),
+)
+def test_runs_read_alike_and_in_trec_evals_order(write, content):
+    runs = pseudo.read_runs(write(content))
+    assert (in_order(runs), runs.notes) == (ORDER, ())
+
+
+def test_python_objects_read_like_files(write):
+    tuples = list(ir_measures.read_trec_run(RUN))
+    frame = pd.DataFrame(tuples)
+    nested = {"01": {"007": 2.5, 7: 2.5, "d#é": -1e-3}, 1: {"NA": 3}}
+    categorical = frame.astype({"query_id": "category"}).assign(system="s")
+    for runs in ({"s": tuples}, {"s": frame}, {"s": nested}, {"s": write(RUN)}, categorical):
+        assert in_order(pseudo.read_runs(runs)) == ORDER
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        QRELS,
+        "topic iteration docno rel\n" + QRELS,
+        SHEET,
+        SHEET + SHEET,
+        SHEET.replace(",", "\t"),
+        SHEET.replace(",", ";").replace(";2", ";2,0"),
+        SHEET.replace(",", ", ").encode("utf-16"),
+        "Round 1,,\n\n" + SHEET + ",,\n01,7,\n",
+        'Grade,Note,"Doc ID",Topic\n2,"good, long\nnote",007,01\n-2,,d#é,01\n1,,NA,1\n',
+    ],
+    ids=lambda content: ascii(content[:12]),
+)
+def test_qrels_read_alike(rank, write, content):
+    assert human_grades(rank(write(RUN, "run"), write(content))) == GRADES
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (RUN + "\n1 Q0 x 2 0.5\n", "line 6: expected 6 fields"),
+        (RUN + "1 Q0 x y 2 0.5 t\n", "line 5: expected 6 fields"),
+        (RUN + "1  x 2 0.5 t\n", "line 5: expected 6 fields"),
+        (RUN + "1 Q0 x 2 nan t\n", "line 5: the score 'nan' is not a number"),
+        ("1 Q0 x 1 high t\n" + RUN, "line 1: the score 'high'"),
+        (QRELS, "line 1: expected 6 fields"),
+        (gzip.compress(RUN.encode())[:-9], "damaged gzip"),
+        (b"PK\x03\x04\x00", "not plain or gzipped text"),
+        ("", "Give run files"),
+    ],
+    ids=lambda value: ascii(value[-12:]),
+)
+def test_a_bad_run_is_named_by_file_and_line(write, content, message):
+    with pytest.raises(InputError, match=f"bad.run.*{message}"):
+        pseudo.read_runs(write(content, "bad.run"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (RUN, "line 1: expected 4 fields"),
+        (QRELS + "1 0 x 0.5\n", "line 4: the relevance 0.5 is not a grade"),
+        (SHEET + "1,x,yes\n", "line 5: the relevance 'yes'"),
+        (SHEET + "1,,1\n", "line 5: the doc_id is blank"),
+        (SHEET + "1,x,y,1\n", "line 5: expected 3 cells"),
+        (SHEET + '1,"x,1\n1,y,1\n', "Check the quotes"),
+        ("query_id,doc_id\n1,x\n", "line 1: the header has no relevance column"),
+        ("q1 0 NA 1\n", r"\(q1\) is in the runs \(01, 1\)"),
+    ],
+    ids=lambda value: ascii(value[-12:]),
+)
+def test_bad_qrels_are_named_by_file_and_line(rank, write, content, message):
+    with pytest.raises(InputError, match=f"bad.qrels.*{message}"):
+        rank(write(RUN), write(content, "bad.qrels"))
+
+
+@given(st.lists(st.sampled_from([*'1d.-,;"#\t\n\n   ', "qid", "docno", "score", RUN])))
+def test_any_text_is_read_or_refused_cleanly(tmp_path_factory, pieces):
+    path = tmp_path_factory.getbasetemp() / "fuzzed"
+    path.write_text("".join(pieces), encoding="utf-8")
+    try:
+        outcome = pseudo.read_runs(path).systems[0]
+    except InputError as error:
+        outcome = str(error)
+    assert "fuzzed" in outcome
+
+
+def test_a_folder_is_read_and_its_oddities_reported(rank, write, tmp_path):
+    write(RUN, "plain")
+    write(gzip.compress((RUN + "01 Q0 7 4 -9 t\n").encode()), "twin.txt.gz")
+    write("01 Q0 7 1 0 t\n01 Q0 007 2 0 t\n", "flat")
+    write("", "empty")
+    write(b"\0", ".DS_Store")
+    (tmp_path / "old").mkdir()
+    ranking = rank(tmp_path)
+    assert ranking.systems["rank"].to_dict() == {"plain": 1, "twin.txt": 1, "flat": 3, "empty": 4}
+    assert ranking.topic_scores.loc["flat", "1"] == ranking.weights["empty"] == 0
+    for finding in (
+        "not read: old",
+        "twin.txt.gz, line 5: duplicate document",
+        "score 0: empty",
+        "set the order: flat",
+        "missing ones: flat (1)",
+        "plain = twin.txt",
+    ):
+        assert finding in " ".join(ranking.notes)
+
+
+def test_oddities_of_qrels_are_reported_and_the_last_grade_counts(rank, write):
+    later = write("qid,docno,rel\n01,007,0\n1,NA,1\n1,unseen,1\n9,x,1\n01,7,\n", "later.csv")
+    ranking = rank(write(RUN, "run"), [write(QRELS), later])
+    assert human_grades(ranking) == GRADES | {"007": 0, "unseen": 1}
+    for finding in (
+        "later.csv, line 2: duplicate judgment with a conflicting grade",
+        "later.csv, line 3: duplicate judgment with the same grade",
+        "later.csv, line 6: blank relevance",
+        "left out: 9",
+        "in no run: unseen",
+    ):
+        assert finding in " ".join(ranking.notes)
+
+
+def test_unusable_sets_of_runs_are_refused(write, tmp_path):
+    (tmp_path / "none").mkdir()
+    cases = {
+        "Two runs are named 'a'": [write(RUN, "a"), write(RUN, "a.gz")],
+        "Cannot read .*absent": tmp_path / "absent",
+        "holds no run files": tmp_path / "none",
+        "'system' column": pd.DataFrame({"query_id": [1]}),
+        "Name three of them": {"s": pd.DataFrame({"x": [1]})},
+        "run 's', row 2: the score": {"s": {"1": {"a": 1, "b": None}}},
+        "goes to run_em": [[1, 2]],
+    }
+    for message, runs in cases.items():
+        with pytest.raises(InputError, match=message):
+            pseudo.read_runs(runs)
+
+
+@pytest.mark.parametrize(
+    ("module", "limit", "message"),
+    [
+        (text_module, "MAX_FILE_BYTES", "MiB of text"),
+        (text_module, "MAX_FILE_LINES", "more than 1 lines"),
+        (runs_module, "MAX_SYSTEMS", "at most 1"),
+        (runs_module, "MAX_RESULTS", "pass 1 results"),
+        (runs_module, "MAX_SYSTEM_TOPIC_PAIRS", "2 runs × 2 topics"),
+    ],
+)
+def test_size_limits_apply_after_decompression(write, monkeypatch, module, limit, message):
+    monkeypatch.setattr(module, limit, 1)
+    with pytest.raises(InputError, match=message):
+        pseudo.read_runs([write(gzip.compress(RUN.encode()), name) for name in "ab"])
