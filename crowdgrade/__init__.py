@@ -4,6 +4,7 @@ The names in ``__all__`` are the public interface. Each is imported on first use
 command line and :mod:`crowdgrade.pseudo` never wait for PyMC.
 """
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -13,17 +14,43 @@ if TYPE_CHECKING:
     from crowdgrade.data.reading import read_ratings
     from crowdgrade.data.simulation import simulate
     from crowdgrade.errors import InputError
+    from crowdgrade.inference.steps import gibbs_steps
+    from crowdgrade.results.diagnosis import Diagnosis
+    from crowdgrade.results.fit import Fit, load
+    from crowdgrade.results.fitting import build_model, fit
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "Ratings", "datasets", "pseudo", "read_ratings", "simulate"]
+__all__ = [
+    "Diagnosis",
+    "Fit",
+    "InputError",
+    "Ratings",
+    "build_model",
+    "datasets",
+    "fit",
+    "gibbs_steps",
+    "load",
+    "pseudo",
+    "read_ratings",
+    "simulate",
+]
 
 _SUBMODULES = ("datasets", "pseudo")
 _HOMES = {
+    "Diagnosis": "results.diagnosis",
+    "Fit": "results.fit",
     "InputError": "errors",
     "Ratings": "data.ratings",
+    "build_model": "results.fitting",
+    "fit": "results.fitting",
+    "gibbs_steps": "inference.steps",
+    "load": "results.fit",
     "read_ratings": "data.reading",
     "simulate": "data.simulation",
 }
+
+# PyMC 5 imports ArviZ 0.23, which announces its next version. We already use that interface.
+warnings.filterwarnings("ignore", r"\s*ArviZ is undergoing", FutureWarning)
 
 
 def __getattr__(name: str) -> Any:

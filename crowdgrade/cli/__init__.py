@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from crowdgrade import __version__
+from crowdgrade.cli.grading import demo, fit, predict
 from crowdgrade.cli.reading import check
 from crowdgrade.cli.retrieval import rank, suggest
 from crowdgrade.errors import InputError
@@ -28,6 +29,9 @@ def main() -> None:
     """Turn many noisy ordinal ratings into true grades with honest uncertainty."""
 
 
+main.add_command(demo)
 main.add_command(check)
+main.add_command(fit)
+main.add_command(predict)
 main.add_command(rank)
 main.add_command(suggest)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -87,3 +88,14 @@ def vote_counts(ratings: Ratings) -> Ints:
     shape = (len(ratings.items), len(ratings.scale))
     cells = ratings.item_codes.astype(np.int64) * shape[1] + ratings.grade_codes
     return np.bincount(cells, minlength=shape[0] * shape[1]).reshape(shape)
+
+
+def coordinates(ratings: Ratings) -> dict[str, pd.Index]:
+    """Return the user's ids and grade names, by dimension."""
+    return {
+        "item": ratings.items,
+        "worker": ratings.workers,
+        "grade": ratings.scale,
+        "label": ratings.scale.rename("label"),
+        "boundary": pd.Index([f"{low}|{high}" for low, high in pairwise(ratings.scale)]),
+    }

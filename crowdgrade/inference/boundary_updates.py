@@ -1,0 +1,178 @@
+"""Two ways to update the boundaries given the grades: draw them, or solve eq. 4 and 7."""
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+from scipy.sparse.linalg import LinearOperator, cg
+
+from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.inference.evidence import Evidence
+from crowdgrade.inference.hinge_kernels import draw_weights, slice_circle, slice_line
+from crowdgrade.inference.random import inverse_mixing
+from crowdgrade.models.boundaries import Factor, sides, spread, vote_table
+from crowdgrade.models.spec import CrowdSpec, Point
+
+
+class _BoundaryUpdate:
+    """What both updates need: margins, and each factor's place in them."""
+
+    def __init__(self, spec: CrowdSpec, evidence: Evidence) -> None:
+        self.spec, self.evidence = spec, evidence
+        self.sides = sides(evidence.n_grades)
+
+    def margins(self, point: Point) -> Floats:
+        """Return sgn_t(z_i) f_t(R^i) by (item, boundary)."""
+        scores = self.evidence.totals(vote_table(self.spec.boundaries, point, self.spec.vote_shape))
+        scores *= self.sides.take(point["true_grade"], axis=0)
+        return scores
+
+    def others(self, factor: Factor, point: Point) -> Floats:
+        """Return the product of the other factors, by (cell, boundary)."""
+        rest = tuple(other for other in self.spec.boundaries if other is not factor)
+        return vote_table(rest, point, self.spec.vote_shape).reshape(-1, self.sides.shape[1])
+
+    def rows(self, factor: Factor) -> Ints:
+        """Return, for each label, the row of ``as_matrix(factor)`` that weighs it."""
+        dims = tuple(dim for dim in factor.dims if dim != "boundary")
+        shape = factor.value.shape[: len(dims)]
+        numbers = spread(np.arange(np.prod(shape)).reshape(shape), dims)[..., 0]
+        return np.broadcast_to(numbers, self.spec.vote_shape[:2]).ravel()[self.evidence.cell]
+
+    def as_matrix(self, factor: Factor, value: Floats) -> Floats:
+        """View a factor with a column for each boundary, or one column that they all share."""
+        return value.reshape(-1, self.sides.shape[1] if "boundary" in factor.dims else 1)
+
+    def __call__(self, rng: np.random.Generator, point: Point) -> Point:
+        """Return new values of the boundaries' variables."""
+        new = {f.variable: np.array(f.at(point), order="C") for f in self.spec.free_factors}
+        self.update(rng, point | new)
+        for factor in self.spec.free_factors:
+            if factor.prior == "sphere":
+                self._settle(rng, factor, new)
+        return new
+
+    def update(self, rng: np.random.Generator, point: Point) -> None:
+        """Change the factors of ``point`` in place."""
+        raise NotImplementedError
+
+    def _settle(self, rng: np.random.Generator, factor: Factor, values: Point) -> None:
+        """Fix what the boundary leaves free: (c·a, b/c) is the same for any c, negative too.
+
+        Label scores are turned to rise with the label. Their raw length is drawn from its prior.
+        """
+        scores = values[factor.variable]
+        rising = np.where((scores * self.sides).sum(axis=0) < 0, -1.0, 1.0)
+        scale = rising * np.linalg.norm(scores, axis=0)
+        partner = next(f for f in self.spec.free_factors if f.prior == "normal")
+        values[partner.variable] *= scale
+        scores *= np.sqrt(rng.chisquare(len(scores), scores.shape[1])) / scale
+
+
+class BoundarySampler(_BoundaryUpdate):
+    """Leave the boundaries' conditional distribution invariant, by slice sampling."""
+
+    def __init__(self, spec: CrowdSpec, evidence: Evidence) -> None:
+        super().__init__(spec, evidence)
+        self.labels = {f.name: self._group(f) for f in spec.free_factors if f.prior == "normal"}
+
+    def _group(self, factor: Factor) -> tuple[Ints, Ints, Ints]:
+        rows = self.rows(factor)
+        order = np.argsort(rows, kind="stable")
+        n_rows = len(self.as_matrix(factor, factor.value))
+        starts = np.searchsorted(rows[order], np.arange(n_rows + 1))
+        return starts, self.evidence.item[order], self.evidence.cell[order]
+
+    def update(self, rng: np.random.Generator, point: Point) -> None:
+        margins = self.margins(point)
+        for factor in self.spec.free_factors:
+            move = self._turn if factor.prior == "sphere" else self._reweigh
+            margins = move(rng, factor, point, margins)
+
+    def _reweigh(
+        self, rng: np.random.Generator, factor: Factor, point: Point, margins: Floats
+    ) -> Floats:
+        """Redraw each weight, then their common length, which single moves change only slowly."""
+        weights = self.as_matrix(factor, point[factor.variable])
+        settings = (self.spec.penalty, self.spec.hinge_strength)
+        labels, others = self.labels[factor.name], self.others(factor, point)
+        draw_weights(rng, weights, margins, point["true_grade"], labels, others, *settings)
+
+        parts = np.ascontiguousarray(margins.reshape(-1, weights.shape[1]).T)
+        for column, part in zip(weights.T, parts, strict=True):
+            length = np.sqrt(np.square(column).sum())
+            growth = slice_line(rng, length, part, part / length, *settings, len(column)) / length
+            column *= growth
+            part *= growth
+        return parts.T.reshape(margins.shape)
+
+    def _turn(
+        self, rng: np.random.Generator, factor: Factor, point: Point, margins: Floats
+    ) -> Floats:
+        """Move each boundary's label scores along a random great circle."""
+        scores = point[factor.variable]
+        tangent = rng.standard_normal(scores.shape)
+        tangent -= scores * (scores * tangent).sum(axis=0)
+        tangent /= np.linalg.norm(tangent, axis=0)
+        sideways = self.margins(point | {factor.variable: tangent})
+        for t, (now, side) in enumerate(zip(margins.T, sideways.T, strict=True)):
+            angle = slice_circle(rng, now.copy(), side.copy(), self.spec.hinge_strength)
+            scores[:, t] = np.cos(angle) * scores[:, t] + np.sin(angle) * tangent[:, t]
+            now[:] = np.cos(angle) * now + np.sin(angle) * side
+        return margins
+
+
+class BoundaryOptimizer(_BoundaryUpdate):
+    """Draw the mixing variables γ, then set each factor to its Gaussian mean (eq. 4 and 7)."""
+
+    def update(self, rng: np.random.Generator, point: Point) -> None:
+        slack = self.spec.hinge_strength * (1 - self.margins(point))
+        inverse_gamma = _draw_inverse_gamma(rng, slack.ravel()).reshape(slack.shape)
+        for factor in self.spec.free_factors:  # a sphere comes last: _settle restores its length
+            self.as_matrix(factor, point[factor.variable])[:] = self.mean(
+                factor, point, inverse_gamma
+            )
+
+    def mean(self, factor: Factor, point: Point, inverse_gamma: Floats) -> Floats:
+        """Solve (2 λ1 ‖others‖² I + Xᵀ diag(λ2²/γ) X) θ = Xᵀ (λ2 + λ2²/γ) sgn for each θ."""
+        spec, evidence = self.spec, self.evidence
+        now = self.as_matrix(factor, factor.at(point))
+        where, shape = (evidence.item, self.rows(factor)), (evidence.n_items, len(now))
+        designs = [
+            sparse.csr_array((column[evidence.cell], where), shape=shape)
+            for column in self.others(factor, point).T
+        ]
+        weight = spec.hinge_strength**2 * inverse_gamma
+        target = (spec.hinge_strength + weight) * self.sides[point["true_grade"]]
+        ridge = np.full(now.shape[1], 2 * spec.penalty)
+        for other in spec.free_factors:
+            if other is not factor:
+                ridge *= np.square(other.at(point)).sum(axis=0)
+
+        groups = np.arange(len(designs)).reshape(now.shape[1], -1)
+        return np.column_stack([
+            _solve_ridge(
+                sparse.vstack([designs[t] for t in group], format="csr"),
+                weight.T[group].ravel(),
+                target.T[group].ravel(),
+                ridge[column],
+                now[:, column],
+            )
+            for column, group in enumerate(groups)
+        ])  # fmt: skip
+
+
+def _solve_ridge(
+    design: sparse.csr_array, weight: Floats, target: Floats, ridge: float, guess: Floats
+) -> Floats:
+    """Solve by conjugate gradients, which never forms the dense precision matrix."""
+    shape, transposed = (len(guess), len(guess)), design.T
+    precision = LinearOperator(
+        shape, lambda x: ridge * x + transposed @ (weight * (design @ x)), dtype=float
+    )
+    jacobi = sparse.diags_array(1 / (ridge + transposed.power(2) @ weight))
+    return cg(precision, transposed @ target, x0=guess, M=jacobi, rtol=1e-6)[0]
+
+
+@njit(cache=True)
+def _draw_inverse_gamma(rng: np.random.Generator, slack: Floats) -> Floats:
+    return np.array([inverse_mixing(rng, x) for x in slack])

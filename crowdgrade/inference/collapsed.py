@@ -1,0 +1,126 @@
+"""Redrawing the true grades with the confusion matrices and the grade distribution integrated out.
+
+Given the other items' grades, a label's probability is a ratio of counts. So a sweep needs no
+Dirichlet draws and no logarithms, and it mixes faster than one that alternates with eq. 1.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.tallies import label_cells
+
+_SAFE_PRODUCT = 20  # this many labels' probabilities multiply without underflow
+
+
+class Labels(NamedTuple):
+    """The labels by item. The last two count the earlier labels on the same item that share a
+    label's worker, and its worker and grade."""
+
+    starts: Ints
+    worker: Ints
+    cell: Ints
+    same_worker: Floats
+    same_cell: Floats
+
+
+def lay_out(ratings: Ratings) -> Labels:
+    starts = np.searchsorted(ratings.item_codes, np.arange(len(ratings.items) + 1))
+    cell, position = label_cells(ratings), np.arange(len(ratings))
+
+    def repeats(key: Ints) -> Floats:
+        fresh = (np.diff(ratings.item_codes, prepend=-1) != 0) | (np.diff(key, prepend=-1) != 0)
+        return (position - np.maximum.accumulate(position * fresh)).astype(np.float32)
+
+    return Labels(
+        starts.astype(np.uint64),
+        ratings.worker_codes.astype(np.uint32),
+        cell.astype(np.uint32),
+        repeats(ratings.worker_codes),
+        repeats(cell),
+    )
+
+
+@njit(cache=True, error_model="numpy")
+def redraw_grades(
+    rng: np.random.Generator,
+    grades: Ints,
+    labels: Labels,
+    counts: Floats,
+    totals: Floats,
+    potential: Floats,
+    scale: tuple[int, ...],
+    learn_prevalence: bool,
+    sweeps: int,
+) -> Floats:
+    """Redraw each grade in turn, in place, and return the weights of the last item's grades.
+
+    The grades' probabilities are laid around a circle. A point drawn within the current grade is
+    turned about halfway round, which keeps that distribution and changes grade more often than
+    an independent draw would.
+
+    Parameters
+    ----------
+    counts, totals : (cell, grade) and (worker, grade) arrays
+        The prior plus all the labels, under the current grades. Kept up to date.
+    potential : (item, grade) array
+        The hinge and the gold constraint, up to a constant for each item.
+    scale : tuple
+        One entry a grade. Its length is part of its type, so the loops over grades are unrolled.
+    """
+    starts, worker, cell, same_worker, same_cell = labels
+    n_grades = len(scale)
+    weights, sizes, is_own = np.empty(n_grades), np.ones(n_grades), np.eye(n_grades)
+    learning = 1.0 if learn_prevalence else 0.0
+    for grade in grades:
+        sizes[grade] += learning
+
+    for _ in range(sweeps):
+        turn = rng.uniform(0.3, 0.7)
+        for i in range(len(grades)):
+            now = np.uint64(grades[i])
+            sizes[now] -= learning
+            for k in range(n_grades):
+                weights[k] = potential[i, k] * sizes[k]
+
+            for n in range(starts[i], starts[i + 1]):
+                c, j = cell[n], worker[n]
+                if same_worker[n] == 0:
+                    for k in range(n_grades):
+                        own = is_own[now, k]  # the item's own labels are no evidence for it
+                        weights[k] *= (counts[c, k] - own) / (totals[j, k] - own)
+                else:
+                    for k in range(n_grades):
+                        own, step = is_own[now, k], 1 - 2 * is_own[now, k]
+                        weights[k] *= counts[c, k] - own + step * same_cell[n]
+                        weights[k] /= totals[j, k] - own + step * same_worker[n]
+                if n - starts[i] >= _SAFE_PRODUCT:
+                    rescale = 0.0
+                    for k in range(n_grades):
+                        rescale += weights[k]
+                    for k in range(n_grades):
+                        weights[k] /= rescale
+
+            total = before = 0.0
+            for k in range(n_grades):
+                before += weights[k] if k < grades[i] else 0.0
+                total += weights[k]
+            target = before + rng.random() * weights[now] + turn * total
+            target -= total if target >= total else 0.0
+            new, running = 0, 0.0
+            for k in range(n_grades - 1):
+                running += weights[k]
+                new += running <= target
+
+            sizes[new] += learning
+            if new != grades[i]:
+                grades[i] = new
+                for n in range(starts[i], starts[i + 1]):
+                    counts[cell[n], now] -= 1
+                    counts[cell[n], np.uint64(new)] += 1
+                    totals[worker[n], now] -= 1
+                    totals[worker[n], np.uint64(new)] += 1
+    return weights

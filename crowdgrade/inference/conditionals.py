@@ -1,0 +1,138 @@
+"""The model's conditional distributions, as functions of a point and a random generator.
+
+A point maps the model's variables, and the concentrations α and β, to their values. Each ``draw``
+method returns the new values and leaves the point alone.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+
+from crowdgrade.data.arrays import Floats
+from crowdgrade.data.tallies import draw_categories
+from crowdgrade.errors import InputError
+from crowdgrade.inference import grade_kernels as kernels
+from crowdgrade.inference.boundary_updates import BoundaryOptimizer, BoundarySampler
+from crowdgrade.inference.collapsed import redraw_grades
+from crowdgrade.inference.evidence import Evidence, normalise
+from crowdgrade.models.boundaries import vote_table
+from crowdgrade.models.spec import CrowdSpec, Point
+
+Update = Callable[[np.random.Generator, Point], Point]
+_BOUNDARY_UPDATES = {"sample": BoundarySampler, "optimize": BoundaryOptimizer}
+
+
+class Conditionals:
+    """The blocks of the Gibbs sampler for one model."""
+
+    def __init__(self, spec: CrowdSpec, boundaries: str = "sample") -> None:
+        check_boundaries(boundaries)
+        self.spec = spec
+        self.evidence = Evidence(spec.ratings)
+        self.draw_boundaries = _BOUNDARY_UPDATES[boundaries](spec, self.evidence)
+        self._grades = np.eye(self.evidence.n_grades)
+
+    def confusion_parameters(self, point: Point) -> Floats:
+        """Return the Dirichlet parameters of eq. 1."""
+        prior = point["worker_concentration"][:, None, None] * self.spec.confusion_shape
+        return prior + self.spec.prior_counts + self.evidence.counts(point["true_grade"])
+
+    def difficulty_parameters(self, point: Point) -> Floats:
+        """Return the Dirichlet parameters of eq. 2."""
+        return point["item_concentration"][:, None] + self._grades[point["true_grade"]]
+
+    def prevalence_parameters(self, point: Point) -> Floats:
+        """Return the Dirichlet parameters of the distribution of grades."""
+        return 1.0 + np.bincount(point["true_grade"], minlength=len(self._grades))
+
+    def grade_probabilities(self, point: Point) -> tuple[Floats, Floats]:
+        """Return each item's grade probabilities, and its log density with z summed out.
+
+        Where the point has no ω it is integrated out, which leaves all grades equally likely.
+        """
+        chances = point.get("prevalence", point.get("item_difficulty"))
+        weights = self.evidence.log_likelihood(point["confusion"], chances)
+        weights += self._log_potential(point) if self.spec.free_factors else self._fixed[0]
+        return normalise(weights)
+
+    def draw_confusion(self, rng: np.random.Generator, point: Point) -> Point:
+        return {"confusion": draw_dirichlet(rng, self.confusion_parameters(point))}
+
+    def draw_difficulty(self, rng: np.random.Generator, point: Point) -> Point:
+        return {"item_difficulty": draw_dirichlet(rng, self.difficulty_parameters(point))}
+
+    def draw_prevalence(self, rng: np.random.Generator, point: Point) -> Point:
+        return {"prevalence": draw_dirichlet(rng, self.prevalence_parameters(point))}
+
+    def draw_true_grade(self, rng: np.random.Generator, point: Point) -> Point:
+        """Draw all grades at once, given everything else."""
+        return {"true_grade": draw_categories(rng, self.grade_probabilities(point)[0])}
+
+    def sweep(self, rng: np.random.Generator, point: Point, sweeps: int = 1) -> Point:
+        """Update the boundaries and the grades in turn, with every Dirichlet integrated out.
+
+        The Dirichlets must be drawn afresh before anything is conditioned on them again.
+        """
+        new = {"true_grade": point["true_grade"].astype(np.int64)}
+        parameters = self.confusion_parameters(point)
+        counts = np.ascontiguousarray(parameters.transpose(0, 2, 1)).reshape(-1, len(self._grades))
+        totals = np.ascontiguousarray(np.einsum("jkd->jk", parameters))
+        state = (new["true_grade"], self.evidence.labels, counts, totals)
+        settings = (tuple(range(len(self._grades))), self.spec.shared_prevalence)
+        if not self.spec.free_factors:
+            redraw_grades(rng, *state, self._fixed[1], *settings, sweeps)
+            return new
+        for _ in range(sweeps):
+            new |= self.draw_boundaries(rng, point | new)
+            redraw_grades(rng, *state, _relative(self._log_potential(new)), *settings, 1)
+        return new
+
+    def _log_potential(self, point: Point) -> Floats:
+        """Return the hinge and the gold constraint by (item, grade)."""
+        spec, evidence = self.spec, self.evidence
+        if spec.boundaries:
+            votes = vote_table(spec.boundaries, point, spec.vote_shape)
+            weights = evidence.log_hinge(votes, spec.hinge_strength)
+        else:
+            weights = np.zeros((evidence.n_items, evidence.n_grades))
+        known = np.flatnonzero(spec.gold >= 0)
+        weights[known] += np.where(self._grades[spec.gold[known]], 0.0, -np.inf)
+        return weights
+
+    @cached_property
+    def _fixed(self) -> tuple[Floats, Floats]:
+        """The potential of a model whose boundaries do not move: its log, and relative values."""
+        return self._log_potential({}), _relative(self._log_potential({}))
+
+
+def short_run(
+    blocks: Conditionals, concentrations: Point, rng: np.random.Generator, draws: int
+) -> Floats:
+    """Return item probabilities from one chain in this process, after as many draws of burn-in."""
+    point = blocks.spec.start(rng) | concentrations
+    point |= blocks.sweep(rng, point, 2 * draws)
+    total = np.zeros((blocks.evidence.n_items, blocks.evidence.n_grades))
+    for _ in range(draws):
+        point |= blocks.sweep(rng, point, 2)
+        point |= blocks.draw_confusion(rng, point)
+        if blocks.spec.shared_prevalence:
+            point |= blocks.draw_prevalence(rng, point)
+        total += blocks.grade_probabilities(point)[0]
+    return total / draws
+
+
+def check_boundaries(name: str) -> None:
+    if name not in _BOUNDARY_UPDATES:
+        raise InputError(f"boundaries must be 'sample' or 'optimize', not {name!r}.")
+
+
+def _relative(log_weights: Floats) -> Floats:
+    kernels.subtract_row_maximum(log_weights)
+    return np.exp(log_weights, out=log_weights)
+
+
+def draw_dirichlet(rng: np.random.Generator, parameters: Floats) -> Floats:
+    """Draw a Dirichlet vector along the last axis."""
+    rows = np.ascontiguousarray(parameters).reshape(-1, parameters.shape[-1])
+    return kernels.draw_dirichlet(rng, rows).reshape(parameters.shape)

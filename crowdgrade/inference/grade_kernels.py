@@ -1,0 +1,90 @@
+"""Compiled passes over the sparse list of labels, for grades and confusion matrices.
+
+A label is an ``item`` and a ``cell``, its position in a flattened (worker, label) table. Labels
+are sorted by item, and those of item i run from ``starts[i]`` to ``starts[i + 1]``. Indices are
+unsigned, which spares the compiled loops a check for negative ones.
+"""
+
+import math
+
+import numpy as np
+from numba import njit
+
+from crowdgrade.data.arrays import Floats, Ints
+
+# Lets sums be reordered and vectorised, while infinities keep their meaning.
+FAST = {"reassoc", "contract", "arcp", "nsz"}
+_TINY = 1e-300
+
+
+@njit(cache=True)
+def sum_by_item(starts: Ints, cell: Ints, table: Floats) -> Floats:
+    """Add up, for each item, the rows of ``table`` that its labels point to."""
+    sums = np.empty((len(starts) - 1, table.shape[1]))
+    for i in range(len(sums)):
+        for k in range(table.shape[1]):
+            total = 0.0
+            for n in range(starts[i], starts[i + 1]):
+                total += table[cell[n], k]
+            sums[i, k] = total
+    return sums
+
+
+@njit(cache=True, fastmath=FAST)
+def hinge_log_weights(scores: Floats, strength: float) -> Floats:
+    """Return Σ_t −2 λ2 max(1 − sgn_t(k) f_t, 0) for each item and each grade k."""
+    n_items, n_boundaries = scores.shape
+    weights = np.empty((n_items, n_boundaries + 1))
+    for i in range(n_items):
+        loss = 0.0
+        for t in range(n_boundaries):
+            loss += max(1 + scores[i, t], 0.0)
+        weights[i, 0] = -2 * strength * loss
+        for t in range(n_boundaries):
+            loss += max(1 - scores[i, t], 0.0) - max(1 + scores[i, t], 0.0)
+            weights[i, t + 1] = -2 * strength * loss
+    return weights
+
+
+@njit(cache=True, fastmath=FAST)
+def subtract_row_maximum(log_weights: Floats) -> Floats:
+    """Shift each row in place so that its largest entry is zero, and return the shifts."""
+    shifts = np.empty(len(log_weights))
+    for i in range(len(log_weights)):
+        top = log_weights[i, 0]
+        for k in range(1, log_weights.shape[1]):
+            top = max(top, log_weights[i, k])
+        for k in range(log_weights.shape[1]):
+            log_weights[i, k] -= top
+        shifts[i] = top
+    return shifts
+
+
+@njit(cache=True)
+def count_labels(item: Ints, cell: Ints, grades: Ints, n_cells: int, n_grades: int) -> Floats:
+    """Count labels by (cell, true grade)."""
+    counts = np.zeros((n_cells, n_grades))
+    for n in range(len(item)):
+        counts[cell[n], grades[item[n]]] += 1
+    return counts
+
+
+@njit(cache=True)
+def draw_dirichlet(rng: np.random.Generator, parameters: Floats) -> Floats:
+    """Draw one Dirichlet vector for each row. No entry underflows to zero."""
+    drawn = np.empty_like(parameters)
+    for row in range(len(parameters)):
+        total = 0.0
+        for k in range(parameters.shape[1]):
+            shape = parameters[row, k]
+            if shape < 1:  # Gamma(a) is Gamma(a + 1) · U^(1/a), which is quicker to draw
+                value = rng.standard_gamma(shape + 1) * math.exp(
+                    -rng.standard_exponential() / shape
+                )
+            else:
+                value = rng.standard_gamma(shape)
+            drawn[row, k] = value + _TINY
+            total += value + _TINY
+        for k in range(parameters.shape[1]):
+            drawn[row, k] /= total
+    return drawn

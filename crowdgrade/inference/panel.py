@@ -1,0 +1,55 @@
+"""Looking for a panel: a group of workers whose median the other labels do not overturn.
+
+Free boundary weights find such a group where there is one. Elsewhere they do harm, because the
+hinge is also satisfied by making one worker the truth. So they are tried in a short pilot run,
+and kept only if they describe a panel.
+"""
+
+import numpy as np
+
+from crowdgrade.data.arrays import Floats
+from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.tallies import per_item, per_worker
+from crowdgrade.inference.conditionals import Conditionals
+from crowdgrade.models.boundaries import weighted_median
+from crowdgrade.models.spec import CrowdSpec
+
+_PILOT_SWEEPS = 150
+_QUORUM = 3  # the fewest who can outvote one of their own
+_MOST = 0.75
+
+
+def find_panel(ratings: Ratings) -> Floats | None:
+    """Return each worker's weight if a panel decides most of the items, and otherwise None.
+
+    The pilot sees no gold and has a fixed seed, so its answer depends on the labels alone.
+    """
+    n_items, n_grades = len(ratings.items), len(ratings.scale)
+    # Any three who rate everything separate the items perfectly, whether or not they are good.
+    if per_worker(ratings).max() > _MOST * n_items or (per_item(ratings) > _QUORUM).mean() < _MOST:
+        return None
+
+    flat, no_counts = np.ones((n_grades, n_grades)), np.zeros((1, 1, 1))
+    spec = CrowdSpec(ratings, np.full(n_items, -1), flat, no_counts, weighted_median(ratings))
+    blocks, rng = Conditionals(spec), np.random.default_rng(0)
+    point = spec.start() | spec.concentrations()
+    draws = []
+    for _ in range(_PILOT_SWEEPS):
+        point |= blocks.sweep(rng, point)
+        draws.append(point["worker_weight"])
+    weights = np.mean(draws[_PILOT_SWEEPS // 2 :], axis=0).clip(0)
+    return weights if share_decided_by_panel(ratings, weights) > _MOST else None
+
+
+def share_decided_by_panel(ratings: Ratings, weights: Floats) -> float:
+    """Return the share of items with three or more members, and others who together count less.
+
+    An item's members are its raters with at least half the weight of its heaviest.
+    """
+    weight = weights[ratings.worker_codes]
+    entry = np.zeros(len(ratings.items))
+    np.maximum.at(entry, ratings.item_codes, weight / 2)
+    member = weight >= entry[ratings.item_codes]
+    members = per_item(ratings, member * 1.0)
+    outvoted = (members < per_item(ratings)) & (per_item(ratings, weight * ~member) < entry)
+    return float(np.mean((members >= _QUORUM) & outvoted))

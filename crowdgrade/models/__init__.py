@@ -1,0 +1,1 @@
+"""What is believed: priors, boundary variants and their PyMC declaration."""

@@ -1,0 +1,119 @@
+"""The K−1 boundaries that separate the grades.
+
+Boundary t scores an item by adding one vote for each of its labels::
+
+    f_t(R) = Σ_jd votes[j, d, t] R[j, d]
+
+A variant is a way to write that table of votes as a product of factors. The declaration, the
+sampler, prediction and the plots all work from the factors, so a new variant is one function.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any, Literal
+
+import numpy as np
+
+from crowdgrade.data.arrays import Floats
+from crowdgrade.data.ratings import Ratings
+
+VOTE_DIMS = ("worker", "label", "boundary")
+FACTOR_NAMES = ("worker_weight", "label_score", "vote_weight")
+_START_WEIGHT = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """One factor of the table of votes.
+
+    Attributes
+    ----------
+    name : str
+        One of ``FACTOR_NAMES``.
+    dims : tuple of str
+        Some of ``VOTE_DIMS``, in that order.
+    value : array
+        Where sampling starts, or the constant itself.
+    prior : {"normal", "sphere", "fixed"}
+        ``normal`` is the penalty exp(−λ1 ‖·‖²). ``sphere`` is uniform over label scores of unit
+        length, which removes the free scale of a product.
+    """
+
+    name: str
+    dims: tuple[str, ...]
+    value: Floats
+    prior: Literal["normal", "sphere", "fixed"] = "normal"
+
+    @property
+    def variable(self) -> str:
+        """The model's free variable. A point on the sphere is a normal vector, scaled."""
+        return f"{self.name}_raw" if self.prior == "sphere" else self.name
+
+    def at(self, point: Mapping[str, Any]) -> Floats:
+        """Return the factor's value at a point of the model."""
+        if self.prior == "fixed":
+            return self.value
+        value = point[self.variable]
+        return value / np.linalg.norm(value, axis=0) if self.prior == "sphere" else value
+
+
+Boundaries = tuple[Factor, ...]
+
+
+def spread(value: Any, dims: tuple[str, ...]) -> Any:
+    """Give an array or a tensor all of ``VOTE_DIMS``, with length one where it has none."""
+    return value[tuple(slice(None) if dim in dims else None for dim in VOTE_DIMS)]
+
+
+def vote_table(boundaries: Boundaries, point: Mapping[str, Any], shape: tuple[int, ...]) -> Floats:
+    """Multiply factors into a (worker, label, boundary) array."""
+    values = (spread(factor.at(point), factor.dims) for factor in boundaries)
+    return reduce(np.multiply, values, np.ones(shape))
+
+
+def sides(n_grades: int) -> Floats:
+    """Return sgn_t(k) as a (grade, boundary) array: +1 above the boundary and −1 below."""
+    return np.where(np.arange(n_grades)[:, None] > np.arange(n_grades - 1), 1.0, -1.0)
+
+
+def rank1(ratings: Ratings) -> Boundaries:
+    """The paper's boundaries, f_t(R) = a_tᵀ R b_t, with ‖b_t‖ = 1."""
+    weights = np.full((len(ratings.workers), len(ratings.scale) - 1), _START_WEIGHT)
+    return (
+        Factor("worker_weight", ("worker", "boundary"), weights),
+        Factor("label_score", ("label", "boundary"), _unit_sides(ratings), "sphere"),
+    )
+
+
+def full_rank(ratings: Ratings) -> Boundaries:
+    """A free weight W_t[j, d] for every worker, label and boundary."""
+    weights = np.tile(_START_WEIGHT * _unit_sides(ratings), (len(ratings.workers), 1, 1))
+    return (Factor("vote_weight", VOTE_DIMS, weights),)
+
+
+def weighted_median(ratings: Ratings, weights: Floats | None = None) -> Boundaries:
+    """Rank-1 boundaries with one weight a worker, given or free. A label votes for its side."""
+    if weights is None:
+        weight = Factor("worker_weight", ("worker",), np.full(len(ratings.workers), _START_WEIGHT))
+    else:
+        weight = Factor("worker_weight", ("worker",), weights, "fixed")
+    return weight, Factor("label_score", ("label", "boundary"), _unit_sides(ratings), "fixed")
+
+
+def weighted_mean(ratings: Ratings, precision: Floats) -> Boundaries:
+    """Fixed rank-1 boundaries, halfway between grades, on the precision-weighted mean label.
+
+    Inside the margin a score f is worth log-odds of 4f, and normal errors of this ``precision``
+    give log-odds of Σ precision · distance. Hence the quarter.
+    """
+    grades = np.arange(len(ratings.scale))
+    distance = grades[:, None] - (grades[:-1] + 0.5)
+    return (
+        Factor("worker_weight", ("worker",), precision / 4, "fixed"),
+        Factor("label_score", ("label", "boundary"), distance, "fixed"),
+    )
+
+
+def _unit_sides(ratings: Ratings) -> Floats:
+    return sides(len(ratings.scale)) / np.sqrt(len(ratings.scale))

@@ -1,0 +1,1 @@
+"""What users read: tables, diagnosis, calibration, comparison, plots, the report and storage."""

@@ -1,0 +1,55 @@
+"""From an item's probabilities to one grade and a range. All grades are positions on the scale."""
+
+import numpy as np
+
+from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.errors import InputError
+
+GRADE_RULES = ("mode", "median", "mean")
+COVERAGE = 0.9
+_ROUNDING = 1e-9
+
+
+def choose_grades(probabilities: Floats, by: str) -> Ints:
+    """Return each item's grade. A tie goes to the grade nearest the mean, then to the lower."""
+    check_grade_rule(by)
+    grades = np.arange(probabilities.shape[1])
+    distance = np.abs(grades - (probabilities @ grades)[:, None]).round(9)
+    if by == "mode":
+        tied = probabilities >= probabilities.max(axis=1, keepdims=True) - _ROUNDING
+    elif by == "median":
+        up_to = probabilities.cumsum(axis=1)
+        tied = (up_to >= 0.5 - _ROUNDING) & (up_to - probabilities <= 0.5 + _ROUNDING)
+    else:
+        tied = np.ones(probabilities.shape, dtype=bool)
+    return np.where(tied, distance, np.inf).argmin(axis=1)
+
+
+def check_grade_rule(by: str) -> None:
+    if by not in GRADE_RULES:
+        raise InputError(f"Grade by one of {', '.join(GRADE_RULES)}, not {by!r}.")
+
+
+def entry_levels(probabilities: Floats) -> Floats:
+    """Return how much probability each item's range holds before each grade joins it.
+
+    A range starts at the median and grows by its likelier neighbour.
+    """
+    n_items, n_grades = probabilities.shape
+    rows = np.arange(n_items)
+    padded = np.pad(probabilities, ((0, 0), (1, 1)), constant_values=-1.0)
+    low = high = choose_grades(probabilities, "median")
+    held, levels = probabilities[rows, low], np.zeros(probabilities.shape)
+    for _ in range(n_grades - 1):
+        down = padded[rows, low] >= padded[rows, high + 2]
+        low, high = low - down, high + ~down
+        newest = np.where(down, low, high)
+        levels[rows, newest] = held
+        held = held + probabilities[rows, newest]
+    return levels
+
+
+def grade_ranges(probabilities: Floats, level: float) -> tuple[Ints, Ints]:
+    """Return the lowest and highest grade of a range that holds at least ``level``."""
+    inside = entry_levels(probabilities) < level - _ROUNDING
+    return inside.argmax(axis=1), inside.shape[1] - 1 - inside[:, ::-1].argmax(axis=1)

@@ -1,0 +1,73 @@
+"""The draws that intervals are computed from."""
+
+from typing import NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.tallies import draw_categories
+from crowdgrade.inference.conditionals import draw_dirichlet
+from crowdgrade.inference.evidence import Evidence
+from crowdgrade.results import layout
+from crowdgrade.results.calibration import Readings
+from crowdgrade.results.prediction import spaced
+
+_RESAMPLES = 100
+_MOST_ITEMS = 10_000
+
+
+class Draws(NamedTuple):
+    """True grades, their shares and the confusion matrices, with chains and draws on one axis."""
+
+    grades: Ints
+    shares: Floats
+    confusion: Floats
+
+
+def draws_of(tree: xr.DataTree, ratings: Ratings) -> Draws:
+    """Return the posterior's draws.
+
+    A baseline has none. For it, grades are drawn from its probabilities, and confusion matrices
+    given those grades, under a prior worth one label a row.
+    """
+    if "posterior" in tree:
+        arrays = (
+            tree["posterior"][n].to_numpy() for n in ("true_grade", "grade_share", "confusion")
+        )
+        grades, shares, confusion = (array.reshape(-1, *array.shape[2:]) for array in arrays)
+        return Draws(grades, shares, confusion)
+
+    rng, evidence, n_grades = np.random.default_rng(0), Evidence(ratings), len(ratings.scale)
+    probabilities = tree["estimates"]["probabilities"].to_numpy()
+    drawn = []
+    for _ in range(_RESAMPLES):
+        grades = draw_categories(rng, probabilities)
+        confusion = draw_dirichlet(rng, evidence.counts(grades) + 1 / n_grades)
+        shares = np.bincount(grades, minlength=n_grades) / len(grades)
+        drawn.append((grades.astype(np.int8), shares, confusion.astype(np.float32)))
+    return Draws(*map(np.array, zip(*drawn, strict=True)))
+
+
+def share_errors(tree: xr.DataTree, ratings: Ratings, rng: np.random.Generator) -> Floats:
+    """Draw errors in the grade shares that do not average out over items.
+
+    They come from doubt about the workers, which widens the posterior of the shares beyond what
+    independent items would give, and from doubt about the calibration.
+    """
+    if "posterior" not in tree:
+        return np.zeros((1, len(ratings.scale)))
+    posterior = tree["estimates"]["model_probabilities"].to_numpy()
+    independent = (posterior * (1 - posterior)).sum(axis=0) / len(posterior) ** 2
+    total = tree["monitor"]["grade_share"].to_numpy().var(axis=(0, 1))
+    errors = rng.normal(0, np.sqrt((total - independent).clip(0)), (_RESAMPLES, len(total)))
+
+    free = np.flatnonzero(tree["constant_data"]["gold"].to_numpy() < 0)
+    if len(free):
+        readings = Readings(posterior, *layout.unpack_consensus(tree).read(ratings))
+        readings = readings.take(free[spaced(len(free), _MOST_ITEMS)])
+        calibration = layout.unpack_calibration(tree)
+        shares = np.array([calibration.resample(rng).apply(readings).mean(axis=0) for _ in errors])
+        errors += (shares - shares.mean(axis=0)) * len(free) / len(posterior)
+    return errors

@@ -1,0 +1,66 @@
+"""Figures about the whole data set: the share of each grade, and a check of rater agreement."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.ratings import Ratings, vote_counts
+from crowdgrade.data.tallies import draw_categories
+from crowdgrade.results.workers import TAILS
+
+
+def share_table(
+    scale: pd.Index, probabilities: Floats, alternatives: Floats, rng: np.random.Generator
+) -> pd.DataFrame:
+    """Tabulate each grade's share of the items, with a 90% interval.
+
+    The interval adds the chance in each item's grade to ``alternatives``, which are draws of how
+    far the expected shares could be off for all items at once.
+    """
+    share = probabilities.mean(axis=0)
+    chance = np.sqrt((probabilities * (1 - probabilities)).sum(axis=0)) / len(probabilities)
+    draws = (
+        share + rng.choice(alternatives, 2000) + chance * rng.standard_normal((2000, len(scale)))
+    )
+    lower, upper = np.quantile(draws, TAILS, axis=0).clip(0, 1)
+    columns = {"share": share, "lower": np.minimum(lower, share), "upper": np.maximum(upper, share)}
+    return pd.DataFrame(columns, index=scale)
+
+
+def agreement_check(
+    ratings: Ratings, draws: Iterable[tuple[Ints, Floats]], rng: np.random.Generator
+) -> pd.DataFrame:
+    """Compare how raters agree with how they do in labels simulated from (grades, confusion)."""
+    simulated = []
+    for grades, confusion in draws:
+        rows = confusion[ratings.worker_codes, grades[ratings.item_codes]]
+        simulated.append(_agreement(replace(ratings, grade_codes=draw_categories(rng, rows))))
+    observed, replicas = _agreement(ratings), pd.DataFrame(simulated)
+    table = pd.DataFrame(
+        {
+            "observed": observed,
+            "predicted": replicas.mean(),
+            "lower": replicas.quantile(TAILS[0]),
+            "upper": replicas.quantile(TAILS[1]),
+            "p_value": ((replicas > observed) + (replicas == observed) / 2).mean(),
+        }
+    )
+    return table.dropna().rename_axis("statistic")
+
+
+def _agreement(ratings: Ratings) -> pd.Series:
+    counts = vote_counts(ratings).astype(float)
+    n = counts.sum(axis=1)
+    together = counts.T @ counts - np.diag(counts.sum(axis=0))
+    distance = np.abs(np.subtract.outer(*[np.arange(len(together))] * 2))
+    pairs, repeated = together.sum() or np.nan, (n > 1).sum() or np.nan
+    return pd.Series(
+        {
+            "pairs that agree": np.trace(together) / pairs,
+            "mean distance in a pair": (together * distance).sum() / pairs,
+            "unanimous items": ((counts.max(axis=1) == n) & (n > 1)).sum() / repeated,
+        }
+    )
