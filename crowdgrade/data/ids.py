@@ -46,7 +46,7 @@ def distinct(cells: pd.Series) -> tuple[Ints, pd.Index]:
         codes, values = pd.factorize(cells.map(str, na_action="ignore"))
     if isinstance(values, pd.CategoricalIndex):
         values = values.astype(values.categories.dtype)
-    return codes, values
+    return codes, values.to_flat_index()
 
 
 def is_blank(cells: pd.Series) -> Bools:

@@ -1,6 +1,7 @@
 """Phrases that the readers' notes and errors share."""
 
 from collections.abc import Iterable
+from typing import SupportsInt
 
 
 def option(name: str, value: object = None) -> str:
@@ -11,9 +12,9 @@ def option(name: str, value: object = None) -> str:
     return f"{flag}{'' if value is True else f' {value}'} ({name}={value!r} in Python)"
 
 
-def count(number: int, noun: str) -> str:
+def count(number: SupportsInt, noun: str) -> str:
     """Write "1 label" or "2,000 labels"."""
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{int(number):,} {noun}{'' if number == 1 else 's'}"
 
 
 def quote(value: object) -> str:

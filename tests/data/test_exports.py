@@ -1,6 +1,7 @@
 import gzip
 import json
 
+import pandas as pd
 import pytest
 
 import crowdgrade as cg
@@ -69,6 +70,11 @@ def test_mturk_with_two_questions(read, refusal):
     assert len(read(text, label="Answer.quality").labels) == 3
 
 
+def test_a_batch_of_rejected_work(refusal):
+    text = MTURK.replace("Approved", "Rejected").replace("Submitted", "Rejected")
+    assert "has no ratings. Read as an MTurk batch. Skipped 4 rejected rows" in refusal(text)
+
+
 def test_toloka_items_are_inputs_and_never_pages(read):
     reading = read(TOLOKA)
     assert reading.labels == ["cats:u1 w1 1", "cats:u1 w2 2", "cats:u2 w1 3", "dogs:u1 w2 2"]
@@ -122,6 +128,12 @@ def test_label_studio_csv(read):
 def test_label_studio_csv_tells_answers_from_task_data(read):
     text = "id,annotator,annotation_id,label,tone\n1,ann,1,good,good\n1,bob,2,good,poor\n"
     assert read(text, scale=["poor", "good"]).labels == ["1 ann good", "1 bob poor"]
+
+
+def test_label_studio_answers_in_a_dataframe():
+    stars = [[{"rating": 4}], {"rating": 5}, {"text": "no idea"}]
+    table = pd.DataFrame({"id": 1, "annotator": [1, 2, 3], "stars": stars})
+    assert cg.read_ratings(table, skip_off_scale=True).to_frame()["label"].tolist() == [4, 5]
 
 
 def test_qualtrics(read, refusal):

@@ -128,6 +128,7 @@ def test_guesses_and_omissions_are_reported(read, form, note):
         ('{"item": "a"}\n\n3\n', "line 3: expected a record"),
         ('{"item": "a", "label": 1, "label": 2}', "two values for 'label'"),
         ("[" * 100_000, "nested too deeply"),
+        ('item\tworker\tlabel\n"a\tann\t1\nb"\tann\t2\n', "takes in whole rows"),
         ("[]", "has no rows"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 40 else "",
@@ -136,6 +137,14 @@ def test_broken_files_are_refused_by_name(refusal, content, message):
     found = refusal(content)
     assert "ratings.csv" in found
     assert message in found
+
+
+def test_a_short_row_is_reported(read):
+    assert "ending in blanks (first at row 5)" in read(CSV + "8,2\n").text
+
+
+def test_an_item_may_be_called_mean(read):
+    assert read("item,worker,label\nkind,1,1\nmean,1,2\n").labels == ["kind 1 1", "mean 1 2"]
 
 
 def test_a_missing_file_and_an_unreadable_object(refusal, tmp_path):

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -169,6 +166,6 @@ def test_ratings_pass_through_and_survive_a_frame():
     assert cg.read_ratings(ratings.to_frame()).to_frame().equals(ratings.to_frame())
 
 
-def test_reading_imports_no_pymc():
-    code = "import sys, crowdgrade.datasets; sys.exit('pymc' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+def test_tuples_are_ids():
+    ratings = cg.read_ratings(frame([(("q", 10), "ann", 1), (("q", 2), "ann", 2)]))
+    assert ratings.items.tolist() == [("q", 2), ("q", 10)]

@@ -75,6 +75,12 @@ def test_a_first_column_of_numbers_may_be_ids_or_grades(read, refusal):
     assert len(read(text, wide="workers", label="*").labels) == 4
 
 
+def test_a_missing_header_does_not_cost_a_row(read, refusal):
+    text = "a,1,2\nb,2,1\n"
+    assert "Add a header row" in refusal(text, wide="workers")
+    assert read(text, wide="workers", item="a").labels == ["b 1 2", "b 2 1"]
+
+
 def test_contradictions_are_refused(refusal):
     assert "several columns named 'ann'" in refusal("item,ann,ann\na,1,2\n")
     assert "Leave out --worker" in refusal("item,x,y\na,1,2\n", wide="workers", worker="x")
@@ -93,6 +99,15 @@ def test_a_dataframe_is_read_by_its_index():
         ["b", 2, "good"],
     ]
     assert list(ratings.scale) == list(kind.categories)
+
+
+def test_every_level_of_an_index_is_part_of_the_id():
+    index = pd.MultiIndex.from_tuples([("q", 1), ("r", 2)], names=["task", "doc"])
+    table = pd.DataFrame({"ann": [1, 2], "bob": [2, 3]}, index)
+    ratings = cg.read_ratings(table, wide="workers")
+    assert (list(ratings.items), list(ratings.workers)) == (["q:1", "r:2"], ["ann", "bob"])
+    with pytest.raises(cg.InputError, match="--wide workers"):
+        cg.read_ratings(table)
 
 
 @given(st.integers(0, 10**6), st.sampled_from([("item", "worker"), ("worker", "item")]))

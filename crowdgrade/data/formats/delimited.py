@@ -45,13 +45,17 @@ def _find_separator(start: bytes) -> str:
 def _rows(name: str, data: bytes, separator: str) -> Iterator[list[str]]:
     # Strictness matters: otherwise an unclosed quote swallows the rows after it, unnoticed.
     reader = csv.reader(lines_of(data), delimiter=separator, skipinitialspace=True, strict=True)
-    number = 1
+    number, line = 1, 0
     try:
         for row in reader:
+            if (breaks := reader.line_num - line - 1) and separator == "\t":
+                hidden = sum(cell.count("\t") for cell in row)
+                if hidden == breaks * (len(row) - 1) > 0:
+                    raise csv.Error("it takes in whole rows")
             yield row
-            number += 1
+            number, line = number + 1, reader.line_num
     except csv.Error as error:
         raise InputError(
-            f"{name}, row {number}: a quoted cell does not end at a separator ({error}). Close "
+            f"{name}, row {number}: a quoted cell does not end where it should ({error}). Close "
             'the quote, and write each quote inside a cell twice ("").'
         ) from error

@@ -71,8 +71,9 @@ def table_from_rows(name: str, rows: Iterable[Row], *, width: int | None = None)
     if not sample:
         raise InputError(f"{name} is empty. It needs a header row and a row for each label.")
     top = find_header([row for _, row in sample])
+    ragged = width is not None
     width = width or len(sample[top][1])
-    numbers, codes, texts = _encode(name, chain(sample[top:], numbered), width)
+    numbers, codes, texts, short = _encode(name, chain(sample[top:], numbered), width)
 
     notes = []
     if top:
@@ -83,10 +84,15 @@ def table_from_rows(name: str, rows: Iterable[Row], *, width: int | None = None)
         notes.append(f"Skipped {count(repeats, 'repeated header row')}.")
     filled = (texts != "")[codes]
     body, kept = filled.any(axis=1) & ~headers, np.flatnonzero(filled.any(axis=0))
+    if not ragged and 0 < len(short) < body.sum():
+        notes.append(
+            f"Read {count(len(short), 'row')} with fewer cells than the header as ending in blanks "
+            f"(first at row {short[0]})."
+        )
     names = pd.Index([texts[codes[0, i]] or f"{UNNAMED}{i}" for i in kept], dtype=object)
     grid = texts[codes[np.ix_(body, kept)]]
     frame = pd.DataFrame(grid, numbers[body], names, dtype=object, copy=False)
-    if len(grid) > 1 and _is_total(grid[-1], grid[:-1, 0]):
+    if len(grid) > 1 and _is_total(grid[-1], grid[:-1, 0], long=roles_named(names) > 2):
         notes.append(f"Skipped the summary {quote(grid[-1, 0])} in row {frame.index[-1]}.")
         frame = frame.iloc[:-1]
     return Table(name, frame, tuple(notes))
@@ -94,13 +100,13 @@ def table_from_rows(name: str, rows: Iterable[Row], *, width: int | None = None)
 
 def _encode(
     name: str, rows: Iterator[tuple[int, Row]], width: int
-) -> tuple[Ints, Ints, np.ndarray]:
-    """Return the rows' numbers, each cell's position among the distinct texts, and those texts.
+) -> tuple[Ints, Ints, np.ndarray, list[int]]:
+    """Return row numbers, each cell's place among the distinct texts, those, and the short rows.
 
     Arrow trims and matches the cells in batches, which is far quicker and smaller than in Python.
     """
     numbers = array("q")
-    batches = []
+    batches, short = [], []
     while batch := list(islice(rows, 1 + _BATCH_CELLS // width)):
         cells: list[str] = []
         for number, row in batch:
@@ -111,8 +117,10 @@ def _encode(
                         f"{numbers[0]}) has {width}. Put quotes around a value that holds the "
                         "separator, such as a decimal comma, or name the extra column."
                     )
-                if not any(row):
+                if not any(map(str.strip, row)):
                     continue
+                if len(row) < width:
+                    short.append(number)
                 row = [*row[:width], *[""] * (width - len(row))]
             numbers.append(number)
             cells += row
@@ -121,9 +129,11 @@ def _encode(
     coded = pa.chunked_array(batches).dictionary_encode()
     codes = np.concatenate([chunk.indices.to_numpy() for chunk in coded.chunks])
     texts = coded.chunks[-1].dictionary.to_numpy(zero_copy_only=False)
-    return np.array(numbers), codes.reshape(-1, width), texts
+    return np.array(numbers), codes.reshape(-1, width), texts, short
 
 
-def _is_total(row: np.ndarray, ids_above: np.ndarray) -> bool:
+def _is_total(row: np.ndarray, ids_above: np.ndarray, *, long: bool) -> bool:
+    if long and all(row):
+        return False
     figures = all(not cell or is_number(cell) for cell in row[1:])
     return plain(row[0]) in _TOTALS and figures and row[0] not in ids_above

@@ -11,6 +11,7 @@ from crowdgrade.data.layouts.folder import folder_labels
 from crowdgrade.data.layouts.long import long_labels
 from crowdgrade.data.layouts.wide import guess_wide, wide_labels
 from crowdgrade.data.table import Labels, Request, Table
+from crowdgrade.errors import InputError
 
 
 def read_labels(source: object, request: Request, sheet: str | None) -> Labels:
@@ -27,6 +28,8 @@ def read_labels(source: object, request: Request, sheet: str | None) -> Labels:
 
 def _labels(table: Table, request: Request, judge: str | None = None) -> Labels:
     table, request = recognise(table, request)
+    if table.cells.empty:
+        raise InputError(f"{table.name} has no ratings. {' '.join(table.notes)} Check the export.")
     if wide := request.wide or guess_wide(table, request):
         return wide_labels(table, replace(request, wide=wide))
     return long_labels(table, request, judge)

@@ -16,7 +16,7 @@ from crowdgrade.data.wording import some
 
 Recognised = tuple[Table, Request] | None
 
-_ANSWER_CELL = re.compile(r'\[?\s*\{.*"(rating|choices|number)"\s*:', re.S)
+_ANSWER_CELL = re.compile(r"""\[?\s*\{.*["'](rating|choices|number)["']\s*:""", re.S)
 _LABEL_STUDIO_FIELDS = re.compile(
     r"id|annotator|annotationid|(created|updated)at|updatedby|leadtime|agreement|wascancelled"
 )
@@ -93,7 +93,7 @@ def _label_studio(table: Table, request: Request) -> Recognised:
     table = table.without(_marked(table, "wascancelled", "true|1"), "cancelled annotation")
     if not request.label:
         # The task's own data is the same in all of its rows, so what varies is an answer.
-        tasks = columns.column(table, task[0]).to_numpy()
+        tasks, _ = distinct(columns.column(table, task[0]))
         spread = table.cells[fields].astype(str).groupby(tasks).nunique().max()
         asked = [n for n in fields if n in coded or (spread[n] > 1 and not columns.is_remark(n))]
         label = _question(table, asked or columns.usual(fields, "label") or fields)
@@ -117,7 +117,9 @@ def _answer(cell: object) -> object:
         return cell
     while isinstance(found, list | dict):
         if isinstance(found, dict):
-            found = [found[key] for key in ("rating", "choices", "number") if key in found] or cell
+            found = [found[key] for key in ("rating", "choices", "number") if key in found]
+            if not found:
+                return cell
         elif len(found) > 1:
             return cell
         else:

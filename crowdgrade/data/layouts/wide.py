@@ -38,6 +38,8 @@ def guess_wide(table: Table, request: Request) -> str | None:
     if all(ids.values()):
         return None
     taken = [*ids["item"], *ids["worker"]]
+    if len(table.index_columns) > 1 and not {*table.index_columns} <= {*taken}:
+        return None
     if taken and columns.repeats(columns.ids_from(table, taken)):
         return None
     grades, others = _split_columns(table, taken, request)
@@ -80,8 +82,13 @@ def wide_labels(table: Table, request: Request) -> Labels:
     block = table.cells[grades]
     codes, values = distinct(pd.Series(block.to_numpy(object).ravel(), dtype=object))
     label = pd.Series(pd.Categorical.from_codes(codes, values))
-    kinds = set(block.dtypes)
-    if len(kinds) == 1 and getattr(kind := kinds.pop(), "ordered", False):
+    if not getattr(request, role) and table.unit == "row" and _is_data(taken, grades, values):
+        raise InputError(
+            f"The first row of {table.name} looks like grades. Add a header row or, if it is one, "
+            f"name its {role} column with {option(role)}."
+        )
+    kind, *kinds = block.dtypes
+    if getattr(kind, "ordered", False) and all(kind == other for other in kinds):
         label = label.cat.set_categories(kind.categories, ordered=True)
     row_codes, row_ids = distinct(ids)
     down = pd.Categorical.from_codes(row_codes.astype(np.int32).repeat(len(grades)), row_ids)
@@ -105,6 +112,8 @@ def wide_labels(table: Table, request: Request) -> Labels:
 
 def _id_column(table: Table, role: str, request: Request) -> list[Hashable]:
     """Return the column that names the rows, or nothing if they go by their index or number."""
+    if len(table.index_columns) > 1:
+        return list(table.index_columns)
     bare = [name for name in table.columns if columns.plain(name) == "id"]
     if found := columns.usual(table.columns, role) or bare:
         return [columns.only(table, found, role)]
@@ -130,6 +139,14 @@ def _id_column(table: Table, role: str, request: Request) -> list[Hashable]:
         f"the {role} column with {option(role)} or, if there is none, the columns of grades with "
         f"{option('label', '*')}."
     )
+
+
+def _is_data(taken: list[Hashable], grades: list[Hashable], labels: pd.Index) -> bool:
+    """Tell whether the names of the columns could be one more row of the table."""
+    if any(columns.role_of(name) or str(name).startswith(columns.UNNAMED) for name in taken):
+        return False
+    keys = set(map(grade_key, labels[:10_000]))
+    return 2 * sum(grade_key(name) in keys for name in grades) >= len(grades)
 
 
 def _row_ids(table: Table) -> pd.Series:
