@@ -1,4 +1,4 @@
-"""The names that ``model=`` takes. This module imports nothing heavy, so ``--help`` can list them."""
+"""The names that ``model=`` takes. Nothing heavy is imported, so ``--help`` can list them."""
 
 from crowdgrade.errors import InputError
 

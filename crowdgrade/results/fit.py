@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,9 @@ from crowdgrade.results.draws import Draws, draws_of, share_errors
 from crowdgrade.results.items import item_table, name_grades
 from crowdgrade.results.overall import agreement_check, share_table
 from crowdgrade.results.workers import confusion_table, worker_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Fit:
@@ -125,6 +128,27 @@ class Fit:
         """Write one netCDF file, which :func:`load` and ArviZ both open."""
         storage.write_tree(self.idata, path)
 
+    def plot(self, kind: str = "items", **options: Any) -> "Figure":
+        """Draw one picture of the fit, and return its matplotlib figure.
+
+        ``kind`` is ``items``, ``workers``, ``confusion``, ``boundaries``, ``reliability`` or
+        ``convergence``.
+        """
+        from crowdgrade.results.plots import plot_fit
+
+        return plot_fit(self, kind, **options)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page: the verdict, items to review, raters to check."""
+        from crowdgrade.results.report import write_report
+
+        write_report(self, path)
+
+    def _repr_html_(self) -> str:
+        from crowdgrade.results.report import notebook_summary
+
+        return notebook_summary(self)
+
     def __repr__(self) -> str:
         size = repr(self.ratings).splitlines()[0]
         return f"Fit of {self.settings['model']} to {size}\n{self.diagnose()}"
@@ -165,5 +189,5 @@ class Fit:
 
 
 def load(path: str | os.PathLike[str]) -> Fit:
-    """Open a fit that :meth:`Fit.save` or ``crowdgrade fit`` wrote, in this or an earlier release."""
+    """Open a fit that :meth:`Fit.save` or ``crowdgrade fit`` wrote, in any release so far."""
     return Fit(storage.read_tree(path))
