@@ -1,0 +1,18 @@
+"""Users' ids and grade names, cut to fit."""
+
+from collections.abc import Iterable
+
+from crowdgrade.data.ids import id_text
+
+
+def short_name(value: object, longest: int) -> str:
+    """Return one printable line. The middle goes first, since ids often differ at the end."""
+    text = id_text(value)
+    if len(text) > longest:
+        head = (longest - 1) // 2
+        text = f"{text[:head]}…{text[head + 1 - longest :]}"
+    return "".join(c if c.isprintable() else " " for c in text)
+
+
+def short_names(values: Iterable[object], longest: int) -> list[str]:
+    return [short_name(value, longest) for value in values]

@@ -1,0 +1,29 @@
+"""The pictures that a fit has, as images to embed."""
+
+import base64
+import io
+
+from crowdgrade.results.fit import Fit
+from crowdgrade.results.plots import PLOTS, plot_fit
+from crowdgrade.results.plots.boundaries import has_boundaries
+from crowdgrade.results.plots.canvas import house_style
+from crowdgrade.results.plots.reliability import has_held_out
+
+_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+
+
+def draw_pictures(fit: Fit) -> dict[str, str]:
+    """Return a data URL for each kind of picture."""
+    possible = {
+        "boundaries": has_boundaries(fit),
+        "reliability": has_held_out(fit),
+        "convergence": "monitor" in fit.idata,
+    }
+    return {kind: _data_url(fit, kind) for kind in PLOTS if possible.get(kind, True)}
+
+
+def _data_url(fit: Fit, kind: str) -> str:
+    image = io.BytesIO()
+    with house_style():
+        plot_fit(fit, kind).savefig(image, format="svg", metadata=_NO_METADATA)
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
