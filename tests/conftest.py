@@ -1,8 +1,11 @@
 import os
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+import crowdgrade as cg
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -16,3 +19,21 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("no real data: point CROWDGRADE_DATA at a copy")
     return folder
+
+
+@pytest.fixture(scope="session")
+def crowd():
+    scale = ["bad", "poor", "fair", "good"]
+    return cg.simulate(300, 20, labels_per_item=6, scale=scale, random_seed=1)
+
+
+@pytest.fixture(scope="session")
+def quick_fit():
+    """``cg.fit`` with chains too short to pass the diagnosis."""
+    return partial(cg.fit, draws=40, tune=20, chains=2, cores=1, progressbar=False)
+
+
+@pytest.fixture(scope="session")
+def fitted(crowd):
+    """One fit with the default settings, for the tests of the interface to share."""
+    return cg.fit(crowd.ratings, cores=1, progressbar=False)

@@ -13,7 +13,7 @@ import xarray as xr
 from crowdgrade.baselines.estimate import Estimate, fix_grades
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
-from crowdgrade.errors import InputError
+from crowdgrade.model_names import BASELINES, check_model
 
 __all__ = ["BASELINES", "Estimate", "fit_baseline", "predict_baseline"]
 
@@ -25,7 +25,6 @@ _MODULES = {
     "crowdsvm": "crowdsvm",
     "minimax-entropy": "minimax_entropy",
 }
-BASELINES: tuple[str, ...] = tuple(_MODULES)
 
 
 class _Method(Protocol):
@@ -67,7 +66,6 @@ def predict_baseline(name: str, parameters: xr.Dataset, ratings: Ratings, known:
 
 
 def _method(name: str) -> _Method:
-    if name not in _MODULES:
-        raise InputError(f"There is no baseline {name!r}. Choose from {', '.join(BASELINES)}.")
+    check_model(name, BASELINES)
     module = import_module(f"{__name__}.{_MODULES[name]}")
     return module.RULES[name] if _MODULES[name] == "voting" else module

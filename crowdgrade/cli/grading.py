@@ -138,6 +138,7 @@ def _write_fit(result: "Fit", folder: Path) -> None:
     write_csv(result.items.reset_index(), folder / "items.csv")
     write_csv(result.workers.reset_index(), folder / "workers.csv")
     result.save(folder / "fit.nc")
+    result.report(folder / "report.html")
 
 
 def _summarise(result: "Fit", out: Path) -> None:

@@ -57,7 +57,7 @@ def _comparable(ratings: Ratings) -> Bools:
     busiest = np.argsort(-n_labels, kind="stable")[: (n_labels >= _MIN_SHARED_ITEMS).sum()]
     while True:
         chosen = np.isin(np.arange(len(n_labels)), busiest)
-        comparisons = (per_item(ratings, chosen[ratings.worker_codes] * 1.0) ** 2).sum()
+        comparisons = float((per_item(ratings, chosen[ratings.worker_codes] * 1.0) ** 2).sum())
         if comparisons <= _MAX_COMPARISONS and min(comparisons, len(busiest) ** 2) <= _MAX_PAIRS:
             return chosen
         busiest = busiest[: len(busiest) * 3 // 4]

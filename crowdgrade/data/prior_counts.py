@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from crowdgrade.data.table import Table
 from crowdgrade.data.wording import count, quote, some
 from crowdgrade.errors import InputError
 
-PriorCounts = str | os.PathLike[str] | pd.DataFrame | Mapping[Any, Any] | None
+PriorCounts: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[Any, Any] | None
 _COLUMNS = ["worker", "grade", "label", "count"]
 
 

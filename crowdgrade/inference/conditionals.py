@@ -106,11 +106,9 @@ class Conditionals:
         return self._log_potential({}), _relative(self._log_potential({}))
 
 
-def short_run(
-    blocks: Conditionals, concentrations: Point, rng: np.random.Generator, draws: int
-) -> Floats:
+def short_run(blocks: Conditionals, rng: np.random.Generator, draws: int) -> Floats:
     """Return item probabilities from one chain in this process, after as many draws of burn-in."""
-    point = blocks.spec.start(rng) | concentrations
+    point = blocks.spec.start(rng) | blocks.spec.concentrations()
     point |= blocks.sweep(rng, point, 2 * draws)
     total = np.zeros((blocks.evidence.n_items, blocks.evidence.n_grades))
     for _ in range(draws):

@@ -32,7 +32,7 @@ def run_chains(
     if not spec.shared_prevalence:
         groups["tuning"] = paths = tune_concentrations(blocks, rng, 2 * schedule.tune)
         concentrations = {name: paths[name].to_numpy()[-1].astype(float) for name in concentrations}
-    short_run(blocks, concentrations, rng, draws=1)  # compiles the kernels before any fork
+    short_run(blocks, rng, draws=1)  # compiles the kernels before any fork
 
     # A daemon, such as a worker of a pool or a Dask cluster, may have no children.
     cores = 1 if multiprocessing.current_process().daemon else schedule.cores

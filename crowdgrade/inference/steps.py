@@ -46,7 +46,7 @@ class GibbsStep(BlockedStep):
 class GradeStep(GibbsStep):
     """The true grades and, unless they have a step of their own, the boundaries."""
 
-    stats_dtypes_shapes: ClassVar = {"regraded": (np.float64, [])}
+    stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"regraded": (np.float64, [])}
 
     def stats(self, old: Point, new: Point) -> dict[str, Any]:
         return {"regraded": np.mean(old["true_grade"] != new["true_grade"])}

@@ -40,7 +40,7 @@ def ascend(concentration: Floats, gradient: Floats) -> Floats:
 def tune_concentrations(blocks: Conditionals, rng: np.random.Generator, sweeps: int) -> xr.Dataset:
     """Adapt α and β over some sweeps. Return their paths, which end at the values to freeze."""
     spec = blocks.spec
-    priors = {
+    priors: dict[str, tuple[str, Floats, Floats | float]] = {
         "worker_concentration": ("confusion", spec.confusion_shape, spec.prior_counts),
         "item_concentration": ("item_difficulty", np.ones((1, len(spec.ratings.scale))), 0.0),
     }

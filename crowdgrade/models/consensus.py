@@ -90,7 +90,8 @@ def fit_consensus(ratings: Ratings, gold: Ints, prior_counts: Floats) -> Consens
 
     precision = share * slope.clip(0.01) ** 2 / noise / variance
     _, squares, freedom, _ = _weighted_moments(ratings, precision)
-    return Consensus(precision, variance, (squares.sum() + variance / 2) / (freedom.sum() + 1))
+    typical_spread = float((squares.sum() + variance / 2) / (freedom.sum() + 1))
+    return Consensus(precision, variance, typical_spread)
 
 
 def _share_of_voice(ratings: Ratings) -> Floats:

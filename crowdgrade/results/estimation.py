@@ -13,7 +13,6 @@ from crowdgrade.inference.conditionals import Conditionals, short_run
 from crowdgrade.inference.schedule import Schedule
 from crowdgrade.inference.variants import Variant
 from crowdgrade.models.consensus import fit_consensus
-from crowdgrade.models.spec import Point
 from crowdgrade.results import layout
 from crowdgrade.results.calibration import Readings, calibrate, without_gold
 
@@ -34,7 +33,7 @@ def estimate_bayesian(
 
     calibration, checked = without_gold(variant.trust), None
     if known.any():
-        held_out = held_out_readings(variant, concentrations, sampler["boundaries"], rng)
+        held_out = held_out_readings(variant, rng, sampler["boundaries"])
         calibration, checked = calibrate(variant.trust, held_out, spec.gold[known], rng)
     probabilities = calibration.apply(Readings(posterior, *variant.consensus.read(spec.ratings)))
 
@@ -48,9 +47,12 @@ def estimate_bayesian(
 
 
 def held_out_readings(
-    variant: Variant, concentrations: Point, boundaries: str, rng: np.random.Generator
+    variant: Variant, rng: np.random.Generator, boundaries: str = "sample"
 ) -> Readings:
-    """Read each gold item from a short fit that knows other gold items' grades, but not its own."""
+    """Read each gold item from a short fit that knows other gold items' grades, but not its own.
+
+    These fits leave α and β untuned, because their tuned values have seen all of the gold.
+    """
     gold, ratings = variant.spec.gold, variant.spec.ratings
     known = np.flatnonzero(gold >= 0)
     shape = (len(known), len(ratings.scale))
@@ -59,9 +61,7 @@ def held_out_readings(
         rest = gold.copy()
         rest[known[fold]] = -1
         blind = variant.with_gold(rest)
-        posterior = short_run(
-            Conditionals(blind.spec, boundaries), concentrations, rng, _FOLD_DRAWS
-        )
+        posterior = short_run(Conditionals(blind.spec, boundaries), rng, _FOLD_DRAWS)
         readings = Readings(posterior, *blind.consensus.read(ratings)).take(known[fold])
         for whole, part in zip(held_out, readings, strict=True):
             whole[fold] = part

@@ -64,5 +64,6 @@ def _excess_disagreement(ratings: Ratings, probabilities: Floats, confusion: Flo
 
 def _value_of_a_label(probabilities: Floats, confusion: Floats) -> Floats:
     """The fall in an item's Brier score to expect from one more label by an average worker."""
+    confusion = confusion / confusion.sum(axis=1, keepdims=True)  # it was kept in single precision
     after = (probabilities**2 @ confusion**2 / (probabilities @ confusion)).sum(axis=1)
-    return (after - (probabilities**2).sum(axis=1)).round(12).clip(0)
+    return (after - (probabilities**2).sum(axis=1)).round(9).clip(0)

@@ -1,5 +1,6 @@
 """Grading new items from a fit's draws, without refitting."""
 
+import operator
 from functools import reduce
 
 import numpy as np
@@ -33,7 +34,7 @@ def spaced(n_draws: int, most: int) -> Ints:
 def boundary_votes(parameters: xr.Dataset) -> xr.DataArray | None:
     """Multiply the boundary factors among ``parameters``, if any, into a table of votes."""
     factors = [parameters[name] for name in FACTOR_NAMES if name in parameters]
-    return reduce(np.multiply, factors).transpose(..., *VOTE_DIMS) if factors else None
+    return reduce(operator.mul, factors).transpose(..., *VOTE_DIMS) if factors else None
 
 
 def posterior_probabilities(

@@ -1,0 +1,34 @@
+import numpy as np
+import pandas as pd
+
+import crowdgrade as cg
+from crowdgrade.inference.panel import find_panel
+
+
+def experts_among_a_crowd(rng, n_items=600):
+    """Three of nine experts see each item, and so do three of sixty people who mostly guess."""
+    truth, rows = rng.integers(4, size=n_items), []
+    for item, grade in enumerate(truth):
+        for j in rng.choice(9, 3, replace=False):
+            rows.append((item, f"expert{j}", np.rint(rng.normal(grade, 0.5)).clip(0, 3)))
+        for j in rng.choice(60, 3, replace=False):
+            rows.append((item, f"crowd{j}", np.rint(rng.normal(grade, 3)).clip(0, 3)))
+    return cg.read_ratings(pd.DataFrame(rows, columns=["item", "worker", "label"])), truth
+
+
+def test_a_panel_is_found_and_used(quick_fit):
+    ratings, truth = experts_among_a_crowd(np.random.default_rng(0))
+    weights, expert = find_panel(ratings), ratings.workers.str.startswith("expert")
+    assert weights[expert].min() > 3 * weights[~expert].max()
+    fit = quick_fit(ratings)
+    assert fit.settings["kind"] == "panel"
+    assert (fit.items["grade"] == truth).mean() > 0.85
+
+
+def test_an_even_crowd_has_no_panel():
+    crowd = cg.simulate(600, 30, labels_per_item=6, scale=4, mix={"ordinary": 1})
+    assert find_panel(crowd.ratings) is None
+
+
+def test_raters_who_saw_everything_are_no_panel():
+    assert find_panel(cg.simulate(200, 6, labels_per_item=6, scale=4).ratings) is None
