@@ -27,6 +27,12 @@ _ROLES = {
 _REMARK = re.compile(
     r"(\A|[\W_])(comment|feedback|note|remark|reason|reasoning|rationale|explanation)s?\Z", re.I
 )
+_ID = re.compile(r"((\A|[\W_])(?i:id)|[a-z]I[dD])\Z")
+_OF = r"(label|rating|grade|score|vote|rater|worker|annotator|judge)s?"
+_SUMMARY = re.compile(
+    rf"({_OF})?((grand)?totals?|sum|mean|average|avg|median|mode|majority|consensus|sd|std|stdd?ev"
+    rf"|standarddeviation|variance|count)({_OF})?|(n|num|numberof|min|max|final){_OF}"
+)
 
 
 def plain(name: Hashable) -> str:
@@ -48,6 +54,16 @@ def is_gold(name: Hashable) -> bool:
 def is_remark(name: Hashable) -> bool:
     """Tell whether a column holds a rater's comments."""
     return bool(_REMARK.search(str(name)))
+
+
+def is_id(name: Hashable) -> bool:
+    """Tell whether a column is named like ``id``, ``user_id`` or ``EssayId``."""
+    return bool(_ID.search(str(name)))
+
+
+def is_summary(name: Hashable) -> bool:
+    """Tell whether a row or a column is named like ``Total``, ``Mean score`` or ``n_ratings``."""
+    return bool(_SUMMARY.fullmatch(plain(name)))
 
 
 def gold_notes(table: Table, ignored: Iterable[Hashable]) -> list[str]:

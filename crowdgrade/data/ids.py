@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from crowdgrade.data.arrays import Bools, Ints
 
@@ -19,6 +21,11 @@ def id_text(value: object) -> str:
     if isinstance(value, _FLOATS) and float(value).is_integer():
         return str(int(value))
     return str(value)
+
+
+def unguarded(texts: pa.Array) -> pa.Array:
+    """Remove the ``'`` that our CSV files put before text that a spreadsheet would run."""
+    return pc.replace_substring_regex(texts, r"^'([=+\-@])", r"\1")
 
 
 def folded(text: str) -> str:

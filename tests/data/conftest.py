@@ -1,4 +1,5 @@
 import csv
+import re
 from dataclasses import dataclass
 
 import pytest
@@ -56,7 +57,7 @@ def read(tmp_path, write):
         assert (result.exit_code, result.stdout) == (0, f"{text}\nWrote {out}\n")
         rows = ratings.to_frame().astype(str).to_numpy().tolist()
         with out.open(encoding="utf-8", newline="") as file:
-            written = [[cell.removeprefix("'") for cell in row] for row in csv.reader(file)]
+            written = [[re.sub("^'(?=[=+@-])", "", c) for c in row] for row in csv.reader(file)]
         assert written[1:] == [[*ids, grade.removesuffix(".0")] for *ids, grade in rows]
         return Reading([" ".join(row) for row in rows], text)
 

@@ -99,7 +99,7 @@ def test_every_form_gives_the_same_labels(read, form):
         ("cp1252", "Windows-1252"),
         ("title rows", "2 rows above the header"),
         ("repeated header", "1 repeated header row"),
-        ("total row", "summary 'Total' in row 5"),
+        ("total row", "summary 'Total' from row 5"),
         ("semicolons and decimal commas", "decimal commas"),
         ("xlsx with a cover", "Read the sheet 'Data', and not 'About'"),
         ("parquet with lists", "'tokens'"),

@@ -93,6 +93,18 @@ def test_repeats(read, repeats, labels, note):
     assert note in reading.text
 
 
+def test_a_column_that_explains_the_repeats_is_pointed_out(read):
+    text = "item,worker,label,time,aspect\na,ann,1,1,x\na,ann,2,2,y\na,bob,1,3,x\na,bob,3,4,y\n"
+    assert "differ in 'aspect' were taken as labels of the same item" in read(text).text
+    assert "differ in" not in read(text, item=["item", "aspect"]).text
+    assert "differ in" not in read(text.replace(",y", ",x")).text
+
+
+def test_ids_guarded_against_a_spreadsheet_read_back(read):
+    reading = read(HEADER + "'=1+1,'@ann,1\n=1+1,'tis,2\n")
+    assert reading.labels == ["=1+1 'tis 2", "=1+1 @ann 1"]
+
+
 @pytest.mark.parametrize(
     ("rows", "counts"),
     [

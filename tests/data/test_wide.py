@@ -15,6 +15,8 @@ LABELS = ["a ann 1", "a bob 2", "b bob 3"]
         ("Rater,a,b\nann,1,\nbob,2,3\n", {}),
         ("Spring marks\nBy,Cy\n\nitem,ann,bob\na,1,2\nb,NA,3\nMean,1,2.5\n", {}),
         ("item,text,ann,bob,mean,gold\na,One,1,2,1.5,1\nb,Two,,3,3,3\n", {}),
+        ("item,ann,bob\na,1,2\nb,,3\nAvg,1,2.5\nMax,1,3\nCount,1,2\n", {}),
+        ("item,EssayId,ann,bob,Mean score,n_ratings\na,1,1,2,1.5,2\nb,2,,3,3,1\n", {}),
         ("essay,ann,bob\na,1,2\nb,,3\n", {"item": "essay"}),
         ("essay,ann,bob\na,1,2\nb,,3\n", {"wide": "workers"}),
         (",a,b\nann,1,\nbob,2,3\n", {"wide": "items"}),
@@ -46,6 +48,7 @@ def test_numbered_columns_tell_the_direction(read):
         "id,x,y\na,1,2\nb,2,3\n",
         "essay,ann,bob\na,1,2\nb,2,3\n",
         "item,who,stars\na,1,2\na,2,3\n",
+        "item,user_id,stars\na,1,2\nb,2,3\n",
         "item,who,stars,effort\na,ann,1,2\nb,ann,2,3\n",
         "item,worker_1,mark_1,worker_2,mark_2\na,ann,1,bob,2\n",
     ],
@@ -66,6 +69,18 @@ def test_an_error_names_the_cell(refusal):
 
 def test_other_numbers_are_not_taken_for_grades(refusal):
     assert "under 'age' are far larger" in refusal("rater,age,a,b\nann,31,1,2\nbob,24,2,3\n")
+
+
+def test_a_column_named_unlike_the_raters_is_not_taken_for_one(read, refusal):
+    text = "item,rater1,rater2,batch\na,1,2,1\n"
+    assert "named as workers, except 'batch'" in refusal(text)
+    assert read(text, label="rater*").labels == ["a rater1 1", "a rater2 2"]
+    assert len(read(text, label="*").labels) == 3
+
+
+def test_names_that_resemble_summaries_are_kept(read):
+    reading = read("rater,Mean Girls,Total Recall\nDavid,1,2\nMax,2,3\nMean,1.5,2.5\n")
+    assert reading.text.startswith("4 labels on 2 items from 2 workers")
 
 
 def test_a_first_column_of_numbers_may_be_ids_or_grades(read, refusal):

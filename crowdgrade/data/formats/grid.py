@@ -14,17 +14,17 @@ import pyarrow.compute as pc
 
 from crowdgrade.data import limits
 from crowdgrade.data.arrays import Ints
-from crowdgrade.data.columns import UNNAMED, plain, role_of
-from crowdgrade.data.ids import id_text
+from crowdgrade.data.columns import UNNAMED, is_summary, plain, role_of
+from crowdgrade.data.ids import id_text, unguarded
 from crowdgrade.data.scale import is_number
 from crowdgrade.data.table import Table
-from crowdgrade.data.wording import count, quote
+from crowdgrade.data.wording import count, quote, some
 from crowdgrade.errors import InputError
 
 Row = Sequence[str]
 SAMPLE_ROWS = 100
 _BATCH_CELLS = 2_000
-_TOTALS = frozenset(["total", "totals", "grandtotal", "sum", "mean", "average"])
+_NAMES_OR_SUMMARIES = frozenset(["n", "min", "max", "minimum", "maximum"])
 
 
 def cell_text(value: object) -> str:
@@ -92,9 +92,9 @@ def table_from_rows(name: str, rows: Iterable[Row], *, width: int | None = None)
     names = pd.Index([texts[codes[0, i]] or f"{UNNAMED}{i}" for i in kept], dtype=object)
     grid = texts[codes[np.ix_(body, kept)]]
     frame = pd.DataFrame(grid, numbers[body], names, dtype=object, copy=False)
-    if len(grid) > 1 and _is_total(grid[-1], grid[:-1, 0], long=roles_named(names) > 2):
-        notes.append(f"Skipped the summary {quote(grid[-1, 0])} in row {frame.index[-1]}.")
-        frame = frame.iloc[:-1]
+    if (end := _summaries_start(grid, long=roles_named(names) > 2)) < len(grid):
+        notes.append(f"Skipped the summary {some(grid[end:, 0])} from row {frame.index[end]}.")
+        frame = frame.iloc[:end]
     return Table(name, frame, tuple(notes))
 
 
@@ -128,12 +128,20 @@ def _encode(
         batches.append(pc.utf8_trim_whitespace(pa.array(cells, pa.large_string())))
     coded = pa.chunked_array(batches).dictionary_encode()
     codes = np.concatenate([chunk.indices.to_numpy() for chunk in coded.chunks])
-    texts = coded.chunks[-1].dictionary.to_numpy(zero_copy_only=False)
+    texts = unguarded(coded.chunks[-1].dictionary).to_numpy(zero_copy_only=False)
     return np.array(numbers), codes.reshape(-1, width), texts, short
 
 
-def _is_total(row: np.ndarray, ids_above: np.ndarray, *, long: bool) -> bool:
-    if long and all(row):
-        return False
-    figures = all(not cell or is_number(cell) for cell in row[1:])
-    return plain(row[0]) in _TOTALS and figures and row[0] not in ids_above
+def _summaries_start(grid: np.ndarray, *, long: bool) -> int:
+    """Return the position of the first of the closing totals. ``Max`` alone may be a rater."""
+    start = len(grid)
+    for position in range(len(grid) - 1, 0, -1)[:SAMPLE_ROWS]:
+        name, *cells = grid[position]
+        if not is_summary(name) and plain(name) not in _NAMES_OR_SUMMARIES:
+            break
+        figures = all(not cell or is_number(cell) for cell in cells)
+        if not figures or (long and all(cells)) or name in grid[:position, 0]:
+            break
+        if is_summary(name):
+            start = position
+    return start

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 import pandas as pd
 
 from crowdgrade.data import columns
+from crowdgrade.data.ids import distinct
 from crowdgrade.data.table import Labels, Request, Table
 from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
@@ -37,8 +38,28 @@ def long_labels(table: Table, request: Request, judge: str | None = None) -> Lab
     parts = [f"{role} from {' + '.join(map(quote, found))}" for role, found in names.items()]
     note = f"Columns: {', '.join(parts)}." + (f" Ignored: {some(ignored, 5)}." if ignored else "")
     worker = cells.get("worker", pd.Series(judge, table.cells.index, dtype=object))
-    notes = (*table.notes, note, *columns.gold_notes(table, ignored))
+    hints = _merged_item_notes(table, cells["item"], worker, ignored)
+    notes = (*table.notes, note, *hints, *columns.gold_notes(table, ignored))
     return Labels(table.name, cells["item"], worker, cells["label"], table.locate, notes)
+
+
+def _merged_item_notes(
+    table: Table, item: pd.Series, worker: pd.Series, ignored: Sequence[Hashable]
+) -> list[str]:
+    """Point out an ignored column, such as a criterion or a query, that explains every repeat."""
+    if not ignored:
+        return []
+    keys = pd.DataFrame({"item": distinct(item)[0], "worker": distinct(worker)[0]})
+    if not keys.duplicated().any():
+        return []
+    for name in ignored:
+        keys["other"], values = distinct(table.cells[[name]].iloc[:, 0])
+        if 2 * len(values) <= len(keys) and not keys.duplicated().any():
+            return [
+                f"Labels that differ in {quote(name)} were taken as labels of the same item. If "
+                f"they are not, name that column too with {option('item')}."
+            ]
+    return []
 
 
 def _refuse_row_numbers(table: Table, item: Hashable, ignored: Sequence[Hashable]) -> None:

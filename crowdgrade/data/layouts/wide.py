@@ -20,7 +20,6 @@ _NUMBERED = {
     "workers": re.compile(r"(worker|rater|annotator|judge|coder|reviewer)[\W_\d]", re.I),
     "items": re.compile(r"(item|task)[\W_\d]", re.I),
 }
-_SUMMARY = re.compile(r"mean|average|avg|median|mode|total|sum|majority(vote)?|consensus|sd|std")
 
 
 def guess_wide(table: Table, request: Request) -> str | None:
@@ -78,6 +77,8 @@ def wide_labels(table: Table, request: Request) -> Labels:
         columns.column(table, pd.Index(grades)[pd.Index(grades).duplicated()][0])  # refuses it
     if not request.label and request.scale is None:
         _refuse_other_numbers(table, grades)
+    if not request.label:
+        _refuse_odd_names(table, grades, across)
 
     block = table.cells[grades]
     codes, values = distinct(pd.Series(block.to_numpy(object).ravel(), dtype=object))
@@ -169,8 +170,8 @@ def _has_grades(keys: set[Key], request: Request) -> bool:
 
 
 def _is_aside(name: Hashable) -> bool:
-    summary = _SUMMARY.fullmatch(columns.plain(name)) or str(name).startswith(columns.UNNAMED)
-    return bool(summary) or columns.is_gold(name) or columns.is_remark(name)
+    unnamed = str(name).startswith(columns.UNNAMED)
+    return unnamed or columns.is_summary(name) or columns.is_gold(name) or columns.is_remark(name)
 
 
 def _split_columns(
@@ -187,11 +188,23 @@ def _split_columns(
         keys = {
             name: found
             for name, found in zip(table.columns, _keys(table.cells), strict=True)
-            if name not in taken and not _is_aside(name) and columns.plain(name) != "id"
+            if name not in taken and not _is_aside(name) and not columns.is_id(name)
         }
         graded = {name for name in keys if _has_grades(keys[name], request)}
         grades = {name for name in keys if name in graded or not keys[name] or not graded}
     return [n for n in names if n in grades], [n for n in names if n not in grades]
+
+
+def _refuse_odd_names(table: Table, grades: list[Hashable], across: str) -> None:
+    """Catch a ``batch`` beside ``rater1`` and ``rater2``, whose numbers would pass for grades."""
+    odd = [name for name in grades if not _NUMBERED[f"{across}s"].match(str(name))]
+    if 2 * len(odd) >= len(grades):
+        return
+    if odd := [name for name in odd if not is_blank(columns.column(table, name)).all()]:
+        raise InputError(
+            f"In {table.name}, the columns of grades are named as {across}s, except {some(odd)}. "
+            f"Choose them with {option('label')}, as a pattern, or as '*' to take every column."
+        )
 
 
 def _refuse_other_numbers(table: Table, grades: list[Hashable]) -> None:
