@@ -55,6 +55,8 @@ def read_qrels(qrels: Any, runs: Runs, relevant_from: int, notes: list[str]) -> 
     )
     sources = [] if qrels is None else qrels if several else [qrels]
     tables = [read_table(source, QRELS, "qrels", notes) for source in sources or [[]]]
+    if sources and (empty := [table.source for table in tables if not len(table.value)]):
+        notes.append(f"There are no judgments in {listed(empty)}.")
     rows = pd.concat([_graded_rows(table, notes) for table in tables], keys=range(len(tables)))
     rows = _drop_duplicates(rows, tables, notes)
 

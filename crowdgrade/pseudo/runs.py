@@ -106,7 +106,7 @@ def _name_sources(runs: Any, notes: list[str]) -> dict[str, Any]:
         if "system" not in runs or runs["system"].isna().any():
             raise InputError(
                 "One DataFrame of runs needs a 'system' column with no blanks. "
-                "Add it, or pass {name: DataFrame}."
+                "Add it, or pass {name: DataFrame}. A plain score matrix goes to run_em."
             )
         runs = dict(iter(runs.groupby("system", observed=True, sort=False)))
     if isinstance(runs, Mapping):

@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.ids import unguarded
 from crowdgrade.errors import InputError
 from crowdgrade.pseudo.text import read_text
 
@@ -24,7 +25,7 @@ _TOPIC_NAMES = ("queryid", "qid", "topicid", "topic", "query")
 _DOCUMENT_NAMES = ("docid", "docno", "documentid", "corpusid", "pid", "document", "doc")
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH = 20  # lines
-_SPREADSHEET_GUARD = re.compile(r"^'(?=[=+\-@])")  # as added by output.write_csv
+_BLANKS = pa.array(["", "na", "n/a", "nan"], _TEXT)
 
 
 @dataclass(frozen=True)
@@ -182,8 +183,7 @@ def _from_delimited(
                 raise csv.Error(f"expected {len(header)} cells, found {len(row)}")
             lines.append(header_line + reader.line_num)
             for kept, column in zip(cells, columns, strict=True):
-                cell = row[column].strip() if column < len(row) else ""
-                kept.append(_SPREADSHEET_GUARD.sub("", cell))
+                kept.append(row[column].strip() if column < len(row) else "")
     except csv.Error as error:
         raise InputError(
             f"{source}, line {header_line + reader.line_num}: {error}. "
@@ -191,7 +191,7 @@ def _from_delimited(
         ) from error
     if delimiter == ";":
         cells[2] = [cell.replace(",", ".") for cell in cells[2]]
-    arrays = [pa.array(kept, _TEXT) for kept in cells]
+    arrays = [unguarded(pa.array(kept, _TEXT)) for kept in cells]
     return _checked(source, arrays, np.array(lines, dtype=int), layout)
 
 
@@ -247,7 +247,7 @@ def _checked(
             raise InputError(f"{table.place(row)}: the {name} is blank. Fill it in.")
     unread = np.isnan(value)
     if layout.blank_allowed:
-        unread &= np.asarray(pc.not_equal(text, ""))
+        unread &= ~np.asarray(pc.is_in(pc.ascii_lower(text), _BLANKS))
     if unread.any():
         row = int(unread.argmax())
         raise InputError(

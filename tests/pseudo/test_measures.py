@@ -12,6 +12,8 @@ from crowdgrade import InputError, pseudo
 from crowdgrade.pseudo.measures import Judgments, Measure, score_topics
 from crowdgrade.pseudo.selection import leverage
 
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:ir_measures")
+
 documents = st.sampled_from(["7", "007", "10", "a", "B", "d#1", "é", "z"])
 # The last two scores tie in single precision, as they do in trec_eval.
 scores = st.sampled_from([-2.5, 0.0, 1e-3, 4.0, 1.00000001, 1.00000002])

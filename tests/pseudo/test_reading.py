@@ -79,6 +79,7 @@ def test_python_objects_read_like_files(write):
         "topic iteration docno rel\n" + QRELS,
         SHEET,
         SHEET + SHEET,
+        SHEET + "01,7,NA\n",
         SHEET.replace(",", "\t"),
         SHEET.replace(",", ";").replace(";2", ";2,0"),
         SHEET.replace(",", ", ").encode("utf-16"),
@@ -166,14 +167,18 @@ def test_oddities_of_qrels_are_reported_and_the_last_grade_counts(rank, write):
     later = write("qid,docno,rel\n01,007,0\n1,NA,1\n1,unseen,1\n9,x,1\n01,7,\n", "later.csv")
     ranking = rank(write(RUN, "run"), [write(QRELS), later])
     assert human_grades(ranking) == GRADES | {"007": 0, "unseen": 1}
-    for finding in (
-        "later.csv, line 2: duplicate judgment with a conflicting grade",
-        "later.csv, line 3: duplicate judgment with the same grade",
-        "later.csv, line 6: blank relevance",
-        "left out: 9",
-        "in no run: unseen",
-    ):
-        assert finding in " ".join(ranking.notes)
+    blank, same, conflicting, topics, documents, *_ = ranking.notes
+    assert "later.csv, line 6: blank relevance" in blank
+    assert "later.csv, line 3: duplicate judgment with the same grade" in same
+    assert "later.csv, line 2: duplicate judgment with a conflicting grade" in conflicting
+    assert "left out: 9" in topics
+    assert "in no run: unseen" in documents
+
+
+@pytest.mark.parametrize("content", ["", "query_id,doc_id,relevance\n"])
+def test_empty_qrels_are_reported(rank, write, content):
+    path = write(content, "new.qrels")
+    assert f"There are no judgments in {path}." in rank(write(RUN), path).notes
 
 
 def test_unusable_sets_of_runs_are_refused(write, tmp_path):
