@@ -62,7 +62,12 @@ def diagnose_chains(ratings: Ratings, monitor: xr.Dataset, chains: Floats) -> Di
     """Judge a sampled fit from its summaries and its (chain, item, grade) probabilities."""
     summary = _summarise(monitor)
     disputed = float((np.ptp(chains, axis=0).max(axis=1) > _FAR_APART).mean())
-    problems = [*_collapse(ratings, chains), *_switching(ratings, chains)]
+    problems = _collapse(ratings, chains)
+    if any(labels_switched(ratings, probabilities) for probabilities in chains):
+        problems.append(
+            "Label switching: the model's grades have come loose from the labels of the same "
+            f"name. {_REMEDY}"
+        )
     if len(chains) < 2 or monitor.sizes["draw"] < _FEWEST_DRAWS:
         problems.append("Convergence cannot be checked. Run two or more chains, with more draws.")
     if (r_hat := summary["r_hat"]).max() > MAX_R_HAT:
@@ -127,21 +132,14 @@ def _collapse(ratings: Ratings, chains: Floats) -> list[str]:
     return []
 
 
-def _switching(ratings: Ratings, chains: Floats) -> list[str]:
-    """Catch a chain whose grades would match the labels far better under other names.
+def labels_switched(ratings: Ratings, probabilities: Floats) -> bool:
+    """Say whether the grades would match the labels far better under other names.
 
-    A chain that keeps switching has flat probabilities instead, though the labels vary.
+    A chain that keeps switching has flat probabilities instead, though the votes are not flat.
     """
     counts = vote_counts(ratings)
     votes, grades = counts / counts.sum(axis=1, keepdims=True).clip(1), np.arange(counts.shape[1])
-    distance = votes @ np.abs(grades[:, None] - grades)
-    for probabilities in chains:
-        cost = probabilities.T @ distance
-        renamed = cost[linear_sum_assignment(cost)].sum() < 0.8 * np.trace(cost)
-        flat = probabilities.max(axis=1).mean() < 1.2 / len(grades)
-        if renamed or flat:
-            return [
-                "Label switching: the model's grades have come loose from the labels of the same "
-                f"name. {_REMEDY}"
-            ]
-    return []
+    cost = probabilities.T @ votes @ np.abs(grades[:, None] - grades)
+    renamed = cost[linear_sum_assignment(cost)].sum() < 0.8 * np.trace(cost)
+    ours, theirs = (x.max(axis=1).mean() - 1 / len(grades) for x in (probabilities, votes))
+    return bool(renamed or ours < theirs / 4)

@@ -15,6 +15,7 @@ from crowdgrade.results.calibration import Readings
 from crowdgrade.results.prediction import spaced
 
 _RESAMPLES = 100
+_MOST_WORKER_DRAWS = 500
 _MOST_ITEMS = 10_000
 
 
@@ -39,15 +40,35 @@ def draws_of(tree: xr.DataTree, ratings: Ratings) -> Draws:
         grades, shares, confusion = (array.reshape(-1, *array.shape[2:]) for array in arrays)
         return Draws(grades, shares, confusion)
 
-    rng, evidence, n_grades = np.random.default_rng(0), Evidence(ratings), len(ratings.scale)
-    probabilities = tree["estimates"]["probabilities"].to_numpy()
-    drawn = []
-    for _ in range(_RESAMPLES):
-        grades = draw_categories(rng, probabilities)
-        confusion = draw_dirichlet(rng, evidence.counts(grades) + 1 / n_grades)
-        shares = np.bincount(grades, minlength=n_grades) / len(grades)
-        drawn.append((grades.astype(np.int8), shares, confusion.astype(np.float32)))
-    return Draws(*map(np.array, zip(*drawn, strict=True)))
+    rng, probabilities = np.random.default_rng(0), tree["estimates"]["probabilities"].to_numpy()
+    drawn = [draw_categories(rng, probabilities).astype(np.int8) for _ in range(_RESAMPLES)]
+    return _given_grades(ratings, np.array(drawn), 1 / len(ratings.scale), rng)
+
+
+def worker_draws(tree: xr.DataTree, ratings: Ratings, draws: Draws) -> Draws:
+    """Return the draws that judge each worker on their own record.
+
+    The prior that ``auto`` shares among workers helps to grade items, but it would hide the very
+    workers who stand out. So here it is cut down to one label a row.
+    """
+    if "posterior" not in tree or "prevalence" not in tree["posterior"]:
+        return draws
+    constants = tree["constant_data"]
+    shape = constants["confusion_shape"].to_numpy()
+    prior = shape / shape.sum(axis=1, keepdims=True) + constants["prior_counts"].to_numpy()
+    grades = draws.grades[spaced(len(draws.grades), _MOST_WORKER_DRAWS)]
+    return _given_grades(ratings, grades, prior, np.random.default_rng(0))
+
+
+def _given_grades(
+    ratings: Ratings, grades: Ints, prior: Floats | float, rng: np.random.Generator
+) -> Draws:
+    evidence, n_grades = Evidence(ratings), len(ratings.scale)
+    confusion = np.empty((len(grades), len(ratings.workers), n_grades, n_grades), np.float32)
+    for matrices, drawn in zip(confusion, grades, strict=True):
+        matrices[:] = draw_dirichlet(rng, evidence.counts(drawn.astype(np.int64)) + prior)
+    shares = np.array([np.bincount(drawn, minlength=n_grades) for drawn in grades])
+    return Draws(grades, shares / grades.shape[1], confusion)
 
 
 def share_errors(tree: xr.DataTree, ratings: Ratings, rng: np.random.Generator) -> Floats:

@@ -9,21 +9,27 @@ from crowdgrade.baselines import fit_baseline
 from crowdgrade.baselines.estimate import fix_grades
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.tallies import per_item
 from crowdgrade.inference.conditionals import Conditionals, short_run
 from crowdgrade.inference.schedule import Schedule
 from crowdgrade.inference.variants import Variant
 from crowdgrade.models.consensus import fit_consensus
 from crowdgrade.results import layout
 from crowdgrade.results.calibration import Readings, calibrate, without_gold
+from crowdgrade.results.diagnosis import labels_switched
 
 _FOLDS = 3
 _FOLD_DRAWS = 60
+_FALLBACK = (
+    "These labels are too few to tie the grades of {} to them, so the probabilities come from each "
+    "item's weighted mean label. The default model, auto, suits such data."
+)
 
 
 def estimate_bayesian(
     variant: Variant, schedule: Schedule, rng: np.random.Generator, **sampler: Any
-) -> dict[str, xr.Dataset]:
-    """Sample a model, then average and calibrate its posterior."""
+) -> tuple[dict[str, xr.Dataset], list[str]]:
+    """Sample a model, then average and calibrate its posterior. Also return notes for the user."""
     from crowdgrade.inference.running import run_chains  # baselines need not wait for PyMC
 
     spec, known = variant.spec, variant.spec.gold >= 0
@@ -31,19 +37,28 @@ def estimate_bayesian(
     posterior = groups["chains"]["probabilities"].to_numpy().mean(axis=0, dtype=float)
     posterior /= posterior.sum(axis=1, keepdims=True)
 
-    calibration, checked = without_gold(variant.trust), None
+    trust, notes = variant.trust, []
+    if trust == 1 and _loose_from_labels(spec.ratings, posterior):
+        trust, notes = 0.0, [_FALLBACK.format(variant.kind)]
+    calibration, checked = without_gold(trust), None
     if known.any():
         held_out = held_out_readings(variant, rng, sampler["boundaries"])
-        calibration, checked = calibrate(variant.trust, held_out, spec.gold[known], rng)
+        calibration, checked = calibrate(trust, held_out, spec.gold[known], rng)
     probabilities = calibration.apply(Readings(posterior, *variant.consensus.read(spec.ratings)))
 
     groups |= layout.pack_ratings(spec.ratings, spec.gold, spec.prior_counts)
     groups["constant_data"].update(layout.pack_constants(spec, concentrations))
-    return groups | {
+    groups |= {
         "estimates": layout.pack_estimates(fix_grades(probabilities, spec.gold), posterior),
         "consensus": layout.pack_consensus(variant.consensus),
         "calibration": layout.pack_calibration(calibration, checked),
     }
+    return groups, notes
+
+
+def _loose_from_labels(ratings: Ratings, posterior: Floats) -> bool:
+    """A flat prior fits any renaming of the grades as well. Only overlapping labels hold one."""
+    return np.median(per_item(ratings)) < 2 or labels_switched(ratings, posterior)
 
 
 def held_out_readings(
@@ -57,11 +72,12 @@ def held_out_readings(
     known = np.flatnonzero(gold >= 0)
     shape = (len(known), len(ratings.scale))
     held_out = Readings(np.empty(shape), np.empty(len(known)), np.empty(shape))
-    for fold in np.array_split(rng.permutation(len(known)), min(_FOLDS, len(known))):
+    folds = np.array_split(rng.permutation(len(known)), min(_FOLDS, len(known)))
+    for fold, stream in zip(folds, rng.spawn(len(folds)), strict=True):
         rest = gold.copy()
         rest[known[fold]] = -1
         blind = variant.with_gold(rest)
-        posterior = short_run(Conditionals(blind.spec, boundaries), rng, _FOLD_DRAWS)
+        posterior = short_run(Conditionals(blind.spec, boundaries), stream, _FOLD_DRAWS)
         readings = Readings(posterior, *blind.consensus.read(ratings)).take(known[fold])
         for whole, part in zip(held_out, readings, strict=True):
             whole[fold] = part

@@ -19,7 +19,7 @@ from crowdgrade.results import layout, prediction, storage
 from crowdgrade.results.calibration import Readings
 from crowdgrade.results.decisions import choose_grades
 from crowdgrade.results.diagnosis import Diagnosis, diagnose_baseline, diagnose_chains
-from crowdgrade.results.draws import Draws, draws_of, share_errors
+from crowdgrade.results.draws import Draws, draws_of, share_errors, worker_draws
 from crowdgrade.results.items import item_table, name_grades
 from crowdgrade.results.overall import agreement_check, share_table
 from crowdgrade.results.workers import confusion_table, worker_table
@@ -58,7 +58,8 @@ class Fit:
     def workers(self) -> pd.DataFrame:
         """Each worker's accuracy and bias with 90% intervals, and flags."""
         precision = layout.unpack_consensus(self.idata).precision
-        return worker_table(self.ratings, self._draws.confusion, self._draws.shares, precision)
+        draws = self._worker_draws
+        return worker_table(self.ratings, draws.confusion, draws.shares, precision)
 
     @property
     def probabilities(self) -> pd.DataFrame:
@@ -76,7 +77,7 @@ class Fit:
         """The chance of each label by worker and true grade, its 90% interval, and its count."""
         counts = expected_counts(self.ratings, self.model_probabilities.to_numpy())
         counts = counts + self.idata["constant_data"]["prior_counts"].to_numpy()
-        return confusion_table(self.ratings, self._draws.confusion, counts)
+        return confusion_table(self.ratings, self._worker_draws.confusion, counts)
 
     @cached_property
     def shares(self) -> pd.DataFrame:
@@ -182,6 +183,10 @@ class Fit:
     @cached_property
     def _draws(self) -> Draws:
         return draws_of(self.idata, self.ratings)
+
+    @cached_property
+    def _worker_draws(self) -> Draws:
+        return worker_draws(self.idata, self.ratings, self._draws)
 
     @cached_property
     def _mean_confusion(self) -> Floats:

@@ -98,9 +98,10 @@ def fit(
     settings: dict[str, Any] = {"model": model, "grade_by": grade_by, "random_seed": seed}
     if model in BAYESIAN:
         variant = choose_variant(model, ratings, known.codes, counts, **strengths)
-        groups = estimate_bayesian(
+        groups, warnings = estimate_bayesian(
             variant, schedule, rng, boundaries=boundaries, progressbar=progressbar
         )
+        notes += tuple(warnings)
         settings |= {
             "kind": variant.kind,
             "boundaries": boundaries,

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+import xarray as xr
+
+from crowdgrade.results.diagnosis import diagnose_chains
+
+
+@pytest.fixture
+def judge(crowd, fitted):
+    """Diagnose the shared fit, which passes, after spoiling a part of it."""
+
+    def spoiled(chains=lambda x: x, **summaries):
+        monitor = fitted.idata["monitor"].to_dataset()
+        monitor = monitor.assign({n: (("chain", "draw"), x) for n, x in summaries.items()})
+        probabilities = fitted.idata["chains"]["probabilities"].to_numpy().copy()
+        return diagnose_chains(crowd.ratings, monitor, chains(probabilities))
+
+    return spoiled
+
+
+def test_a_good_fit_says_so(judge):
+    assert judge().ok
+    assert repr(judge()).startswith("The fit converged")
+
+
+def test_a_constant_summary_neither_fails_nor_hides_a_bad_one(judge):
+    constant, apart = np.zeros((4, 500)), np.random.default_rng(0).normal(size=(4, 500))
+    apart[0] += 2
+    assert judge(constant=constant).ok
+    assert "R-hat is 1." in judge(constant=constant, apart=apart).problems[0]
+    assert not judge(stuck=np.arange(4.0).repeat(500).reshape(4, 500)).ok
+
+
+def test_slow_mixing_is_reported_with_a_remedy(judge):
+    slow = np.tile(np.random.default_rng(0).normal(size=10).repeat(25), (4, 2))
+    (problem,) = judge(slow=slow).problems
+    assert "Too few effective draws" in problem
+    assert "Raise sweeps" in problem
+
+
+def test_label_switching_in_one_chain(judge):
+    diagnosis = judge(lambda chains: np.concatenate([chains[:3], chains[3:, :, ::-1]]))
+    assert diagnosis.problems[0].startswith("Label switching")
+    assert diagnosis.disputed > 0.9
+
+
+def test_collapse_into_one_grade(judge):
+    (problem, *_) = judge(lambda chains: 0.05 * chains + [0, 0, 0.95, 0]).problems
+    assert problem.startswith("The fit collapsed")
+    assert "grade fair" in problem
+
+
+def test_one_chain_cannot_pass(crowd, fitted):
+    monitor = xr.Dataset(fitted.idata["monitor"].isel(chain=[0]).data_vars)
+    chains = fitted.idata["chains"]["probabilities"].to_numpy()[:1]
+    assert "cannot be checked" in diagnose_chains(crowd.ratings, monitor, chains).problems[0]

@@ -1,0 +1,93 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import crowdgrade as cg
+
+
+def test_flags_match_the_kinds(crowd, fitted):
+    assert fitted.workers["spammer"].equals(crowd.kinds == "spammer")
+    assert fitted.workers["reversed"].equals(crowd.kinds == "adversary")
+    assert fitted.workers["duplicate_of"].isna().all()
+
+
+def test_intervals_cover_each_workers_actual_record(crowd, fitted):
+    labels = crowd.ratings.to_frame()
+    truth = crowd.ratings.scale.get_indexer(crowd.truth[labels["item"]])
+    offset = labels["label"].cat.codes - truth
+    actual = (
+        pd.DataFrame({"accuracy": offset == 0, "bias": offset}).groupby(labels["worker"]).mean()
+    )
+    for name, values in actual.loc[fitted.workers.index].items():
+        lower, upper = fitted.workers[f"{name}_lower"], fitted.workers[f"{name}_upper"]
+        assert values.between(lower, upper).mean() >= 0.75
+        assert values.corr(fitted.workers[name]) > 0.9
+
+
+def test_confusion_rows_are_distributions_with_intervals(crowd, fitted):
+    table = fitted.confusion
+    np.testing.assert_allclose(table["probability"].groupby(["worker", "grade"]).sum(), 1, 1e-5)
+    assert (table["lower"] <= table["upper"]).all()
+    assert table["count"].sum() == pytest.approx(len(crowd.ratings))
+    adversary = crowd.kinds.index[crowd.kinds == "adversary"][0]
+    assert table.loc[(adversary, "bad"), "probability"].idxmax() == "good"
+
+
+def test_a_copier_is_flagged_and_shares_one_voice(crowd, quick_fit):
+    labels = crowd.ratings.to_frame()
+    source = crowd.kinds.index[crowd.kinds == "ordinary"][0]
+    copied = labels[labels["worker"] == source].assign(worker="copier")
+    alone, both = quick_fit(labels), quick_fit(pd.concat([labels, copied]))
+    assert both.workers["duplicate_of"].dropna().to_dict() == {source: "copier", "copier": source}
+    before, after = (fit.idata["consensus"]["precision"].to_series() for fit in (alone, both))
+    assert after[[source, "copier"]].sum() < 1.4 * before[source]
+
+
+def test_prior_counts_settle_a_dispute(quick_fit):
+    rows = [(i, j, (i + shift) % 4) for i in range(12) for j, shift in (("a", 0), ("b", 1))]
+    labels = pd.DataFrame(rows, columns=["item", "worker", "label"])
+    for trusted in "ab":
+        fit = quick_fit(labels, prior_counts={trusted: 100})
+        said = labels[labels["worker"] == trusted]["label"].tolist()
+        assert fit.items["grade"].tolist() == said
+        assert fit.notes == ("Prior counts for 1 worker.",)
+
+
+def test_an_earlier_batch_narrows_the_intervals(crowd, fitted, quick_fit, tmp_path):
+    labels = crowd.ratings.to_frame()[:120]
+    fitted.confusion.to_csv(tmp_path / "counts.csv")
+    cold, warm, from_file = (
+        quick_fit(labels, prior_counts=counts).workers.eval("accuracy_upper - accuracy_lower")
+        for counts in (None, fitted.confusion, tmp_path / "counts.csv")
+    )
+    assert warm.mean() < 0.7 * cold.mean()
+    assert from_file.mean() == pytest.approx(warm.mean(), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("counts", "message"),
+    [
+        ({"nobody": 5}, "names none of the workers"),
+        ({"worker1": -1}, "no entry below zero"),
+        ({"worker1": np.ones((2, 2))}, "4 × 4"),
+        (pd.DataFrame({"worker": ["worker1"], "count": [3]}), "lacks"),
+        (
+            pd.DataFrame({"worker": ["worker1"], "grade": "fair", "label": "great", "count": 3}),
+            "from the scale",
+        ),
+    ],
+)
+def test_bad_prior_counts_are_named(crowd, counts, message):
+    with pytest.raises(cg.InputError, match=message):
+        cg.fit(crowd.ratings, prior_counts=counts)
+
+
+def test_the_agreement_check_passes_a_true_model_and_fails_a_false_one(fitted, quick_fit):
+    assert fitted.check_agreement()["p_value"].between(0.02, 0.98).all()
+    # Half of the items are obvious to everyone, and the others get guesses.
+    rng = np.random.default_rng(0)
+    rows = [(i, j, i % 4 if i < 100 else rng.integers(4)) for i in range(200) for j in range(6)]
+    check = quick_fit(pd.DataFrame(rows, columns=["item", "worker", "label"]))
+    assert check.check_agreement().loc["unanimous items", "p_value"] < 0.02
+    difficulty = check.items["difficulty"]
+    assert difficulty[100:].quantile(0.1) > difficulty[:100].quantile(0.9)
