@@ -14,18 +14,23 @@ if TYPE_CHECKING:
     from crowdgrade.data.reading import read_ratings
     from crowdgrade.data.simulation import simulate
     from crowdgrade.errors import InputError
+    from crowdgrade.estimator import CrowdGrade
     from crowdgrade.inference.steps import gibbs_steps
+    from crowdgrade.results.comparison import Comparison, compare
     from crowdgrade.results.diagnosis import Diagnosis
     from crowdgrade.results.fit import Fit, load
     from crowdgrade.results.fitting import build_model, fit
 
 __version__ = "0.1.0"
 __all__ = [
+    "Comparison",
+    "CrowdGrade",
     "Diagnosis",
     "Fit",
     "InputError",
     "Ratings",
     "build_model",
+    "compare",
     "datasets",
     "fit",
     "gibbs_steps",
@@ -37,11 +42,14 @@ __all__ = [
 
 _SUBMODULES = ("datasets", "pseudo")
 _HOMES = {
+    "Comparison": "results.comparison",
+    "CrowdGrade": "estimator",
     "Diagnosis": "results.diagnosis",
     "Fit": "results.fit",
     "InputError": "errors",
     "Ratings": "data.ratings",
     "build_model": "results.fitting",
+    "compare": "results.comparison",
     "fit": "results.fitting",
     "gibbs_steps": "inference.steps",
     "load": "results.fit",

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from crowdgrade import __version__
+from crowdgrade.cli.comparing import compare
 from crowdgrade.cli.grading import demo, fit, predict
 from crowdgrade.cli.reading import check
 from crowdgrade.cli.retrieval import rank, suggest
@@ -33,5 +34,6 @@ main.add_command(demo)
 main.add_command(check)
 main.add_command(fit)
 main.add_command(predict)
+main.add_command(compare)
 main.add_command(rank)
 main.add_command(suggest)

@@ -1,0 +1,56 @@
+"""The command that sets models side by side: ``compare``."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from crowdgrade.cli.grading import PATH, out_option, sampler_options
+from crowdgrade.cli.reading import reading_options
+from crowdgrade.model_names import MODELS, check_model
+from crowdgrade.output import staged_folder, write_csv
+
+
+@click.command()
+@click.argument("labels", type=PATH)
+@out_option
+@click.option(
+    "--models",
+    metavar="NAMES",
+    default="rank1,full-rank",
+    show_default=True,
+    help=f"Two or more of {', '.join(MODELS)}, with commas. Differences are from the first.",
+)
+@click.option("--gold", type=PATH, help="True grades for some items. They only score the fits.")
+@reading_options
+@sampler_options
+def compare(
+    labels: Path,
+    out: Path,
+    models: str,
+    gold: Path | None,
+    reading: dict[str, Any],
+    **settings: Any,
+) -> None:
+    """Fit several models to LABELS and compare them.
+
+    Writes comparison.csv, differences.csv, disagreements.csv and comparison.png.
+    """
+    import crowdgrade as cg
+
+    names = [name.strip() for name in models.split(",")]
+    for name in names:
+        check_model(name)
+    with staged_folder(out) as folder:
+        ratings = cg.read_ratings(labels, **reading)
+        click.echo(ratings)
+        result = cg.compare(ratings, names, gold, progressbar=sys.stderr.isatty(), **settings)
+        write_csv(result.table.reset_index(), folder / "comparison.csv")
+        write_csv(result.differences.reset_index(), folder / "differences.csv")
+        write_csv(result.disagreements.reset_index(), folder / "disagreements.csv")
+        result.plot().savefig(folder / "comparison.png", dpi=150)
+    click.echo(f"\n{result}")
+    click.echo(
+        f"Wrote comparison.csv, differences.csv, disagreements.csv and comparison.png in {out}"
+    )
