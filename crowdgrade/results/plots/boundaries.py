@@ -10,7 +10,6 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
 from crowdgrade.data.arrays import Bools, Floats
 from crowdgrade.data.tallies import label_matrix, per_worker
@@ -62,13 +61,13 @@ def plot_boundaries(fit: Fit) -> Figure:
     title = "The boundaries between grades"
     if len(shown) < len(scale) - 1:
         title += f": {len(shown)} of {len(scale) - 1}"
-    heights = [2.8, 1.3 + 0.3 * len(shown)]
+    heights = [3.0, 1.3 + 0.3 * len(shown)]
     figure = canvas.new_figure(title, 0.5 + sum(heights))
     upper, lower = figure.subfigures(2, height_ratios=heights)
-    left, right = upper.subplots(1, 2, width_ratios=[2, 3])
+    left, right = upper.subplots(1, 2, width_ratios=[3, 4])
     _label_votes(left, average, scale)
     _worker_weights(right, multiples, ratings.workers)
-    canvas.colour_key(right, names, "Boundary")
+    canvas.colour_key(left, names, "Boundary")
     _item_scores(lower.subplots(), scores, above, names)
     return figure
 
@@ -78,7 +77,7 @@ def _label_votes(axes: Axes, average: Floats, scale: list[str]) -> None:
     for votes, colour in zip(average.T, canvas.ordered_colours(average.shape[1]), strict=True):
         axes.plot(votes, "o-" if len(scale) <= 12 else "-", color=colour, markersize=4)
     axes.set(title="What a label adds to the score", ylabel="Average rater's vote")
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    canvas.round_ticks(axes.yaxis)
     canvas.name_ticks(axes.xaxis, scale, most=10, room=32)
 
 
@@ -92,19 +91,18 @@ def _worker_weights(axes: Axes, multiples: Floats, workers: pd.Index) -> None:
     for weights, colour in zip(multiples[order].T, colours, strict=True):
         axes.plot(ranks, weights, "o", color=colour, markersize=4 if named else 2)
     axes.set(title="How much each rater counts", ylabel="Weight (average is 1)")
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    canvas.round_ticks(axes.yaxis)
     if named:
-        axes.set_xticks(ranks, short_names(workers[order], 12), rotation=90, fontsize=8)
+        axes.set_xticks(ranks, short_names(workers[order], 14), rotation=90, fontsize=8)
     else:
         axes.set_xlabel("Raters, heaviest first")
-        axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-        axes.xaxis.set_major_formatter("{x:,.0f}")
+        canvas.round_ticks(axes.xaxis, whole=True)
 
 
 def _item_scores(axes: Axes, scores: Floats, above: Bools, names: list[str]) -> None:
     """Draw a row of histograms for each boundary, on a scale that is logarithmic far from it."""
     places = np.arcsinh(scores)
-    reach = 1.02 * max(np.abs(places).max(), np.arcsinh(2))
+    reach = 1.05 * max(np.abs(places).max(), np.arcsinh(2))
     edges = np.linspace(-reach, reach, 81)
     sides = {"graded below": canvas.BLUE, "graded above": canvas.ORANGE}
     axes.axvspan(*np.arcsinh([-1, 1]), color=canvas.PALE, linewidth=0)
@@ -112,15 +110,7 @@ def _item_scores(axes: Axes, scores: Floats, above: Bools, names: list[str]) -> 
     for row, (place, is_above) in enumerate(zip(places.T, above.T, strict=True)):
         counts = np.array([np.histogram(place[side], edges)[0] for side in (~is_above, is_above)])
         for height, colour in zip(0.85 * counts / counts.max(), sides.values(), strict=True):
-            axes.fill_between(
-                edges,
-                row,
-                row + np.append(height, 0),
-                step="post",
-                color=colour,
-                alpha=0.8,
-                linewidth=0,
-            )
+            canvas.fill_steps(axes, edges, height, row, color=colour, alpha=0.8)
     ticks = np.array([1, 3, 10, 30, 100, 1000, 10_000])
     ticks = np.concatenate([-ticks[::-1], [0], ticks])
     ticks = ticks[np.abs(np.arcsinh(ticks)) <= reach]

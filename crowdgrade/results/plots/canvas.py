@@ -11,16 +11,18 @@ from matplotlib import colormaps, style
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.cm import ScalarMappable
+from matplotlib.collections import PolyCollection
 from matplotlib.colors import ListedColormap, Normalize
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
+from matplotlib.ticker import MaxNLocator
 
 from crowdgrade.data.arrays import Floats
 from crowdgrade.results.plots.names import short_names
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, RED, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"
-INK, GREY, PALE = "#1f2933", "#7b8794", "#e4e7eb"
+INK, GREY, PALE = "#1f2933", "#6e7a87", "#e4e7eb"
 WIDTH = 9.0  # inches
 
 _STYLE = {
@@ -69,7 +71,8 @@ def house_style() -> AbstractContextManager[None]:
 
 
 @contextmanager
-def _any_script() -> Iterator[None]:
+def any_script() -> Iterator[None]:
+    """Draw without a warning for each character that the installed fonts lack."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not sup")
         yield
@@ -78,11 +81,11 @@ def _any_script() -> Iterator[None]:
 class Picture(Figure):
     """A figure that a notebook shows without pyplot, and that is quiet about missing glyphs."""
 
-    @_any_script()
+    @any_script()
     def draw(self, renderer: Any) -> None:
         super().draw(renderer)
 
-    @_any_script()
+    @any_script()
     def get_tightbbox(self, *args: Any, **kwargs: Any) -> Any:
         return super().get_tightbbox(*args, **kwargs)
 
@@ -96,6 +99,13 @@ def new_figure(title: str, height: float, width: float = WIDTH) -> Figure:
     figure = Picture(figsize=(width, height), layout="constrained")
     figure.suptitle(title, x=0.08 / width, ha="left")
     return figure
+
+
+def round_ticks(axis: Axis, *, whole: bool = False) -> None:
+    """Put a few ticks at round numbers, which may have to be ``whole``."""
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole))
+    if whole:
+        axis.set_major_formatter("{x:,.0f}")
 
 
 def name_ticks(
@@ -112,6 +122,14 @@ def name_ticks(
         {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     )
     axis.set_ticks(range(0, len(names), step), labels, **slant)
+
+
+def fill_steps(axes: Axes, edges: Floats, heights: Floats, base: float = 0, **look: Any) -> None:
+    """Fill under a step curve, with no corner that cannot be seen. The limits are left alone."""
+    levels = np.pad(heights.round(3), 1)
+    steps = np.flatnonzero(np.diff(levels))
+    outline = [edges[steps].repeat(2), base + np.ravel([levels[steps], levels[steps + 1]], "F")]
+    axes.add_collection(PolyCollection([np.transpose(outline)], lw=0, **look), autolim=False)
 
 
 def ordered_colours(n: int) -> Floats:

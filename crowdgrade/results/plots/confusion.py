@@ -28,7 +28,8 @@ def plot_confusion(fit: Fit, *, workers: Any = None) -> Figure:
         panels.append((f"All {len(mean):,} raters\n{count(labels.sum(), 'label')}", crowd))
     for j in choose_workers(fit, workers, _ROOM, _MOST):
         about = [count(labels[j], "label"), *flags.columns[flags.iloc[j]][:1]]
-        panels.append((f"{short_name(flags.index[j], 20)}\n{', '.join(about)}", mean[j]))
+        name = short_name(flags.index[j], 20)
+        panels.append((f"{'Rater ' * name.isdigit()}{name}\n{', '.join(about)}", mean[j]))
 
     n_rows = -(-len(panels) // _COLUMNS)
     n_columns = -(-len(panels) // n_rows)
@@ -39,16 +40,18 @@ def plot_confusion(fit: Fit, *, workers: Any = None) -> Figure:
     scale = fit.ratings.scale.tolist()
     darkest = 1.0 if len(scale) <= _MOST_PRINTED else max(matrix.max() for _, matrix in panels)
     for place, (title, matrix) in enumerate(panels):
-        axes = figure.add_subplot(grid[place], xticks=[], yticks=[], frame_on=False)
+        axes = figure.add_subplot(grid[place], frame_on=False)
         image = axes.imshow(matrix, "Blues", vmin=0, vmax=darkest, interpolation="none")
         axes.set_title(title, fontsize=9)
         axes.tick_params(length=0, labelsize=8)
         if len(scale) <= _MOST_PRINTED:
             _print_cells(axes, matrix)
-        if place % n_columns == 0:
+        axes.yaxis.set_visible(place % n_columns == 0)
+        axes.xaxis.set_visible(place + n_columns >= len(panels))
+        if axes.yaxis.get_visible():
             canvas.name_ticks(axes.yaxis, scale, most=11)
             axes.set_ylabel("True grade")
-        if place + n_columns >= len(panels):
+        if axes.xaxis.get_visible():
             canvas.name_ticks(axes.xaxis, scale, most=7 if len(scale) > 11 else 11, room=24)
             axes.set_xlabel("Label given")
     bar = figure.colorbar(

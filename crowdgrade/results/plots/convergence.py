@@ -5,7 +5,6 @@ import pandas as pd
 import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from crowdgrade.data.wording import count
 from crowdgrade.errors import InputError
@@ -15,14 +14,14 @@ from crowdgrade.results.plots import canvas
 from crowdgrade.results.plots.names import short_name
 from crowdgrade.results.prediction import spaced
 
-_TRACES = 4
+_ALWAYS = ["log_density", "label_accuracy"]
 _MOST_DRAWS, _MOST_PATHS = 500, 30
 _CHAIN_COLOURS = (canvas.BLUE, canvas.ORANGE, canvas.GREEN, canvas.PURPLE)
 _TUNED = {"worker_concentration": ("α", "rater"), "item_concentration": ("β", "item")}
 
 
 def plot_convergence(fit: Fit) -> Figure:
-    """Trace the log density and the other summaries that mixed worst, then any tuning."""
+    """Trace two overall summaries and the two others that mixed worst, then any tuning."""
     if "monitor" not in fit.idata:
         raise InputError(
             f"The model {fit.settings['model']} has no chains to plot. See fit.diagnose() for "
@@ -32,14 +31,14 @@ def plot_convergence(fit: Fit) -> Figure:
     traces = _traces(monitor)
     failed = (summary["r_hat"] > MAX_R_HAT) | (summary["ess_bulk"] < MIN_ESS)
     summary = summary.assign(failed=failed).sort_values(["failed", "r_hat"], ascending=False)
-    shown = ["log_density", *summary.index.drop("log_density")][:_TRACES]
+    shown = [*_ALWAYS, *summary.index.drop(_ALWAYS)[:2]]
     tuning = fit.idata["tuning"].to_dataset() if "tuning" in fit.idata else xr.Dataset()
     tuned = tuning.sizes.get("sweep", 0) > 1
 
     title = f"Convergence of {count(monitor.sizes['chain'], 'chain')}, a colour for each"
     figure = canvas.new_figure(title, 0.5 + 1.85 * (2 + tuned))
     grid = figure.subplots(2 + tuned, 2)
-    for axes, name in zip(grid.flat, shown, strict=False):
+    for axes, name in zip(grid[:2].flat, shown, strict=True):
         _trace(axes, name, traces[name], summary.loc[name])
     for axes in grid[1]:
         axes.set_xlabel("Draw")
@@ -72,8 +71,8 @@ def _trace(axes: Axes, name: str, values: np.ndarray, figures: pd.Series) -> Non
         text, loc="right", fontsize=9, color=canvas.RED if figures["failed"] else canvas.GREY
     )
     axes.margins(x=0)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    canvas.round_ticks(axes.xaxis, whole=True)
+    canvas.round_ticks(axes.yaxis)
 
 
 def _paths(axes: Axes, paths: xr.DataArray, symbol: str, owner: str) -> None:
@@ -87,5 +86,5 @@ def _paths(axes: Axes, paths: xr.DataArray, symbol: str, owner: str) -> None:
     axes.set_title(f"{symbol} of {which}, and the median", fontsize=9)
     axes.set_xlabel("Tuning sweep")
     axes.margins(x=0)
-    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    canvas.round_ticks(axes.xaxis, whole=True)
+    canvas.round_ticks(axes.yaxis)

@@ -47,11 +47,11 @@ def choose_workers(fit: Fit, wanted: Any, room: int, most: int) -> Ints:
         return _find(fit.ratings.workers, wanted, most)
     busiest = np.argsort(-fit.workers["labels"].to_numpy(), kind="stable")
     flags = concerns(fit).to_numpy()[busiest]
-    flagged, turn = flags.any(axis=1), (flags.cumsum(axis=0) * flags).max(axis=1)
-    suspects = busiest[flagged][np.argsort(turn[flagged], kind="stable")]
-    chosen = np.concatenate([suspects[: room // 2], busiest[~flagged], suspects[room // 2 :]])[
-        :room
-    ]
+    flagged, gravest = flags.any(axis=1), flags.argmax(axis=1)
+    turn = flags.cumsum(axis=0)[np.arange(len(flags)), gravest]
+    suspects = busiest[flagged][np.lexsort([gravest[flagged], turn[flagged]])]
+    queue = [suspects[: room // 2], busiest[~flagged], suspects[room // 2 :]]
+    chosen = np.concatenate(queue)[:room]
     return chosen[np.argsort(-fit.workers["accuracy"].to_numpy()[chosen], kind="stable")]
 
 

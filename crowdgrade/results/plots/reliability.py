@@ -91,6 +91,8 @@ def plot_reliability(fit: Fit, *, gold: GoldSource = None) -> Figure:
     left.set_title(
         f"The reported grade: {check.confidence.mean():.0%} sure, {check.right.mean():.0%} right"
     )
+    left.text(0.97, 0.03, "overconfident", color=canvas.GREY, ha="right")
+    left.text(0.03, 0.97, "too cautious", color=canvas.GREY, va="top")
     left.set(xlabel="Confidence", ylabel="Share that were right, with 90% interval")
 
     came_true = check.truth[:, None] == np.arange(check.probabilities.shape[1])
@@ -105,8 +107,6 @@ def _diagram(axes: Axes, claimed: Floats, happened: Bools, cuts: Floats) -> None
     _, group, size = np.unique(np.digitize(claimed, cuts), return_inverse=True, return_counts=True)
     claim, hits = np.bincount(group, claimed) / size, np.bincount(group, happened)
     axes.plot([0, 1], [0, 1], "--", color=canvas.GREY, linewidth=0.8)
-    axes.text(0.97, 0.03, "overconfident", color=canvas.GREY, ha="right")
-    axes.text(0.03, 0.97, "too cautious", color=canvas.GREY, va="top")
     lower, upper = rate_interval(hits, size)
     axes.vlines(claim, lower, upper, canvas.BLUE, alpha=0.55, clip_on=False)
     axes.plot(

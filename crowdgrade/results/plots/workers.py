@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from crowdgrade.data.wording import count
 from crowdgrade.results.fit import Fit
@@ -14,7 +14,7 @@ from crowdgrade.results.plots import canvas
 from crowdgrade.results.plots.names import short_names
 from crowdgrade.results.plots.raters import choose_workers, concerns
 
-_ROOM, _MOST = 30, 200
+_ROOM, _SMALL_CROWD, _MOST = 30, 40, 200
 _ROW, _STRIP = 0.19, 0.7  # inches
 _MARKS = {
     "no flag": ("o", canvas.BLUE),
@@ -28,7 +28,8 @@ _MARKS = {
 
 def plot_workers(fit: Fit, *, workers: Any = None) -> Figure:
     """Show some workers' intervals and, if they are not all, the whole crowd's histogram above."""
-    chosen = choose_workers(fit, workers, _ROOM, _MOST)
+    room = _SMALL_CROWD if len(fit.workers) <= _SMALL_CROWD else _ROOM
+    chosen = choose_workers(fit, workers, room, _MOST)
     everyone, shown, flags = fit.workers, fit.workers.iloc[chosen], concerns(fit).iloc[chosen]
     marks = np.where(flags.any(axis=1), flags.idxmax(axis=1), "no flag")
     partial = len(shown) < len(everyone)
@@ -60,8 +61,8 @@ def plot_workers(fit: Fit, *, workers: Any = None) -> Figure:
     accuracy.xaxis.set_major_formatter(PercentFormatter(1))
     bias.set_yticks(range(len(shown)), [count(n, "label") for n in shown["labels"]])
     bias.tick_params(axis="y", labelleft=False, labelright=True, labelcolor=canvas.GREY)
-    bias.set_xlabel("← harsh       Bias, in grades       lenient →")
-    bias.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], symmetric=True))
+    bias.set_xlabel("Bias in grades, from harsh to lenient")
+    canvas.round_ticks(bias.xaxis)
     bias.axvline(0, color=canvas.GREY, linewidth=0.8, zorder=1)
     if flags.any(axis=None):
         handles, labels = accuracy.get_legend_handles_labels()

@@ -3,10 +3,13 @@
 import base64
 import io
 
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.layout_engine import ConstrainedLayoutEngine
+
 from crowdgrade.results.fit import Fit
 from crowdgrade.results.plots import PLOTS, plot_fit
 from crowdgrade.results.plots.boundaries import has_boundaries
-from crowdgrade.results.plots.canvas import house_style
+from crowdgrade.results.plots.canvas import any_script, house_style
 from crowdgrade.results.plots.reliability import has_held_out
 
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
@@ -24,6 +27,11 @@ def draw_pictures(fit: Fit) -> dict[str, str]:
 
 def _data_url(fit: Fit, kind: str) -> str:
     image = io.BytesIO()
-    with house_style():
-        plot_fit(fit, kind).savefig(image, format="svg", metadata=_NO_METADATA)
+    with house_style(), any_script():
+        figure = plot_fit(fit, kind)
+        # savefig would draw everything twice to find the layout.
+        canvas = FigureCanvasSVG(figure)
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine("none")
+        canvas.print_svg(image, metadata=_NO_METADATA)
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"

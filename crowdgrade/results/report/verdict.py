@@ -13,7 +13,8 @@ _SURE, _DOUBTFUL = 0.9, 0.6
 _ENOUGH_GOLD = 50
 _SHARED_BIAS = (
     "A bias shared by all raters is invisible without gold: if they all grade too high, so does "
-    "this fit. Give the true grades of about 100 random items as gold, to check and correct it."
+    "this fit, and its confidence can be far off. To check and correct both, give the true grades "
+    "of about 100 random items as gold."
 )
 _VOTES = {
     "majority": "Its probabilities are only shares of the vote",
@@ -44,7 +45,7 @@ class Verdict:
     cautions: tuple[str, ...]
 
     band_limits: ClassVar = {
-        "sure": f"{_SURE:.0%} confidence or more",
+        "sure": f"{_SURE:.0%} or more",
         "likely": f"{_DOUBTFUL:.0%} to {_SURE:.0%}",
         "doubtful": f"under {_DOUBTFUL:.0%}",
     }
@@ -77,13 +78,11 @@ def _sureness(fit: Fit) -> str:
     free = fit.items[~fit.items["gold"]]
     if free.empty:
         return "Every item has a gold grade, so none was left to estimate."
-    which = count(len(free), "grade") + (" without gold" if len(free) < len(fit.items) else "")
+    which = count(len(free), "estimated grade" if len(free) < len(fit.items) else "grade")
     share = percent(free["confidence"].mean())
-    if fit.settings["model"] != "auto" and not has_held_out(fit):
-        return f"The model claims {share} confidence in its {which}, but that is not calibrated."
-    if len(free) == 1:
-        return f"The model is {share} sure of its {which}."
-    return f"The model expects {share} of its {which} to be exactly right."
+    if has_held_out(fit):
+        return f"The model expects {share} of its {which} to be exactly right."
+    return f"The model claims {share} confidence in its {which}, unchecked against gold."
 
 
 def _evidence(check: GoldCheck) -> str:

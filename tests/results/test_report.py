@@ -1,0 +1,224 @@
+import base64
+import html
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import crowdgrade as cg
+from crowdgrade.results import report
+from crowdgrade.results.plots.reliability import GoldCheck
+from crowdgrade.results.report import tables, verdict
+
+SHORT = {"draws": 30, "tune": 20, "chains": 2, "cores": 1, "sweeps": 1, "progressbar": False}
+SCALE = ["<u>bad", "=1+1", "$5$", "a&b"]
+INVISIBLE = "A bias shared by all raters is invisible"
+
+
+class Page(HTMLParser):
+    """The tags and links of a page, and the text and table rows of each section."""
+
+    def __init__(self, source):
+        super().__init__()
+        self.source, self.tags, self.links, self.text, self.rows = source, [], [], {}, {}
+        self.section = self.cell = None
+        self.feed(source)
+
+    def handle_starttag(self, tag, attrs):
+        attrs = dict(attrs)
+        self.tags.append(tag)
+        self.links += [attrs[name] for name in ("src", "href") if name in attrs]
+        if tag == "section":
+            self.section = attrs["id"]
+        elif tag == "tr":
+            self.rows.setdefault(self.section, []).append([])
+        elif tag == "td":
+            self.cell = ""
+
+    def handle_endtag(self, tag):
+        if tag == "td":
+            self.rows[self.section][-1].append(self.cell.strip())
+            self.cell = None
+
+    def handle_data(self, data):
+        self.text[self.section] = self.text.get(self.section, "") + data
+        if self.cell is not None:
+            self.cell += data
+
+    def table(self, section):
+        return self.rows[section][1:]
+
+    @property
+    def pictures(self):
+        return re.findall(r'<figure id="picture-(\w+)"', self.source)
+
+
+def page_of(fit, folder):
+    fit.report(folder / "report.html")
+    return Page((folder / "report.html").read_text(encoding="utf-8"))
+
+
+@pytest.fixture(scope="module")
+def crowd():
+    return cg.simulate(300, 12, scale=SCALE)
+
+
+@pytest.fixture(scope="module")
+def fit(crowd):
+    labels = crowd.ratings.to_frame()
+    twin = labels.query("worker == 'worker1'").assign(worker="</script>\x0c评")
+    labels = pd.concat([labels, twin]).assign(item=lambda table: "<em>" + table["item"])
+    gold = crowd.truth[:60].add_prefix("<em>")
+    return cg.fit(cg.read_ratings(labels, scale=SCALE), gold, **SHORT)
+
+
+@pytest.fixture(scope="module")
+def page(fit, tmp_path_factory):
+    return page_of(fit, tmp_path_factory.mktemp("report"))
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    monkeypatch.setattr(report, "draw_pictures", lambda fit: {})
+
+
+def test_the_sections_come_in_the_order_that_a_reader_needs(page):
+    order = ["verdict", "items", "raters", "shares", "agreement", "pictures", "input", "settings"]
+    assert list(page.text)[1:] == order
+
+
+def test_the_page_needs_nothing_else_and_its_pictures_are_well_formed(page):
+    assert all(link.startswith(("#", "data:image/svg+xml;base64,")) for link in page.links)
+    assert not re.search(r"https?://|url\(|@import", page.source)
+    images = [base64.b64decode(link.split(",")[1]) for link in page.links if link[0] != "#"]
+    words = ["".join(ElementTree.fromstring(image).itertext()) for image in images]
+    assert len(words) == 6
+    assert "</script> 评" in words[page.pictures.index("workers")]
+    assert all(grade in words[page.pictures.index("confusion")] for grade in SCALE)
+
+
+def test_users_text_stays_text(page, fit):
+    assert not {"em", "u"} & set(page.tags)
+    assert page.tags.count("script") == page.source.count("</script>") == 1
+    assert [row[0] for row in page.table("shares")] == SCALE
+    summary = Page(fit._repr_html_())
+    assert not {"u", "style", "script"} & set(summary.tags)
+    assert all(grade in summary.text[None] for grade in SCALE)
+
+
+def test_the_verdict_passes_on_the_diagnosis_and_the_check_on_gold(page, fit):
+    text, diagnosis = page.text["verdict"], fit.diagnose()
+    assert text.split("Verdict")[1].strip().startswith("Do not rely on this fit yet.")
+    assert all(problem in text for problem in diagnosis.problems)
+    confidence = fit.items.query("not gold")["confidence"]
+    assert f"expects {confidence.mean():.0%} of its 240 estimated grades" in text
+    assert f"{(confidence < 0.6).sum()} doubtful" in text
+    assert "on 60 held-out gold items" in text
+    assert INVISIBLE not in text
+
+
+def test_the_least_sure_items_are_listed_with_their_votes(page, fit):
+    rows = page.table("items")
+    confidence = fit.items.query("not gold")["confidence"]
+    listed = confidence[[row[0] for row in rows]]
+    np.testing.assert_allclose(listed, confidence.nsmallest(200), atol=1e-8)
+    assert "items.csv" in page.text["items"]
+    item, grade, _, votes, _ = rows[0]
+    counts = fit.ratings.to_frame().query("item == @item")["label"].value_counts(sort=False)
+    assert votes == " ".join(f"{label} ×{n}" for label, n in counts.items() if n)
+    assert grade == fit.items["grade"][item]
+
+
+def test_the_raters_to_check_are_those_simulated_to_be_bad(page, fit, crowd):
+    flags = {row[0]: row[1] for row in page.table("raters")}
+    assert "near-duplicate of worker1" in flags["</script> 评"]
+    for worker, kind in crowd.kinds.drop("worker1").items():
+        slant = "harsh" if fit.workers["bias"][worker] < 0 else "lenient"
+        expected = {"adversary": "reversed scale", "spammer": "spammer", "biased": slant}
+        assert flags.get(worker) == expected.get(kind)
+
+
+def test_shares_notes_and_settings_are_the_fits(page, fit):
+    for row, (share, lower, upper) in zip(page.table("shares"), fit.shares.values, strict=True):
+        assert row[1] == f"{share:.1%} {lower:.1%} to {upper:.1%}"
+    assert page.table("agreement")[0][1] == f"{fit.check_agreement()['observed'].iloc[0]:.1%}"
+    assert all(note in page.text["input"] for note in (*fit.ratings.notes, *fit.notes))
+    assert "draws30" in page.text["settings"]
+
+
+def test_raters_who_copy_each_other_fail_the_agreement_check(crowd):
+    labels = crowd.ratings.to_frame()
+    copied = pd.concat([labels, labels.assign(worker=labels["worker"] + " again")])
+    unanimous = tables.agreement_rows(cg.fit(cg.read_ratings(copied, scale=SCALE), model="ds-em"))[
+        -1
+    ]
+    assert (unanimous["statistic"], unanimous["finding"]) == ("unanimous items", "differs")
+
+
+@pytest.mark.parametrize("model", ["auto", "dawid-skene", "majority", "ds-em"])
+@pytest.mark.usefixtures("no_pictures")
+def test_without_gold_the_limits_are_stated(crowd, model, tmp_path):
+    fit = cg.fit(crowd.ratings, model=model, **SHORT)
+    for text in page_of(fit, tmp_path).text["verdict"], html.unescape(fit._repr_html_()):
+        assert INVISIBLE in text
+        assert "unchecked against gold" in text
+        assert ("overconfident" in text) == (model != "auto")
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_a_baseline_with_gold_for_every_item_claims_no_calibration(crowd, tmp_path):
+    page = page_of(cg.fit(crowd.ratings, crowd.truth, model="median"), tmp_path)
+    assert "not calibrated on them" in page.text["verdict"]
+    assert "none was left to estimate" in page.text["verdict"]
+    assert "items" not in page.rows
+
+
+@pytest.mark.parametrize(
+    ("n", "confidence", "finding"),
+    [
+        (200, 0.95, "overconfident"),
+        (200, 0.5, "too cautious"),
+        (200, 0.76, "confidence held"),
+        (8, 0.76, "roughly"),
+    ],
+)
+def test_the_check_on_gold_is_put_into_words(n, confidence, finding):
+    right, ones = np.arange(n) % 4 > 0, np.ones(n, dtype=int)
+    text = verdict._evidence(GoldCheck(ones, ones, confidence * ones, right, right, ones))
+    assert finding in text
+    assert "75% right" in text
+
+
+def test_one_label_makes_a_report(tmp_path):
+    fit = cg.fit(cg.simulate(1, 1, labels_per_item=1, scale=2).ratings, model="majority")
+    page = page_of(fit, tmp_path)
+    assert page.pictures == ["items", "workers", "confusion"]
+    assert "have a single label" in page.text["verdict"]
+    assert "no agreement to check" in page.text["agreement"]
+    assert "No rater is flagged" in page.text["raters"]
+
+
+@pytest.mark.usefixtures("no_pictures")
+def test_a_large_crowd_gets_capped_tables(tmp_path):
+    page = page_of(cg.fit(cg.simulate(8000, 800, scale=4).ratings, model="majority"), tmp_path)
+    assert len(page.table("items")) == len(page.table("raters")) == 200
+    assert "the 200 busiest of" in page.text["raters"]
+    assert len(page.source) < 250_000
+
+
+def test_a_failure_leaves_the_old_report(fit, tmp_path, monkeypatch):
+    (tmp_path / "report.html").write_text("old")
+    monkeypatch.setattr(report, "draw_pictures", lambda fit: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        fit.report(tmp_path / "report.html")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+    with pytest.raises(cg.InputError, match="it is a folder"):
+        fit.report(tmp_path)
+
+
+def test_a_percentage_is_never_rounded_to_all_or_nothing():
+    shares = [0, 0.001, 0.5, 0.999, 1]
+    assert list(map(verdict.percent, shares)) == ["0%", "<1%", "50%", ">99%", "100%"]
