@@ -7,7 +7,13 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.inference.evidence import Evidence
-from crowdgrade.inference.hinge_kernels import draw_weights, slice_circle, slice_line
+from crowdgrade.inference.hinge_kernels import (
+    WeighedLabels,
+    draw_weights,
+    group_by_row,
+    slice_circle,
+    slice_line,
+)
 from crowdgrade.inference.random import inverse_mixing
 from crowdgrade.models.boundaries import Factor, sides, spread, vote_table
 from crowdgrade.models.spec import CrowdSpec, Point
@@ -20,11 +26,16 @@ class _BoundaryUpdate:
         self.spec, self.evidence = spec, evidence
         self.sides = sides(evidence.n_grades)
 
+    def scores(self, point: Point) -> Floats:
+        """Return f_t(R^i) by (item, boundary)."""
+        return self.evidence.totals(vote_table(self.spec.boundaries, point, self.spec.vote_shape))
+
+    def signs(self, point: Point) -> Floats:
+        """Return sgn_t(z_i), which turns scores into margins and back."""
+        return self.sides.take(point["true_grade"], axis=0)
+
     def margins(self, point: Point) -> Floats:
-        """Return sgn_t(z_i) f_t(R^i) by (item, boundary)."""
-        scores = self.evidence.totals(vote_table(self.spec.boundaries, point, self.spec.vote_shape))
-        scores *= self.sides.take(point["true_grade"], axis=0)
-        return scores
+        return self.scores(point) * self.signs(point)
 
     def others(self, factor: Factor, point: Point) -> Floats:
         """Return the product of the other factors, by (cell, boundary)."""
@@ -44,28 +55,29 @@ class _BoundaryUpdate:
 
     def __call__(self, rng: np.random.Generator, point: Point) -> Point:
         """Return new values of the boundaries' variables."""
-        new = {f.variable: np.array(f.at(point), order="C") for f in self.spec.free_factors}
-        self.update(rng, point | new)
-        for factor in self.spec.free_factors:
-            if factor.prior == "sphere":
-                self._settle(rng, factor, new)
-        return new
+        return self.move(rng, point, self.scores(point))[0]
 
-    def update(self, rng: np.random.Generator, point: Point) -> None:
-        """Change the factors of ``point`` in place."""
+    def move(self, rng: np.random.Generator, point: Point, scores: Floats) -> tuple[Point, Floats]:
+        """Do the same given the point's scores, and return the new scores too."""
         raise NotImplementedError
 
-    def _settle(self, rng: np.random.Generator, factor: Factor, values: Point) -> None:
+    def _copies(self, point: Point) -> Point:
+        return {f.variable: np.array(f.at(point), order="C") for f in self.spec.free_factors}
+
+    def _settled(self, rng: np.random.Generator, values: Point) -> Point:
         """Fix what the boundary leaves free: (c·a, b/c) is the same for any c, negative too.
 
         Label scores are turned to rise with the label. Their raw length is drawn from its prior.
         """
-        scores = values[factor.variable]
-        rising = np.where((scores * self.sides).sum(axis=0) < 0, -1.0, 1.0)
-        scale = rising * np.linalg.norm(scores, axis=0)
-        partner = next(f for f in self.spec.free_factors if f.prior == "normal")
-        values[partner.variable] *= scale
-        scores *= np.sqrt(rng.chisquare(len(scores), scores.shape[1])) / scale
+        for factor in self.spec.free_factors:
+            if factor.prior == "sphere":
+                scores = values[factor.variable]
+                rising = np.where((scores * self.sides).sum(axis=0) < 0, -1.0, 1.0)
+                scale = rising * np.linalg.norm(scores, axis=0)
+                partner = next(f for f in self.spec.free_factors if f.prior == "normal")
+                values[partner.variable] *= scale
+                scores *= np.sqrt(rng.chisquare(len(scores), scores.shape[1])) / scale
+        return values
 
 
 class BoundarySampler(_BoundaryUpdate):
@@ -75,18 +87,17 @@ class BoundarySampler(_BoundaryUpdate):
         super().__init__(spec, evidence)
         self.labels = {f.name: self._group(f) for f in spec.free_factors if f.prior == "normal"}
 
-    def _group(self, factor: Factor) -> tuple[Ints, Ints, Ints]:
-        rows = self.rows(factor)
-        order = np.argsort(rows, kind="stable")
+    def _group(self, factor: Factor) -> WeighedLabels:
         n_rows = len(self.as_matrix(factor, factor.value))
-        starts = np.searchsorted(rows[order], np.arange(n_rows + 1))
-        return starts, self.evidence.item[order], self.evidence.cell[order]
+        return group_by_row(self.rows(factor), n_rows, self.evidence.item, self.evidence.cell)
 
-    def update(self, rng: np.random.Generator, point: Point) -> None:
-        margins = self.margins(point)
+    def move(self, rng: np.random.Generator, point: Point, scores: Floats) -> tuple[Point, Floats]:
+        new, signs = self._copies(point), self.signs(point)
+        margins = scores * signs
         for factor in self.spec.free_factors:
-            move = self._turn if factor.prior == "sphere" else self._reweigh
-            margins = move(rng, factor, point, margins)
+            draw_in_place = self._turn if factor.prior == "sphere" else self._reweigh
+            margins = draw_in_place(rng, factor, point | new, margins)
+        return self._settled(rng, new), np.multiply(margins, signs, out=signs)
 
     def _reweigh(
         self, rng: np.random.Generator, factor: Factor, point: Point, margins: Floats
@@ -94,8 +105,9 @@ class BoundarySampler(_BoundaryUpdate):
         """Redraw each weight, then their common length, which single moves change only slowly."""
         weights = self.as_matrix(factor, point[factor.variable])
         settings = (self.spec.penalty, self.spec.hinge_strength)
+        grades, boundaries = point["true_grade"].astype(np.int8), tuple(range(margins.shape[1]))
         labels, others = self.labels[factor.name], self.others(factor, point)
-        draw_weights(rng, weights, margins, point["true_grade"], labels, others, *settings)
+        draw_weights(rng, weights, margins, grades, labels, others, boundaries, *settings)
 
         parts = np.ascontiguousarray(margins.reshape(-1, weights.shape[1]).T)
         for column, part in zip(weights.T, parts, strict=True):
@@ -124,13 +136,15 @@ class BoundarySampler(_BoundaryUpdate):
 class BoundaryOptimizer(_BoundaryUpdate):
     """Draw the mixing variables γ, then set each factor to its Gaussian mean (eq. 4 and 7)."""
 
-    def update(self, rng: np.random.Generator, point: Point) -> None:
-        slack = self.spec.hinge_strength * (1 - self.margins(point))
+    def move(self, rng: np.random.Generator, point: Point, scores: Floats) -> tuple[Point, Floats]:
+        slack = self.spec.hinge_strength * (1 - scores * self.signs(point))
         inverse_gamma = _draw_inverse_gamma(rng, slack.ravel()).reshape(slack.shape)
-        for factor in self.spec.free_factors:  # a sphere comes last: _settle restores its length
-            self.as_matrix(factor, point[factor.variable])[:] = self.mean(
-                factor, point, inverse_gamma
-            )
+        new = self._copies(point)
+        for factor in self.spec.free_factors:  # a sphere comes last, and is then scaled back
+            mean = self.mean(factor, point | new, inverse_gamma)
+            self.as_matrix(factor, new[factor.variable])[:] = mean
+        new = self._settled(rng, new)
+        return new, self.scores(new)
 
     def mean(self, factor: Factor, point: Point, inverse_gamma: Floats) -> Floats:
         """Solve (2 λ1 ‖others‖² I + Xᵀ diag(λ2²/γ) X) θ = Xᵀ (λ2 + λ2²/γ) sgn for each θ."""

@@ -16,7 +16,6 @@ from crowdgrade.inference import grade_kernels as kernels
 from crowdgrade.inference.boundary_updates import BoundaryOptimizer, BoundarySampler
 from crowdgrade.inference.collapsed import redraw_grades
 from crowdgrade.inference.evidence import Evidence, normalise
-from crowdgrade.models.boundaries import vote_table
 from crowdgrade.models.spec import CrowdSpec, Point
 
 Update = Callable[[np.random.Generator, Point], Point]
@@ -53,8 +52,9 @@ class Conditionals:
         """
         chances = point.get("prevalence", point.get("item_difficulty"))
         weights = self.evidence.log_likelihood(point["confusion"], chances)
-        weights += self._log_potential(point) if self.spec.free_factors else self._fixed[0]
-        return normalise(weights)
+        if not self.spec.free_factors:
+            return normalise(weights + self._fixed[0])
+        return normalise(weights + self._log_potential(self.draw_boundaries.scores(point)))
 
     def draw_confusion(self, rng: np.random.Generator, point: Point) -> Point:
         return {"confusion": draw_dirichlet(rng, self.confusion_parameters(point))}
@@ -83,19 +83,17 @@ class Conditionals:
         if not self.spec.free_factors:
             redraw_grades(rng, *state, self._fixed[1], *settings, sweeps)
             return new
+        scores = self.draw_boundaries.scores(point)
         for _ in range(sweeps):
-            new |= self.draw_boundaries(rng, point | new)
-            redraw_grades(rng, *state, _relative(self._log_potential(new)), *settings, 1)
+            moved, scores = self.draw_boundaries.move(rng, point | new, scores)
+            new |= moved
+            redraw_grades(rng, *state, _relative(self._log_potential(scores)), *settings, 1)
         return new
 
-    def _log_potential(self, point: Point) -> Floats:
+    def _log_potential(self, scores: Floats) -> Floats:
         """Return the hinge and the gold constraint by (item, grade)."""
-        spec, evidence = self.spec, self.evidence
-        if spec.boundaries:
-            votes = vote_table(spec.boundaries, point, spec.vote_shape)
-            weights = evidence.log_hinge(votes, spec.hinge_strength)
-        else:
-            weights = np.zeros((evidence.n_items, evidence.n_grades))
+        spec = self.spec
+        weights = kernels.hinge_log_weights(scores, spec.hinge_strength if spec.boundaries else 0.0)
         known = np.flatnonzero(spec.gold >= 0)
         weights[known] += np.where(self._grades[spec.gold[known]], 0.0, -np.inf)
         return weights
@@ -103,7 +101,8 @@ class Conditionals:
     @cached_property
     def _fixed(self) -> tuple[Floats, Floats]:
         """The potential of a model whose boundaries do not move: its log, and relative values."""
-        return self._log_potential({}), _relative(self._log_potential({}))
+        log_potential = self._log_potential(self.draw_boundaries.scores({}))
+        return log_potential, _relative(log_potential.copy())
 
 
 def short_run(blocks: Conditionals, rng: np.random.Generator, draws: int) -> Floats:

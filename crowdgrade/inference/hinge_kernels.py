@@ -6,6 +6,7 @@ and the paper's mixing variables γ can stay integrated out.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -75,14 +76,39 @@ def slice_circle(
         low, high = (angle, high) if angle < 0 else (low, angle)
 
 
+class WeighedLabels(NamedTuple):
+    """The labels by the row of weights that weighs them, and then by item.
+
+    Those of row r run from ``starts[r]`` to ``starts[r + 1]``. They fall on ``sizes[r]`` different
+    items, and ``place`` numbers those.
+    """
+
+    starts: Ints
+    sizes: Ints
+    item: Ints
+    cell: Ints
+    place: Ints
+
+
+def group_by_row(rows: Ints, n_rows: int, item: Ints, cell: Ints) -> WeighedLabels:
+    order = np.argsort(rows, kind="stable")
+    rows, item = rows[order], item[order]
+    fresh = (np.diff(rows, prepend=-1) != 0) | (np.diff(item, prepend=0) != 0)
+    sizes = np.bincount(rows[fresh], minlength=n_rows)
+    place = fresh.cumsum() - 1 - (sizes.cumsum() - sizes)[rows]
+    starts = np.searchsorted(rows, np.arange(n_rows + 1))
+    return WeighedLabels(*(x.astype(np.uint32) for x in (starts, sizes, item, cell[order], place)))
+
+
 @njit(cache=True)
 def draw_weights(
     rng: np.random.Generator,
     weights: Floats,
     margins: Floats,
     grades: Ints,
-    labels: tuple[Ints, Ints, Ints],
+    labels: WeighedLabels,
     others: Floats,
+    boundaries: tuple[int, ...],
     penalty: float,
     strength: float,
 ) -> None:
@@ -93,42 +119,36 @@ def draw_weights(
     weights : (row, boundary) array
         With one column, all boundaries share each weight.
     margins : (item, boundary) array
-    labels : tuple of arrays
-        ``starts``, ``item`` and ``cell``: the labels that row r weighs are those from
-        ``starts[r]`` to ``starts[r + 1]``, sorted by item.
     others : (cell, boundary) array
         The product of the other factors.
+    boundaries : tuple
+        One entry a boundary. Its length is part of its type, so the loops over it are unrolled.
     """
-    starts, item, cell = labels
-    n_boundaries = margins.shape[1]
-    longest = np.diff(starts).max()
-    touched = np.empty(longest, dtype=item.dtype)
-    local, slopes = np.empty(longest * n_boundaries), np.empty(longest * n_boundaries)
+    starts, sizes, item, cell, place = labels
+    n_boundaries = len(boundaries)
+    local = np.empty(sizes.max() * n_boundaries)
+    slopes = np.empty_like(local)
 
     for row in range(len(weights)):
-        # Lay this row's margins and slopes side by side, a boundary after another.
-        size = 0
-        for n in range(starts[row], starts[row + 1]):
-            size += n == starts[row] or item[n] != item[n - 1]
+        # Lay this row's margins and slopes side by side, one boundary after another.
+        size = sizes[row]
         slopes[: size * n_boundaries] = 0.0
-        place = -1
         for n in range(starts[row], starts[row + 1]):
-            i = item[n]
-            place += n == starts[row] or i != item[n - 1]  # repeated labels share a margin
-            touched[place] = i
+            i, c, first, grade = item[n], cell[n], place[n], grades[item[n]]
             for t in range(n_boundaries):
-                local[t * size + place] = margins[i, t]
-                slopes[t * size + place] += others[cell[n], t] * (1 if grades[i] > t else -1)
+                at = np.uint64(first + t * size)
+                local[at] = margins[i, t]
+                slopes[at] += others[c, t] * (2 * (grade > t) - 1)
 
         span = size * n_boundaries // weights.shape[1]
         for column in range(weights.shape[1]):
-            part = slice(column * span, (column + 1) * span)
-            now = weights[row, column]
-            drawn = slice_line(rng, now, local[part], slopes[part], penalty, strength, 1)
-            weights[row, column] = drawn
-            for n in range(part.start, part.stop):
-                local[n] += (drawn - now) * slopes[n]
+            part, now = slice(column * span, (column + 1) * span), weights[row, column]
+            moved, along = local[part], slopes[part]
+            weights[row, column] = drawn = slice_line(rng, now, moved, along, penalty, strength, 1)
+            for n in range(len(moved)):
+                moved[n] += (drawn - now) * along[n]
 
-        for place in range(size):
+        for n in range(starts[row], starts[row + 1]):
+            i, first = item[n], place[n]
             for t in range(n_boundaries):
-                margins[touched[place], t] = local[t * size + place]
+                margins[i, t] = local[np.uint64(first + t * size)]
