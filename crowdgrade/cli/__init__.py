@@ -1,5 +1,6 @@
 """The ``crowdgrade`` command. Each command imports its heavy modules only when it runs."""
 
+import signal
 from typing import Any
 
 import click
@@ -18,10 +19,14 @@ class _BadInput(click.ClickException):
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        # A request to terminate unwinds as Ctrl-C does, which stops the chains and clears up.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except InputError as error:
             raise _BadInput(str(error)) from error
+        finally:
+            signal.signal(signal.SIGTERM, previous)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

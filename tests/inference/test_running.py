@@ -16,7 +16,6 @@ def run(seed=0, cores=1, mp_ctx=None):
     return groups["posterior"]
 
 
-@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_one_seed_gives_the_same_draws_in_sequence_and_in_parallel(method):
     xr.testing.assert_identical(run(cores=2, mp_ctx=method), run())
