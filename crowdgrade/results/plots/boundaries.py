@@ -63,7 +63,8 @@ def plot_boundaries(fit: Fit) -> Figure:
         title += f": {len(shown)} of {len(scale) - 1}"
     heights = [3.0, 1.3 + 0.3 * len(shown)]
     figure = canvas.new_figure(title, 0.5 + sum(heights))
-    upper, lower = figure.subfigures(2, height_ratios=heights)
+    rows = figure.add_gridspec(2, height_ratios=heights)
+    upper, lower = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     left, right = upper.subplots(1, 2, width_ratios=[3, 4])
     _label_votes(left, average, scale)
     _worker_weights(right, multiples, ratings.workers)

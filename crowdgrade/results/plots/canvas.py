@@ -43,6 +43,7 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "axes.formatter.limits": (-9, 12),
     "xtick.color": GREY,
     "ytick.color": GREY,
     "xtick.labelcolor": INK,

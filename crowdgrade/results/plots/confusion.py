@@ -38,7 +38,7 @@ def plot_confusion(fit: Fit, *, workers: Any = None) -> Figure:
     figure = canvas.new_figure("The labels given to each true grade", *size)
     grid = figure.add_gridspec(n_rows, n_columns)
     scale = fit.ratings.scale.tolist()
-    darkest = 1.0 if len(scale) <= _MOST_PRINTED else max(matrix.max() for _, matrix in panels)
+    darkest = 1.0 if len(scale) <= _MOST_PRINTED else float(np.max([m for _, m in panels]))
     for place, (title, matrix) in enumerate(panels):
         axes = figure.add_subplot(grid[place], frame_on=False)
         image = axes.imshow(matrix, "Blues", vmin=0, vmax=darkest, interpolation="none")

@@ -12,7 +12,7 @@ Row = dict[str, Any]
 
 _MOST_ROWS = 200
 _SURPRISING = 0.025  # in either tail
-_NEGLIGIBLE = 0.05  # of the simulated value
+_NEGLIGIBLE = 0.1  # of the simulated value
 
 
 def items_to_review(fit: Fit) -> list[Row]:

@@ -87,7 +87,9 @@ def _sureness(fit: Fit) -> str:
 
 def _evidence(check: GoldCheck) -> str:
     lower, upper = rate_interval(check.right.sum(), len(check))
-    claimed = check.confidence.mean()
+    claimed, right, covered = (
+        float(values.mean()) for values in (check.confidence, check.right, check.covered)
+    )
     if claimed > upper:
         finding = "The model was overconfident"
     elif claimed < lower:
@@ -98,9 +100,9 @@ def _evidence(check: GoldCheck) -> str:
         finding = "The confidence held"
     return (
         f"{finding} on {count(len(check), 'held-out gold item')}. Graded without their answers, "
-        f"they were {percent(check.right.mean())} right (90% interval {lower:.0%} to {upper:.0%}) "
+        f"they were {percent(right)} right (90% interval {lower:.0%} to {upper:.0%}) "
         f"where the model expected {percent(claimed)}. The ranges held the true grade for "
-        f"{percent(check.covered.mean())} of them, and were {check.width.mean():.1f} grades wide."
+        f"{percent(covered)} of them, and were {check.width.mean():.1f} grades wide."
     )
 
 
