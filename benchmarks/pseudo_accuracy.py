@@ -1,4 +1,4 @@
-"""Kendall's τ against the judging budget, for crowdgrade and four simple peers.
+"""Kendall's τ against the judging budget, for crowdgrade and five simpler methods.
 
     python benchmarks/pseudo_accuracy.py [--seeds 10]
 
@@ -25,6 +25,10 @@ from crowdgrade.pseudo.transforms import score_matrix
 
 BUDGETS = (0, 5, 10, 20)
 ROUND = 5
+TARGETS = {
+    "covid-r1": {0: 0.76, 10: 0.87, 20: 0.90},
+    "clef-ehealth15": {0: 0.72, 10: 0.85, 20: 0.88},
+}
 DATA = Path(os.environ.get("CROWDGRADE_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
@@ -146,7 +150,7 @@ def simulated(n_systems: int, seed: int) -> Collection:
 
 
 def collections() -> Iterator[tuple[str, Callable[[int], Collection]]]:
-    for name in ("covid-r1", "clef-ehealth15"):
+    for name in TARGETS:
         if (folder := DATA / "ir" / name).is_dir():
             yield name, real(folder)
             yield f"{name}, 20 hard runs", against_the_majority(folder, 20)
@@ -172,6 +176,19 @@ def cell(taus: pd.Series) -> str:
     return f"{taus.mean():.3f}" + (f" ± {taus.std():.3f}" if taus.nunique() > 1 else "")
 
 
+def print_targets(taus: dict[str, pd.DataFrame]) -> None:
+    print("\n| Collection | Judgments a topic | Target | Mean τ | Worst seed | Seeds on target |")
+    print("|---" * 6 + "|")
+    for collection in filter(taus.__contains__, TARGETS):
+        ours = taus[collection].query("method == 'crowdgrade'")
+        for budget, target in TARGETS[collection].items():
+            tau = ours["tau"][ours["budget"] == budget]
+            print(
+                f"| {collection} | {budget} | {target:.2f} | {tau.mean():.3f} | {tau.min():.3f} "
+                f"| {(tau >= target).sum()} of {len(tau)} |"
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=10)
@@ -180,11 +197,14 @@ def main() -> None:
     print(f"Mean τ ± standard deviation over {n_seeds} seeds, by judgments a topic.\n")
     print("| Collection | Method |", " | ".join(map(str, BUDGETS)), "|")
     print("|---" * (2 + len(BUDGETS)) + "|")
-    for label, make in collections():
-        for name, results in measure(make, n_seeds).groupby("method", sort=False):
+    taus = {}
+    for collection, make in collections():
+        taus[collection], label = measure(make, n_seeds), collection
+        for name, results in taus[collection].groupby("method", sort=False):
             cells = [cell(results["tau"][results["budget"] == budget]) for budget in BUDGETS]
             print(f"| {label} | {name} |", " | ".join(cells), "|", flush=True)
             label = ""
+    print_targets(taus)
 
 
 if __name__ == "__main__":
