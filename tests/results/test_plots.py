@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontEntry, findfont, fontManager
 from matplotlib.text import Text
 
 import crowdgrade as cg
@@ -74,6 +75,15 @@ def test_a_tight_crop_is_quiet_too(auto):
         warnings.simplefilter("error", UserWarning)
         auto.plot("items").savefig(image, format="png", bbox_inches="tight")
     assert image.getvalue().startswith(b"\x89PNG")
+
+
+def test_an_installed_cjk_font_is_used_quietly_though_it_has_no_bold(auto, monkeypatch, caplog):
+    font = FontEntry(findfont("DejaVu Sans"), "WenQuanYi Zen Hei", weight=500, size="scalable")
+    monkeypatch.setattr(fontManager, "ttflist", [*fontManager.ttflist, font])
+    figure = auto.plot("items")
+    figure._repr_png_()
+    assert font.name in figure.texts[0].get_fontfamily()
+    assert not caplog.text
 
 
 def test_the_items_picture_counts_the_items_without_gold(auto):

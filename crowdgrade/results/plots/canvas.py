@@ -1,6 +1,7 @@
 """What the pictures share: the figure, its style, and the handling of users' text."""
 
 import io
+import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -73,10 +74,19 @@ def house_style() -> AbstractContextManager[None]:
 
 @contextmanager
 def any_script() -> Iterator[None]:
-    """Draw without a warning for each character that the installed fonts lack."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not sup")
-        yield
+    """Draw without a warning for each character or weight that the installed fonts lack."""
+
+    def keep(record: logging.LogRecord) -> bool:
+        return "Failed to find font weight" not in record.getMessage()
+
+    log = logging.getLogger("matplotlib.font_manager")
+    log.addFilter(keep)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not sup")
+            yield
+    finally:
+        log.removeFilter(keep)
 
 
 class Picture(Figure):

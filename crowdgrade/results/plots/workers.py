@@ -57,7 +57,7 @@ def plot_workers(fit: Fit, *, workers: Any = None) -> Figure:
 
     accuracy, bias = grid[-1]
     accuracy.set_yticks(range(len(shown)), short_names(shown.index, 28))
-    accuracy.set_xlabel("Chance of giving the true grade, with 90% interval")
+    accuracy.set_xlabel("Accuracy, with 90% interval")
     accuracy.xaxis.set_major_formatter(PercentFormatter(1))
     bias.set_yticks(range(len(shown)), [count(n, "label") for n in shown["labels"]])
     bias.tick_params(axis="y", labelleft=False, labelright=True, labelcolor=canvas.GREY)
