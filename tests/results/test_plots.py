@@ -78,7 +78,7 @@ def test_a_tight_crop_is_quiet_too(auto):
 
 
 def test_an_installed_cjk_font_is_used_quietly_though_it_has_no_bold(auto, monkeypatch, caplog):
-    font = FontEntry(findfont("DejaVu Sans"), "WenQuanYi Zen Hei", weight=500, size="scalable")
+    font = FontEntry(findfont("DejaVu Sans"), name="WenQuanYi Zen Hei", weight=500, size="scalable")
     monkeypatch.setattr(fontManager, "ttflist", [*fontManager.ttflist, font])
     figure = auto.plot("items")
     figure._repr_png_()
