@@ -163,7 +163,7 @@ def test_it_says_what_each_figure_answers(everything, pair):
 
 def test_the_plot_has_a_panel_for_each_measure(everything, pair):
     def titles(result):
-        return [a.get_title("left").split(":")[0] for a in result.plot().axes if a.get_visible()]
+        return [a.get_title("left") for a in result.plot().axes if a.get_visible()]
 
     assert titles(pair) == ["stability", "held_out", "loo"]
     assert titles(everything) == GOLD_COLUMNS + titles(pair)

@@ -72,9 +72,9 @@ def _by_gold(table: pd.DataFrame, differences: pd.DataFrame) -> list[str]:
     first, gaps = table.index[0], differences.xs("l1", level="measure")
     lines = []
     for (model, (gap, lower, upper)), clear in zip(gaps.iterrows(), is_clear(gaps), strict=True):
-        verdict = ("worse than" if gap > 0 else "better than") if clear else "not clearly unlike"
+        verdict = ("worse" if gap > 0 else "better") if clear else "not clearly better or worse"
         interval = "" if pd.isna(lower) else f" ({lower:+.3f} to {upper:+.3f})"
-        lines.append(f"By l1, {model} is {verdict} {first}: {gap:+.3f}{interval}.")
+        lines.append(f"By l1, {model} is {verdict} than {first}: {gap:+.3f}{interval}.")
     return lines
 
 

@@ -59,7 +59,7 @@ class Sample:
         n = len(self.totals)
         counts = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(_RESAMPLES))
         figures = np.array([self.means(), *map(self.means, counts)])
-        gaps = figures[:, 1:] - figures[:, :1]
+        gaps = (figures[:, 1:] - figures[:, :1]).round(12) + 0.0  # a tie is exactly zero
         interval = np.quantile(gaps[1:], TAILS, axis=0) if n > 1 else np.full_like(gaps[:2], np.nan)
         return np.column_stack([gaps[0], *interval])
 

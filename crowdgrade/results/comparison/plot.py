@@ -22,7 +22,7 @@ def plot_comparison(table: pd.DataFrame, differences: pd.DataFrame) -> Figure:
     }
     groups = {title: names for title, names in groups.items() if names}
     rows = [math.ceil(len(names) / _COLUMNS) for names in groups.values()]
-    height = 0.8 + 0.3 * len(rows) + sum(rows) * (0.75 + 0.24 * len(table))
+    height = 0.8 + 0.3 * len(rows) + sum(rows) * (0.95 + 0.24 * len(table))
     labels = [name if ok else f"{name} †" for name, ok in table["converged"].items()]
 
     with house_style():
@@ -55,7 +55,7 @@ def _panel(axes: Axes, values: pd.Series, gaps: pd.DataFrame, colour: str) -> No
         axes.axvline(first, color=GREY, linestyle="--", linewidth=1)
         axes.hlines(place[1:], first + gaps["lower"], first + gaps["upper"], colour, linewidth=2)
     axes.plot(values, place, "o", color=colour, markersize=5)
-    axes.set_title(f"{values.name}: {MEASURES[values.name].question}", fontsize=8.5)
+    axes.set(title=values.name, xlabel=MEASURES[values.name].question)
     axes.locator_params(axis="x", nbins=4)
     axes.margins(x=0.1)
     axes.grid(axis="y")
