@@ -50,8 +50,9 @@ class Ranking:
     notes: tuple[str, ...]
     _runs: Runs
     _qrels: Qrels
-    _scored: Judgments  # by the chosen method
-    _predicted: Judgments  # by the logistic model
+    _scored: Judgments
+    _method: str
+    _transform: str
     _random_seed: int | None
 
     @cached_property
@@ -101,8 +102,11 @@ class Ranking:
         """
         check_whole("per_topic", per_topic, 1)
         rng = np.random.default_rng(_checked_seed(random_seed, default=self._random_seed))
-        chosen = choose_candidates(self._runs, self._predicted, self._qrels.judged, per_topic, rng)
-        return self._runs.identify(chosen)
+        runs, qrels, predicted = self._runs, self._qrels, self._scored
+        if self._method != "auto":
+            relevance = predict_relevance(runs, score_matrix(runs, self._transform), self.em, qrels)
+            predicted = complete_judgments(runs, qrels, relevance)
+        return runs.identify(choose_candidates(runs, predicted, qrels.judged, per_topic, rng))
 
     def plot(self, top: int = 40) -> "Figure":
         """Plot the ``top`` systems' scores with their intervals."""
@@ -176,13 +180,13 @@ def rank_systems(
 
     scores = score_matrix(runs, transform)
     em = run_em(scores, np.where(qrels.judged, qrels.relevant, np.nan))
-    predicted = complete_judgments(runs, qrels, predict_relevance(runs, scores, em, qrels))
     if method == "auto":
-        scored = predicted
+        relevance = predict_relevance(runs, scores, em, qrels)
     elif method == "em":
-        scored = complete_judgments(runs, qrels, em.judgments / (em.judgments.max() or 1))
+        relevance = em.judgments / (em.judgments.max() or 1)
     else:
-        scored = complete_judgments(runs, qrels, np.zeros(runs.n_candidates))
+        relevance = np.zeros(runs.n_candidates)
+    scored = complete_judgments(runs, qrels, relevance)
     table = pd.DataFrame(score_topics(runs, scored, parsed), runs.systems, runs.topics)
 
     if method == "judged":
@@ -192,7 +196,7 @@ def rank_systems(
     for note in notes:
         warnings.warn(note, stacklevel=2)
     return Ranking(
-        table, str(parsed), em, tuple(notes), runs, qrels, scored, predicted, random_seed
+        table, str(parsed), em, tuple(notes), runs, qrels, scored, method, transform, random_seed
     )
 
 

@@ -99,6 +99,13 @@ def test_suggestions_never_repeat_a_judgment_but_may_repeat_a_skipped_one(rank, 
     assert_frame_equal(ranking.suggest(10_000).merge(asked), asked[:1])
 
 
+@pytest.mark.parametrize("method", ["em", "judged"])
+def test_suggestions_do_not_depend_on_the_method(rank, collection, method):
+    qrels = collection.qrels.sample(60, random_state=0)
+    expected = rank(collection.runs, qrels).suggest()
+    assert_frame_equal(rank(collection.runs, qrels, method=method).suggest(), expected)
+
+
 @pytest.mark.parametrize("n_systems", [15, 60])
 def test_a_few_judgments_find_the_systems_that_consensus_underrates(rank, judge, n_systems):
     frames, qrels = pseudo.simulate_runs(n_systems, 20, depth=50, original=0.2)
