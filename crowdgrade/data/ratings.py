@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Ints
+from crowdgrade.data.wording import count
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,11 +40,9 @@ class Ratings:
         return len(self.grade_codes)
 
     def __repr__(self) -> str:
-        head = (
-            f"{len(self):,} labels on {len(self.items):,} items from {len(self.workers):,} workers"
-            f"\nScale: {' < '.join(map(str, self.scale))}"
-        )
-        return "\n".join([head, *self.notes])
+        items, workers = count(len(self.items), "item"), count(len(self.workers), "worker")
+        size = f"{count(len(self), 'label')} on {items} from {workers}"
+        return "\n".join([size, f"Scale: {' < '.join(map(str, self.scale))}", *self.notes])
 
     def to_frame(self) -> pd.DataFrame:
         """Return one row for each label, with the columns ``item``, ``worker`` and ``label``."""

@@ -32,7 +32,7 @@ class _BoundaryUpdate:
 
     def signs(self, point: Point) -> Floats:
         """Return sgn_t(z_i), which turns scores into margins and back."""
-        return self.sides.take(point["true_grade"], axis=0)
+        return self.sides.take(np.asarray(point["true_grade"]), axis=0)
 
     def margins(self, point: Point) -> Floats:
         return self.scores(point) * self.signs(point)
@@ -93,7 +93,7 @@ class BoundarySampler(_BoundaryUpdate):
 
     def move(self, rng: np.random.Generator, point: Point, scores: Floats) -> tuple[Point, Floats]:
         new, signs = self._copies(point), self.signs(point)
-        margins = scores * signs
+        margins: Floats = scores * signs
         for factor in self.spec.free_factors:
             draw_in_place = self._turn if factor.prior == "sphere" else self._reweigh
             margins = draw_in_place(rng, factor, point | new, margins)

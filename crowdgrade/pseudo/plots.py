@@ -1,6 +1,5 @@
 """Plots of a ranking and of the EM's convergence. They leave pyplot's state alone."""
 
-import io
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,24 +7,17 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from crowdgrade.picture import Picture
+
 if TYPE_CHECKING:
     from crowdgrade.pseudo.em import EMResult
 
 _LONGEST_NAME = 40
 
 
-class _InlineFigure(Figure):
-    """A figure that a notebook shows even if pyplot was never imported."""
-
-    def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
-
-
 def plot_systems(systems: pd.DataFrame, measure: str, n_judged: int, top: int) -> Figure:
     shown = systems.head(top)
-    figure = _InlineFigure(figsize=(8, 1.6 + 0.22 * len(shown)), layout="constrained")
+    figure = Picture(figsize=(8, 1.6 + 0.22 * len(shown)), layout="constrained")
     axes = figure.subplots()
     place = np.arange(len(shown))
     axes.hlines(place, shown["score_lower"], shown["score_upper"], color="C0", alpha=0.5)
@@ -45,7 +37,7 @@ def plot_systems(systems: pd.DataFrame, measure: str, n_judged: int, top: int) -
 
 
 def plot_convergence(em: "EMResult") -> Figure:
-    figure = _InlineFigure(figsize=(6.4, 4), layout="constrained")
+    figure = Picture(figsize=(6.4, 4), layout="constrained")
     axes = figure.subplots()
     axes.set(title="Convergence of the EM", xlabel="Step", ylabel="Change in the weights (L1)")
     moved = np.flatnonzero(em.step_sizes > 1e-15)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize_scalar
+from scipy.stats import binom
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.results import ordinal_regression
@@ -19,6 +20,7 @@ READINGS = ("posterior", "consensus", "regression")
 _PRIOR_ITEMS = 6  # the weights without gold count for this many gold items
 _RESAMPLES = 40
 _LOG_SHARPNESS_DEVIATION = 0.5
+_CONFIDENCE = 0.8
 
 
 class Readings(NamedTuple):
@@ -60,14 +62,14 @@ class Calibration:
     def apply(self, readings: Readings) -> Floats:
         """Return (item, grade) probabilities."""
         regression = np.zeros(readings.posterior.shape)
-        estimates = readings.estimates
+        estimates, n_grades = readings.estimates, readings.posterior.shape[-1]
         for coefficients in self.coefficients:
-            regression += ordinal_regression.predict(coefficients, estimates, regression.shape[1])
+            regression += ordinal_regression.predict(coefficients, estimates, n_grades)
         return self.mix(readings, regression / max(len(self.coefficients), 1))
 
     def mix(self, readings: Readings, regression: Floats) -> Floats:
         parts = (readings.posterior, readings.consensus, regression)
-        weights = np.tensordot(self.support, parts, axes=1) ** self.sharpness
+        weights = np.tensordot(self.support, np.array(parts), axes=1) ** self.sharpness
         return weights / weights.sum(axis=1, keepdims=True)
 
     def resample(self, rng: np.random.Generator) -> "Calibration":
@@ -87,11 +89,8 @@ def calibrate(
 
     Returns the calibration, and the probabilities that it gives those items out of sample.
     """
-    n_grades, estimates, rows = (
-        held_out.posterior.shape[1],
-        held_out.estimates,
-        np.arange(len(gold)),
-    )
+    estimates, rows = held_out.estimates, np.arange(len(gold))
+    n_grades = held_out.posterior.shape[1]
     resamples = rng.poisson(1.0, (_RESAMPLES, len(gold))).astype(float)
     resamples[rows % _RESAMPLES, rows] = 0.0  # every item is left out at least once
     coefficients = np.array(
@@ -130,7 +129,13 @@ def _stack(chances: Floats, prior: Floats) -> Floats:
 
 
 def _conformal_level(probabilities: Floats, gold: Ints) -> float:
-    """Return the split-conformal level for 90% coverage, but never less than 90% itself."""
-    needed = np.sort(entry_levels(probabilities)[np.arange(len(gold)), gold])
-    rank = int(np.ceil(COVERAGE * (len(gold) + 1)))
-    return COVERAGE if rank > len(gold) else max(COVERAGE, min(needed[rank - 1] + 1e-6, 1.0))
+    """Return the split-conformal level for 90% coverage.
+
+    Whole grades overshoot, so it is often below 90%. It goes there only as far as the gold shows,
+    with 80% confidence, that the coverage will hold.
+    """
+    n = len(gold)
+    needed = np.sort(entry_levels(probabilities)[np.arange(n), gold]) + 1e-6
+    needed = np.append(needed.clip(max=1), COVERAGE)  # where the gold is too few to say
+    usual, cautious = np.ceil(COVERAGE * (n + 1)) - 1, binom.ppf(_CONFIDENCE, n, COVERAGE)
+    return float(max(needed[int(usual)], min(needed[int(cautious)], COVERAGE)))

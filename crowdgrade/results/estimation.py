@@ -58,7 +58,7 @@ def estimate_bayesian(
 
 def _loose_from_labels(ratings: Ratings, posterior: Floats) -> bool:
     """A flat prior fits any renaming of the grades as well. Only overlapping labels hold one."""
-    return np.median(per_item(ratings)) < 2 or labels_switched(ratings, posterior)
+    return float(np.median(per_item(ratings))) < 2 or labels_switched(ratings, posterior)
 
 
 def held_out_readings(

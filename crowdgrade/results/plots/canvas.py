@@ -1,10 +1,7 @@
 """What the pictures share: the figure, its style, and the handling of users' text."""
 
-import io
-import logging
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -19,6 +16,7 @@ from matplotlib.font_manager import fontManager
 from matplotlib.ticker import MaxNLocator
 
 from crowdgrade.data.arrays import Floats
+from crowdgrade.picture import Picture
 from crowdgrade.results.plots.names import short_names
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -70,40 +68,6 @@ def house_style() -> AbstractContextManager[None]:
     installed = set(fontManager.get_font_names())
     fonts = ["sans-serif", *(name for name in _FALLBACK_FONTS if name in installed)]
     return style.context(["default", {**_STYLE, "font.family": fonts}])
-
-
-@contextmanager
-def any_script() -> Iterator[None]:
-    """Draw without a warning for each character or weight that the installed fonts lack."""
-
-    def keep(record: logging.LogRecord) -> bool:
-        return "Failed to find font weight" not in record.getMessage()
-
-    log = logging.getLogger("matplotlib.font_manager")
-    log.addFilter(keep)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not sup")
-            yield
-    finally:
-        log.removeFilter(keep)
-
-
-class Picture(Figure):
-    """A figure that a notebook shows without pyplot, and that is quiet about missing glyphs."""
-
-    @any_script()
-    def draw(self, renderer: Any) -> None:
-        super().draw(renderer)
-
-    @any_script()
-    def get_tightbbox(self, *args: Any, **kwargs: Any) -> Any:
-        return super().get_tightbbox(*args, **kwargs)
-
-    def _repr_png_(self) -> bytes:
-        image = io.BytesIO()
-        self.savefig(image, format="png")
-        return image.getvalue()
 
 
 def new_figure(title: str, height: float, width: float = WIDTH) -> Figure:

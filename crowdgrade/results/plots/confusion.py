@@ -21,7 +21,12 @@ _MOST_PRINTED = 7  # grades, for a number in every cell
 
 def plot_confusion(fit: Fit, *, workers: Any = None) -> Figure:
     """Show the chosen workers' mean matrices, or by default the crowd's and a few workers'."""
-    mean, labels, flags = fit._mean_confusion, fit.workers["labels"].to_numpy(), concerns(fit)
+    labels, flags, n_grades = (
+        fit.workers["labels"].to_numpy(),
+        concerns(fit),
+        len(fit.ratings.scale),
+    )
+    mean = fit.confusion["probability"].to_numpy().reshape(-1, n_grades, n_grades)
     panels = []
     if workers is None and len(mean) > 1:
         crowd = np.average(mean, axis=0, weights=labels)

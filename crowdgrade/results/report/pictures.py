@@ -6,10 +6,11 @@ import io
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
+from crowdgrade.picture import any_script
 from crowdgrade.results.fit import Fit
 from crowdgrade.results.plots import PLOTS, plot_fit
 from crowdgrade.results.plots.boundaries import has_boundaries
-from crowdgrade.results.plots.canvas import any_script, house_style
+from crowdgrade.results.plots.canvas import house_style
 from crowdgrade.results.plots.reliability import has_held_out
 
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])

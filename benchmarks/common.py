@@ -1,0 +1,47 @@
+"""What the benchmarks of the crowd models share: the real data, scores and printing."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import crowdgrade as cg
+from crowdgrade.results.scores import item_scores
+
+CROWD = Path(os.environ.get("CROWDGRADE_DATA", Path(__file__).parents[2] / "shared/data")) / "crowd"
+
+
+def sets_with_gold(more_than: int = 0) -> dict[str, cg.datasets.Dataset]:
+    """Load every folder that has ``labels.csv`` and ``gold.csv``."""
+    if not (files := sorted(CROWD.glob("*/gold.csv"))):
+        sys.exit("Point CROWDGRADE_DATA at a folder with crowd/NAME/labels.csv and gold.csv.")
+    sets = {file.parent.name: cg.datasets.load(file.parent) for file in files}
+    return {name: data for name, data in sets.items() if len(data.gold) > more_than}
+
+
+def score(probabilities: pd.DataFrame, gold: pd.Series, grade_by: str = "mode") -> pd.Series:
+    """Score a table with a row for each item and a column for each grade, in order."""
+    positions = probabilities.columns.get_indexer(gold)
+    means = item_scores(probabilities.loc[gold.index].to_numpy(), positions, grade_by).mean()
+    l0, l1, l2 = means["error"], means["absolute"], np.sqrt(means["squared"])
+    return pd.Series({"l0": l0, "l1": l1, "l2": l2, "Brier": means["brier"]})
+
+
+def for_crowd_kit(ratings: cg.Ratings) -> pd.DataFrame:
+    return ratings.to_frame().rename(columns={"item": "task"}).astype({"label": int})
+
+
+def print_table(title: str, table: pd.DataFrame, digits: int = 3) -> None:
+    """Print a Markdown table."""
+
+    def line(cells: list[object]) -> str:
+        text = (f"{x:,.{digits}f}" if isinstance(x, float) else str(x) for x in cells)
+        return "| " + " | ".join("" if x in ("nan", "None") else x for x in text) + " |"
+
+    rows = [
+        line([name, *row]) for name, row in zip(table.index, table.to_numpy(object), strict=True)
+    ]
+    head = [line([table.index.name, *table.columns]), "|---" * (table.shape[1] + 1) + "|"]
+    print("\n".join([title, "", *head, *rows, ""]), flush=True)
