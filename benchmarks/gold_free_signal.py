@@ -24,7 +24,7 @@ def measure(folder: Path, draws: int, seed: int) -> pd.DataFrame:
     data = cg.datasets.load(folder)
     chains = {"chains": 2, "cores": 1, "draws": draws, "tune": draws // 2, "progressbar": False}
     result = cg.compare(data.ratings, MODELS, data.gold, random_seed=seed, **chains)
-    print(folder.name, result.table.round(3).to_string(), sep="\n", file=sys.stderr)
+    print(f"{folder.name}\n{result}\n", file=sys.stderr)
     gaps = result.differences
     return gaps.assign(
         first=result.table.iloc[0][gaps.index.get_level_values("measure")].to_numpy(float),

@@ -187,6 +187,13 @@ def test_too_few_draws_give_no_loo():
     assert result.table["held_out"].notna().all()
 
 
+def test_the_fits_own_notes_are_shown():
+    ratings = cg.simulate(30, 4, labels_per_item=1, scale=4).ratings
+    result = cg.compare(ratings, ["dawid-skene", "mean"], **SHORT)
+    [note] = result.fits["dawid-skene"].notes
+    assert note in " ".join(repr(result).split())
+
+
 def test_no_seed_picks_one_for_all_fits():
     result = cg.compare(CROWD.ratings, ["majority", "mean"], random_seed=None)
     [seed] = {fit.settings["random_seed"] for fit in result.fits.values()}

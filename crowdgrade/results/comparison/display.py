@@ -42,8 +42,8 @@ def remarks(table: pd.DataFrame, differences: pd.DataFrame) -> list[str]:
         lines.append("Every item has one label, so none could be withheld.")
     if len(failed := table.index[~table["converged"]]):
         lines.append(
-            f"Not converged: {', '.join(failed)}. Their figures may change with more sweeps, by "
-            "more than the intervals allow."
+            f"Not converged: {', '.join(failed)}. More sweeps may change the figures by more "
+            "than the intervals allow."
         )
     return lines
 

@@ -52,6 +52,7 @@ class Comparison:
         n_items = len(next(iter(self.fits.values())).ratings.items)
         return [
             *self._gold_notes,
+            *dict.fromkeys(note for fit in self.fits.values() for note in fit.notes),
             f"The models disagree on {len(self.disagreements):,} of {n_items:,} items.",
             *display.remarks(self.table, self.differences),
         ]
