@@ -52,7 +52,8 @@ class Fit:
     @cached_property
     def items(self) -> pd.DataFrame:
         """Each item's grade, probabilities, 90% range, difficulty and need for another label."""
-        return self._item_table(self.ratings, self._probabilities, self._mean_confusion, self._gold)
+        estimates = self._probabilities, self.model_probabilities.to_numpy()
+        return self._item_table(self.ratings, estimates, self._mean_confusion, self._gold)
 
     @cached_property
     def workers(self) -> pd.DataFrame:
@@ -154,23 +155,26 @@ class Fit:
         size = repr(self.ratings).splitlines()[0]
         return f"Fit of {self.settings['model']} to {size}\n{self.diagnose()}"
 
-    def _predict(self, ratings: Ratings, known: Ints) -> Floats:
+    def _predict(self, ratings: Ratings, known: Ints) -> tuple[Floats, Floats]:
+        """Return the reported probabilities, and the model's own."""
         tree = self.idata
         if "posterior" not in tree:
             parameters = tree["baseline"].to_dataset()
             parameters = parameters.drop_vars(list(parameters.coords))
-            return predict_baseline(self.settings["model"], parameters, ratings, known)
+            own = predict_baseline(self.settings["model"], parameters, ratings, known)
+            return own, own
         groups = tree["posterior"].to_dataset(), tree["constant_data"].to_dataset()
         posterior = prediction.posterior_probabilities(*groups, ratings, known)
         consensus = layout.unpack_consensus(tree)
         consensus = replace(consensus, precision=prediction.for_workers(consensus.precision, known))
-        return layout.unpack_calibration(tree).apply(Readings(posterior, *consensus.read(ratings)))
+        readings = Readings(posterior, *consensus.read(ratings))
+        return layout.unpack_calibration(tree).apply(readings), posterior
 
     def _item_table(
-        self, ratings: Ratings, probabilities: Floats, confusion: Floats, gold: Ints
+        self, ratings: Ratings, estimates: tuple[Floats, Floats], confusion: Floats, gold: Ints
     ) -> pd.DataFrame:
         grade_by, level = self.settings["grade_by"], layout.unpack_calibration(self.idata).level
-        return item_table(ratings, probabilities, confusion, gold, grade_by=grade_by, level=level)
+        return item_table(ratings, *estimates, confusion, gold, grade_by=grade_by, level=level)
 
     @property
     def _probabilities(self) -> Floats:

@@ -14,13 +14,18 @@ from crowdgrade.results.decisions import choose_grades, grade_ranges
 def item_table(
     ratings: Ratings,
     probabilities: Floats,
+    posterior: Floats,
     confusion: Floats,
     gold: Ints,
     *,
     grade_by: str,
     level: float,
 ) -> pd.DataFrame:
-    """Tabulate items, given the mean (worker, grade, label) confusion of these ratings' workers."""
+    """Tabulate items, given the mean (worker, grade, label) confusion of these ratings' workers.
+
+    Priority comes from the model's own ``posterior``. The reported ``probabilities`` also allow for
+    errors that the raters share, which one more label would not cure.
+    """
     scale = ratings.scale
     grade = choose_grades(probabilities, grade_by)
     lower, upper = grade_ranges(probabilities, level)
@@ -32,7 +37,7 @@ def item_table(
         "confidence": probabilities[np.arange(len(grade)), grade],
         "expected": probabilities @ grade_values(scale),
         "difficulty": _excess_disagreement(ratings, probabilities, confusion),
-        "priority": _value_of_a_label(probabilities, confusion.mean(axis=0)),
+        "priority": _value_of_a_label(posterior, confusion.mean(axis=0)),
         "labels": per_item(ratings).astype(int),
         "gold": gold >= 0,
     }

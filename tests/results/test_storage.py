@@ -1,0 +1,91 @@
+from pathlib import Path
+
+import arviz
+import h5py
+import pandas as pd
+import pytest
+import xarray as xr
+
+import crowdgrade as cg
+from crowdgrade.results.storage import FORMAT_VERSION
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+@pytest.fixture
+def saved(crowd, tmp_path):
+    path = tmp_path / "fit.nc"
+    cg.fit(crowd.ratings, model="majority").save(path)
+    return path
+
+
+@pytest.mark.parametrize("model", ["auto", "rank1", "ds-em"])
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_fit_of_every_format_opens_whole(version, model, tmp_path):
+    """Each fixture lies beside the tables that it gave when it was written."""
+    stem = FIXTURES / f"format-{version}" / model
+    fit = cg.load(f"{stem}.nc")
+    tables = {"items": fit.items, "workers": fit.workers, "predicted": fit.predict(fit.ratings)}
+    for name, table in tables.items():
+        table.to_csv(tmp_path / "now.csv")
+        then = pd.read_csv(f"{stem}-{name}.csv")
+        now = pd.read_csv(tmp_path / "now.csv")[then.columns]
+        pd.testing.assert_frame_equal(now, then, atol=1e-5)
+    assert fit.settings["model"] == model
+    fit.report(tmp_path / "report.html")
+    assert fit.diagnose().verdict in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_everything_survives_and_arviz_opens_it(fitted, tmp_path):
+    fitted.save(tmp_path / "fit.nc")
+    xr.testing.assert_equal(cg.load(tmp_path / "fit.nc").idata, fitted.idata)
+    opened = arviz.from_netcdf(tmp_path / "fit.nc")
+    assert opened.posterior["confusion"].dims == ("chain", "draw", "worker", "grade", "label")
+
+
+@pytest.mark.parametrize(
+    "ids", [["007", "7", "NA"], [10, 2, -3, 2**40], ["é", "項目", "a/b", "=1+1"], [0.5, 1.5, 2, 3]]
+)
+def test_ids_come_back_as_typed(ids, tmp_path):
+    labels = pd.DataFrame({"item": ids, "worker": ids, "label": 1})
+    fit = cg.fit(cg.read_ratings(labels, scale=[0.5, 1, 1.5]), model="majority")
+    fit.save(tmp_path / "fit.nc")
+    loaded = cg.load(tmp_path / "fit.nc")
+    assert set(loaded.items.index) == set(loaded.workers.index) == set(ids)
+    assert loaded.ratings.scale.tolist() == [0.5, 1, 1.5]
+
+
+@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.999])
+def test_a_cut_off_file(saved, share):
+    content = saved.read_bytes()
+    saved.write_bytes(content[: int(share * len(content))])
+    with pytest.raises(cg.InputError, match="cut off"):
+        cg.load(saved)
+
+
+def test_a_newer_file(saved):
+    with h5py.File(saved, "r+") as file:
+        file.attrs["crowdgrade_format"] = FORMAT_VERSION + 1
+    with pytest.raises(cg.InputError, match="newer crowdgrade"):
+        cg.load(saved)
+
+
+def test_a_foreign_or_missing_file(tmp_path):
+    with pytest.raises(cg.InputError, match="no file"):
+        cg.load(tmp_path / "other.nc")
+    xr.Dataset({"x": 1}).to_netcdf(tmp_path / "other.nc", engine="h5netcdf")
+    with pytest.raises(cg.InputError, match="not saved by crowdgrade"):
+        cg.load(tmp_path / "other.nc")
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
+    def fail(tree, path, **options):
+        path.write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    fit, before = cg.load(saved), saved.read_bytes()
+    monkeypatch.setattr(xr.DataTree, "to_netcdf", fail)
+    with pytest.raises(KeyboardInterrupt):
+        fit.save(saved)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
