@@ -5,6 +5,7 @@ method returns the new values and leaves the point alone.
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +21,7 @@ from crowdgrade.models.spec import CrowdSpec, Point
 
 Update = Callable[[np.random.Generator, Point], Point]
 _BOUNDARY_UPDATES = {"sample": BoundarySampler, "optimize": BoundaryOptimizer}
+_SETTLING_SWEEPS = 40
 
 
 class Conditionals:
@@ -31,6 +33,19 @@ class Conditionals:
         self.evidence = Evidence(spec.ratings)
         self.draw_boundaries = _BOUNDARY_UPDATES[boundaries](spec, self.evidence)
         self._grades = np.eye(self.evidence.n_grades)
+
+    def start(self, rng: np.random.Generator) -> Point:
+        """Return a chain's first grades and boundaries.
+
+        Weights settle first, with the label scores held. Scores that move while every worker
+        still counts alike can bend into a poor mode, which a chain seldom leaves.
+        """
+        spec, point = self.spec, self.spec.start(rng)
+        if all(factor.prior != "sphere" for factor in spec.boundaries):
+            return point
+        held = [replace(f, prior="fixed") if f.prior == "sphere" else f for f in spec.boundaries]
+        settling = Conditionals(replace(spec, boundaries=tuple(held)))
+        return point | settling.sweep(rng, point | spec.concentrations(), _SETTLING_SWEEPS)
 
     def confusion_parameters(self, point: Point) -> Floats:
         """Return the Dirichlet parameters of eq. 1."""
@@ -107,7 +122,7 @@ class Conditionals:
 
 def short_run(blocks: Conditionals, rng: np.random.Generator, draws: int) -> Floats:
     """Return item probabilities from one chain in this process, after as many draws of burn-in."""
-    point = blocks.spec.start(rng) | blocks.spec.concentrations()
+    point = blocks.start(rng) | blocks.spec.concentrations()
     point |= blocks.sweep(rng, point, 2 * draws)
     total = np.zeros((blocks.evidence.n_items, blocks.evidence.n_grades))
     for _ in range(draws):

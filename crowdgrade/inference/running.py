@@ -49,7 +49,7 @@ def run_chains(
                 chains=schedule.chains,
                 cores=cores,
                 step=gibbs_steps(model, boundaries=boundaries, sweeps=schedule.sweeps),
-                initvals=[spec.start(rng) for _ in range(schedule.chains)],
+                initvals=[blocks.start(rng) for _ in range(schedule.chains)],
                 random_seed=int(rng.integers(2**63)),
                 var_names=["grade_share"],
                 callback=recorder,

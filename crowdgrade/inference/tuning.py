@@ -44,7 +44,7 @@ def tune_concentrations(blocks: Conditionals, rng: np.random.Generator, sweeps: 
         "worker_concentration": ("confusion", spec.confusion_shape, spec.prior_counts),
         "item_concentration": ("item_difficulty", np.ones((1, len(spec.ratings.scale))), 0.0),
     }
-    point = spec.start(rng) | spec.concentrations()
+    point = blocks.start(rng) | spec.concentrations()
     checkpoints = np.unique(np.linspace(0, sweeps, _CHECKPOINTS + 1).astype(int))
     paths = {name: [point[name].astype(np.float32)] for name in priors}
     mean_log: dict[str, Floats] = {}

@@ -12,17 +12,24 @@ _ROUNDING = 1e-9
 
 def choose_grades(probabilities: Floats, by: str) -> Ints:
     """Return each item's grade. A tie goes to the grade nearest the mean, then to the lower."""
-    check_grade_rule(by)
     grades = np.arange(probabilities.shape[1])
     distance = np.abs(grades - (probabilities @ grades)[:, None]).round(9)
+    return np.where(answer_shares(probabilities, by) > 0, distance, np.inf).argmin(axis=1)
+
+
+def answer_shares(probabilities: Floats, by: str) -> Floats:
+    """Share each item evenly among its modes, its medians, or the grades nearest its mean."""
+    check_grade_rule(by)
     if by == "mode":
         tied = probabilities >= probabilities.max(axis=1, keepdims=True) - _ROUNDING
     elif by == "median":
         up_to = probabilities.cumsum(axis=1)
         tied = (up_to >= 0.5 - _ROUNDING) & (up_to - probabilities <= 0.5 + _ROUNDING)
     else:
-        tied = np.ones(probabilities.shape, dtype=bool)
-    return np.where(tied, distance, np.inf).argmin(axis=1)
+        grades = np.arange(probabilities.shape[1])
+        distance = np.abs(grades - (probabilities @ grades)[:, None])
+        tied = distance <= distance.min(axis=1, keepdims=True) + _ROUNDING
+    return tied / tied.sum(axis=1, keepdims=True)
 
 
 def check_grade_rule(by: str) -> None:

@@ -21,8 +21,8 @@ from crowdgrade.results.diagnosis import labels_switched
 _FOLDS = 3
 _FOLD_DRAWS = 60
 _FALLBACK = (
-    "These labels are too few to tie the grades of {} to them, so the probabilities come from each "
-    "item's weighted mean label. The default model, auto, suits such data."
+    "These labels do not pin down the grades of {}, whose prior is flat. So the probabilities come "
+    "from each item's weighted mean label. The default model, auto, suits such data."
 )
 
 

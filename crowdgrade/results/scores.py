@@ -5,9 +5,7 @@ import pandas as pd
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.errors import InputError
-from crowdgrade.results.decisions import check_grade_rule
-
-_ROUNDING = 1e-9
+from crowdgrade.results.decisions import answer_shares
 
 
 def item_scores(probabilities: Floats, gold: Ints, grade_by: str) -> pd.DataFrame:
@@ -37,18 +35,3 @@ def item_scores(probabilities: Floats, gold: Ints, grade_by: str) -> pd.DataFram
             "rps": (excess.cumsum(axis=1)[:, :-1] ** 2).sum(axis=1),
         }
     )
-
-
-def answer_shares(probabilities: Floats, by: str) -> Floats:
-    """Share each item evenly among its modes, its medians, or the grades nearest its mean."""
-    check_grade_rule(by)
-    if by == "mode":
-        tied = probabilities >= probabilities.max(axis=1, keepdims=True) - _ROUNDING
-    elif by == "median":
-        up_to = probabilities.cumsum(axis=1)
-        tied = (up_to >= 0.5 - _ROUNDING) & (up_to - probabilities <= 0.5 + _ROUNDING)
-    else:
-        grades = np.arange(probabilities.shape[1])
-        distance = np.abs(grades - (probabilities @ grades)[:, None])
-        tied = distance <= distance.min(axis=1, keepdims=True) + _ROUNDING
-    return tied / tied.sum(axis=1, keepdims=True)

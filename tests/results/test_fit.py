@@ -125,7 +125,7 @@ def test_a_posterior_that_is_loose_from_the_labels_is_set_aside_and_says_so(quic
     ratings = cg.read_ratings(frame([(0, f"w{j}", 1) for j in range(5)]), scale=[0, 1])
     fit = quick_fit(ratings, model="dawid-skene", draws=200)
     assert fit.model_probabilities.loc[0, 1] == pytest.approx(0.5, abs=0.1)
-    assert "too few to tie the grades" in fit.notes[0]
+    assert "do not pin down the grades" in fit.notes[0]
     assert fit.diagnose().problems[0].startswith("Label switching")
 
 
