@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 import crowdgrade as cg
-from crowdgrade.results.decisions import GRADE_RULES, choose_grades
-from crowdgrade.results.scores import answer_shares, item_scores
+from crowdgrade.results.decisions import GRADE_RULES, answer_shares, choose_grades
+from crowdgrade.results.scores import item_scores
 
 
 @pytest.mark.parametrize(("rule", "distance"), [("mode", 3), ("median", 1), ("mean", 2)])

@@ -8,7 +8,8 @@ import numpy as np
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.results.comparison.jobs import Refit, Whole
-from crowdgrade.results.scores import answer_shares, item_scores
+from crowdgrade.results.decisions import answer_shares
+from crowdgrade.results.scores import item_scores
 from crowdgrade.results.workers import TAILS
 
 _RESAMPLES = 1000
