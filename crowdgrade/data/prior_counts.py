@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Floats
+from crowdgrade.data.columns import plain
 from crowdgrade.data.formats import read_table
 from crowdgrade.data.ids import id_text
 from crowdgrade.data.ratings import Ratings
-from crowdgrade.data.scale import place_on_scale
+from crowdgrade.data.scale import grade_key, place_on_scale
 from crowdgrade.data.table import Table
 from crowdgrade.data.wording import count, quote, some
 from crowdgrade.errors import InputError
@@ -31,12 +32,14 @@ def read_prior_counts(source: PriorCounts, ratings: Ratings) -> tuple[Floats, tu
     if source is None:
         return counts, ()
     table = _as_table(source, ratings.scale)
-    if missing := [name for name in _COLUMNS if name not in table.cells]:
-        raise InputError(f"{table.name} lacks {some(missing)}. Give it {', '.join(_COLUMNS)}.")
+    cells = table.cells.rename(columns=plain)
+    if missing := [name for name in _COLUMNS if list(cells).count(name) != 1]:
+        raise InputError(f"{table.name} needs exactly one column for each of {some(missing)}.")
 
-    cells = table.cells
     grade, label = (place_on_scale(cells[name], ratings.scale) for name in ("grade", "label"))
-    number = pd.to_numeric(cells["count"], errors="coerce").to_numpy(dtype=float)
+    number = pd.to_numeric(cells["count"], errors="coerce").to_numpy(dtype=float, copy=True)
+    if (text := np.isnan(number)).any():  # a decimal comma, perhaps
+        number[text] = pd.to_numeric(cells["count"][text].map(grade_key), errors="coerce")
     if (bad := (grade < 0) | (label < 0) | ~np.isfinite(number) | (number < 0)).any():
         raise InputError(
             f"{table.locate(int(bad.argmax()))}: prior counts need a grade and a label from the "

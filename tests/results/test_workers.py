@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 import crowdgrade as cg
+from crowdgrade.data.prior_counts import read_prior_counts
 
 
 def test_flags_match_the_kinds(crowd, fitted):
@@ -55,7 +56,7 @@ def test_prior_counts_settle_a_dispute(quick_fit):
 
 def test_an_earlier_batch_narrows_the_intervals(crowd, fitted, quick_fit, tmp_path):
     labels = crowd.ratings.to_frame()[:120]
-    fitted.confusion.to_csv(tmp_path / "counts.csv")
+    fitted.confusion.rename(columns=str.title).to_csv(tmp_path / "counts.csv")
     cold, warm, from_file = (
         quick_fit(labels, prior_counts=counts).workers.eval("accuracy_upper - accuracy_lower")
         for counts in (None, fitted.confusion, tmp_path / "counts.csv")
@@ -64,13 +65,19 @@ def test_an_earlier_batch_narrows_the_intervals(crowd, fitted, quick_fit, tmp_pa
     assert from_file.mean() == pytest.approx(warm.mean(), rel=0.1)
 
 
+def test_prior_counts_with_decimal_commas(crowd, tmp_path):
+    (tmp_path / "counts.csv").write_text("Worker;Grade;Label;Count\nworker1;Bad;fair;2,5\n")
+    counts, _ = read_prior_counts(tmp_path / "counts.csv", crowd.ratings)
+    assert counts[0, 0, 2] == counts.sum() == 2.5
+
+
 @pytest.mark.parametrize(
     ("counts", "message"),
     [
         ({"nobody": 5}, "names none of the workers"),
         ({"worker1": -1}, "no entry below zero"),
         ({"worker1": np.ones((2, 2))}, "4 × 4"),
-        (pd.DataFrame({"worker": ["worker1"], "count": [3]}), "lacks"),
+        (pd.DataFrame({"worker": ["worker1"], "count": [3]}), "one column for each of .grade., .label."),
         (
             pd.DataFrame({"worker": ["worker1"], "grade": "fair", "label": "great", "count": 3}),
             "from the scale",
