@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -51,6 +51,16 @@ def staged_file(path: str | os.PathLike[str]) -> Iterator[Path]:
     _refuse_folder(target)
     with staged_folder(target.parent) as scratch:
         yield scratch / target.name
+
+
+def protect_inputs(outputs: Iterable[Path], *inputs: Path | None) -> None:
+    """Refuse to write over an input, or into a folder whose files are all read as input."""
+    read = [path for path in inputs if path and os.path.exists(path)]
+    for output in outputs:
+        if os.path.exists(output) and any(map(output.samefile, read)):
+            raise InputError(f"{output} is an input and would be overwritten. Change --out.")
+        if os.path.isdir(output.parent) and any(map(output.parent.samefile, read)):
+            raise InputError(f"{output} would land among the inputs in its folder. Change --out.")
 
 
 def _refuse_folder(path: Path) -> None:

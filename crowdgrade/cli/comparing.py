@@ -9,7 +9,9 @@ import click
 from crowdgrade.cli.grading import PATH, out_option, sampler_options
 from crowdgrade.cli.reading import reading_options
 from crowdgrade.model_names import MODELS, check_model
-from crowdgrade.output import staged_folder, write_csv
+from crowdgrade.output import protect_inputs, staged_folder, write_csv
+
+_OUTPUTS = ("comparison.csv", "differences.csv", "disagreements.csv", "comparison.png")
 
 
 @click.command()
@@ -42,6 +44,7 @@ def compare(
     names = [name.strip() for name in models.split(",")]
     for name in names:
         check_model(name)
+    protect_inputs([out / name for name in _OUTPUTS], labels, gold)
     with staged_folder(out) as folder:
         ratings = cg.read_ratings(labels, **reading)
         click.echo(ratings)
@@ -51,6 +54,4 @@ def compare(
         write_csv(result.disagreements.reset_index(), folder / "disagreements.csv")
         result.plot().savefig(folder / "comparison.png", dpi=150)
     click.echo(f"\n{result}")
-    click.echo(
-        f"Wrote comparison.csv, differences.csv, disagreements.csv and comparison.png in {out}"
-    )
+    click.echo(f"Wrote {', '.join(_OUTPUTS)} in {out}")

@@ -8,13 +8,14 @@ import click
 
 from crowdgrade.cli.reading import reading_options
 from crowdgrade.model_names import MODELS
-from crowdgrade.output import staged_folder, write_csv
+from crowdgrade.output import protect_inputs, staged_folder, write_csv
 
 if TYPE_CHECKING:
     from crowdgrade.results.fit import Fit
 
 PATH = click.Path(path_type=Path)
 _COUNT = click.IntRange(1)
+_OUTPUTS = ("items.csv", "workers.csv", "fit.nc", "report.html")
 
 out_option = click.option("--out", type=PATH, required=True, help="The folder to write into.")
 seed_option = click.option(
@@ -66,6 +67,7 @@ def fit(
     """Grade the items in LABELS. Writes items.csv, workers.csv, fit.nc and report.html."""
     import crowdgrade as cg
 
+    protect_inputs([out / name for name in _OUTPUTS], labels, gold)
     with staged_folder(out) as folder:
         ratings = cg.read_ratings(labels, **reading)
         click.echo(ratings)
@@ -89,6 +91,7 @@ def predict(saved: Path, labels: Path, out: Path, reading: dict[str, Any]) -> No
     import crowdgrade as cg
     from crowdgrade.results.prediction import match_workers
 
+    protect_inputs([out / "items.csv"], saved, labels)
     with staged_folder(out) as folder:
         result = cg.load(saved)
         ratings = cg.read_ratings(labels, **{"scale": result.ratings.scale.tolist(), **reading})
@@ -142,7 +145,16 @@ def _write_fit(result: "Fit", folder: Path) -> None:
 
 
 def _summarise(result: "Fit", out: Path) -> None:
-    for note in result.notes:
-        click.echo(note)
-    click.echo(result.diagnose())
-    click.echo(f"Wrote items.csv, workers.csv, fit.nc and report.html in {out}")
+    from crowdgrade.results.report.verdict import judge
+
+    verdict = judge(result)
+    lines = (
+        *result.notes,
+        verdict.diagnosis,
+        verdict.sureness,
+        verdict.evidence,
+        *verdict.cautions,
+    )
+    for line in filter(None, lines):
+        click.echo(line)
+    click.echo(f"Wrote {', '.join(_OUTPUTS)} in {out}")

@@ -7,8 +7,7 @@ from typing import Any
 
 import click
 
-from crowdgrade.errors import InputError
-from crowdgrade.output import staged_file, write_csv
+from crowdgrade.output import protect_inputs, staged_file, write_csv
 
 
 def _column_option(name: str, text: str) -> Callable[[Any], Any]:
@@ -70,8 +69,7 @@ def check(labels: Path, reading: dict[str, Any], gold: Path | None, out: Path | 
     ratings = read_ratings(labels, **reading)
     lines = [repr(ratings), *read_gold(gold, ratings).notes]
     if out is not None:
-        if out.exists() and any(path and out.samefile(path) for path in (labels, gold)):
-            raise InputError(f"--out would overwrite the input {out}. Choose another name.")
+        protect_inputs([out], labels, gold)
         with staged_file(out) as scratch:
             write_csv(ratings.to_frame(), scratch)
         lines.append(f"Wrote {out}")

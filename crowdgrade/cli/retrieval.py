@@ -1,6 +1,5 @@
 """The commands that rank retrieval systems and choose documents to judge."""
 
-import os
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crowdgrade.errors import InputError
-from crowdgrade.output import staged_file, staged_folder, write_csv
+from crowdgrade.output import protect_inputs, staged_file, staged_folder, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,7 +72,7 @@ def rank(runs: Sequence[Path], out: Path, qrels: Sequence[Path], **settings: Any
     Each RUN is a TREC run file or a folder of them. Writes systems.csv, judgments.csv,
     pseudo.qrels, notes.txt, ranking.png and convergence.png.
     """
-    _protect_inputs([out / name for name in _RANK_OUTPUTS], runs, qrels)
+    protect_inputs([out / name for name in _RANK_OUTPUTS], *runs, *qrels)
     with staged_folder(out) as folder:
         ranking = _rank_quietly(runs, qrels, settings)
         _write_qrels(ranking.pseudo_qrels, folder / "pseudo.qrels")
@@ -120,7 +119,7 @@ def suggest(
     """
     from crowdgrade.pseudo.ranking import CONSENSUS_WARNING
 
-    _protect_inputs([out], runs, qrels)
+    protect_inputs([out], *runs, *qrels)
     with staged_file(out) as file:
         ranking = _rank_quietly(runs, qrels, settings)
         documents = ranking.suggest(per_topic)
@@ -141,15 +140,6 @@ def _rank_quietly(
 def _report(notes: Sequence[str]) -> None:
     for note in notes:
         click.echo(f"Warning: {note}", err=True)
-
-
-def _protect_inputs(outputs: Sequence[Path], runs: Sequence[Path], qrels: Sequence[Path]) -> None:
-    inputs = {os.path.realpath(path) for path in (*runs, *qrels)}
-    for output in outputs:
-        if os.path.realpath(output) in inputs:
-            raise InputError(f"{output} is an input and would be overwritten. Change --out.")
-        if os.path.realpath(output.parent) in inputs and os.path.isdir(output.parent):
-            raise InputError(f"{output} would land among the runs in its folder. Change --out.")
 
 
 def _write_qrels(qrels: "pd.DataFrame", path: Path) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtr
+from scipy.special import stdtr
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.duplicates import near_duplicates
@@ -19,6 +19,7 @@ from crowdgrade.data.tallies import per_item, per_worker
 _ROUNDING_VARIANCE = 1 / 12  # of a continuous judgment rounded to a whole grade
 _PRIOR_LABELS = 5  # each worker starts with this many labels' worth of the crowd's average
 _PRIOR_RATERS = 2  # and each item's spread with this many raters' worth
+_TAIL_FREEDOM = 3  # the heaviest tails that have a variance
 _EM_STEPS = 50
 
 
@@ -41,14 +42,15 @@ class Consensus:
     def read(self, ratings: Ratings) -> tuple[Floats, Floats]:
         """Return each item's weighted mean, and the grade that one more good rater would give.
 
-        The second is a normal distribution rounded to the scale, as (item, grade) probabilities.
-        Its variance is the item's own spread plus the uncertainty of its mean.
+        The second is a Student's t rounded to the scale, as (item, grade) probabilities. Its width
+        is the item's own spread plus the uncertainty of its mean, and its tails allow for a
+        whole crowd being wrong.
         """
         mean, squares, freedom, total = _weighted_moments(ratings, self.precision)
         spread = (squares + _PRIOR_RATERS * self.typical_spread) / (freedom + _PRIOR_RATERS)
         deviation = np.sqrt(spread + 1 / (total + 1 / self.label_variance))
         cuts = np.arange(len(ratings.scale) - 1) + 0.5
-        below = ndtr((cuts - mean[:, None]) / deviation[:, None])
+        below = stdtr(_TAIL_FREEDOM, (cuts - mean[:, None]) / deviation[:, None])
         return mean, np.diff(below, prepend=0.0, append=1.0)
 
 

@@ -77,6 +77,18 @@ def test_bad_input_exits_2_and_writes_nothing(tmp_path, content, message):
     assert os.listdir(tmp_path) == before
 
 
+def test_an_input_is_never_overwritten(labels):
+    os.rename(labels, "items.csv")
+    result = run("fit", "items.csv", "--out", ".", *QUICK)
+    assert result.exit_code == 2
+    assert "would be overwritten" in result.output
+
+
+def test_without_gold_the_command_warns_of_a_shared_bias(labels):
+    result = run("fit", labels, "--out", "out", "--model", "median", *QUICK)
+    assert "A bias shared by all raters is invisible" in result.output
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, crowdgrade.cli; print({'numpy', 'pandas', 'pymc'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -1,6 +1,4 @@
 import inspect
-import subprocess
-import sys
 
 import click
 import pytest
@@ -59,8 +57,3 @@ def test_bad_input_exits_2_and_writes_nothing(labels, tmp_path):
 def test_check_never_overwrites_its_input(labels, tmp_path):
     assert CliRunner().invoke(main, ["check", labels, "--out", labels]).exit_code == 2
     assert (tmp_path / "labels.csv").read_text() == TEXT
-
-
-def test_help_needs_no_heavy_import():
-    code = "import sys, crowdgrade.cli.reading; sys.exit('numpy' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -70,7 +70,7 @@ def test_suggestions_come_back_as_judgments():
         ("rank absent --out out", "Cannot read absent"),
         ("rank runs --measure F1 --out out", "Unknown measure"),
         ("rank spaced --out out", "'a b' holds a space"),
-        ("rank runs --out runs", "among the runs"),
+        ("rank runs --out runs", "among the inputs"),
         ("suggest runs --qrels bad --out bad", "would be overwritten"),
         ("suggest runs --per-topic 0 --out out", "--per-topic"),
     ],

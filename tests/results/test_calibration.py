@@ -28,7 +28,8 @@ def test_gold_is_fixed_and_corrects_a_shared_bias(lenient, quick_fit):
     assert (known["priority"] == 0).all()
 
     assert brier(informed, rest) < brier(blind, rest) - 0.1
-    assert abs(items["confidence"].mean() - (items["grade"] == rest).mean()) < 0.07
+    gold_error = np.sqrt(0.25 / len(gold))  # of an accuracy measured on this much gold
+    assert abs(items["confidence"].mean() - (items["grade"] == rest).mean()) < 2 * gold_error
     assert rest.between(items["lower"], items["upper"]).mean() > 0.88
     assert informed.workers["bias"].mean() > blind.workers["bias"].mean() + 0.05
 

@@ -77,7 +77,10 @@ def test_prior_counts_with_decimal_commas(crowd, tmp_path):
         ({"nobody": 5}, "names none of the workers"),
         ({"worker1": -1}, "no entry below zero"),
         ({"worker1": np.ones((2, 2))}, "4 × 4"),
-        (pd.DataFrame({"worker": ["worker1"], "count": [3]}), "one column for each of .grade., .label."),
+        (
+            pd.DataFrame({"worker": ["worker1"], "count": [3]}),
+            "one column for each of .grade., .label.",
+        ),
         (
             pd.DataFrame({"worker": ["worker1"], "grade": "fair", "label": "great", "count": 3}),
             "from the scale",
