@@ -56,7 +56,7 @@ def fit(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> Estimate:
     prior = confusion_prior(len(ratings.scale))
     confusion = estimate_confusion(answer_matrix(ratings).T @ probabilities, prior)
     parameters = {
-        **worker_parameter("confusion", ("grade", "label"), confusion, ratings),
+        **worker_parameter("confusion", ("grade", "answer"), confusion, ratings),
         **worker_parameter("weight", (), weights, ratings),
         **hinge._asdict(),
     }

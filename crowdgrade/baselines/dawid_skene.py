@@ -40,7 +40,7 @@ def fit(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> Estimate:
             break
 
     parameters = {
-        **worker_parameter("confusion", ("grade", "label"), confusion, ratings),
+        **worker_parameter("confusion", ("grade", "answer"), confusion, ratings),
         "prevalence": ("grade", prevalence),
     }
     probabilities = posterior(answers, confusion, prevalence)

@@ -95,6 +95,6 @@ def coordinates(ratings: Ratings) -> dict[str, pd.Index]:
         "item": ratings.items,
         "worker": ratings.workers,
         "grade": ratings.scale,
-        "label": ratings.scale.rename("label"),
+        "answer": ratings.scale.rename("answer"),  # ArviZ keeps the name "label" for itself
         "boundary": pd.Index([f"{low}|{high}" for low, high in pairwise(ratings.scale)]),
     }

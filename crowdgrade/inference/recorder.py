@@ -91,7 +91,7 @@ class Recorder:
         values: Values = {
             "true_grade": (("item",), point["true_grade"].astype(np.int8)),
             "grade_share": (("grade",), self._shares(point)),
-            "confusion": (("worker", "grade", "label"), point["confusion"].astype(np.float32)),
+            "confusion": (("worker", "grade", "answer"), point["confusion"].astype(np.float32)),
         }
         if "prevalence" in point:
             values["prevalence"] = (("grade",), point["prevalence"])

@@ -18,7 +18,7 @@ import numpy as np
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.ratings import Ratings
 
-VOTE_DIMS = ("worker", "label", "boundary")
+VOTE_DIMS = ("worker", "answer", "boundary")
 FACTOR_NAMES = ("worker_weight", "label_score", "vote_weight")
 _START_WEIGHT = 0.5
 
@@ -82,7 +82,7 @@ def rank1(ratings: Ratings) -> Boundaries:
     weights = np.full((len(ratings.workers), len(ratings.scale) - 1), _START_WEIGHT)
     return (
         Factor("worker_weight", ("worker", "boundary"), weights),
-        Factor("label_score", ("label", "boundary"), _unit_sides(ratings), "sphere"),
+        Factor("label_score", ("answer", "boundary"), _unit_sides(ratings), "sphere"),
     )
 
 
@@ -98,7 +98,7 @@ def weighted_median(ratings: Ratings, weights: Floats | None = None) -> Boundari
         weight = Factor("worker_weight", ("worker",), np.full(len(ratings.workers), _START_WEIGHT))
     else:
         weight = Factor("worker_weight", ("worker",), weights, "fixed")
-    return weight, Factor("label_score", ("label", "boundary"), _unit_sides(ratings), "fixed")
+    return weight, Factor("label_score", ("answer", "boundary"), _unit_sides(ratings), "fixed")
 
 
 def weighted_mean(ratings: Ratings, precision: Floats) -> Boundaries:
@@ -111,7 +111,7 @@ def weighted_mean(ratings: Ratings, precision: Floats) -> Boundaries:
     distance = grades[:, None] - (grades[:-1] + 0.5)
     return (
         Factor("worker_weight", ("worker",), precision / 4, "fixed"),
-        Factor("label_score", ("label", "boundary"), distance, "fixed"),
+        Factor("label_score", ("answer", "boundary"), distance, "fixed"),
     )
 
 

@@ -39,7 +39,7 @@ def declare(spec: CrowdSpec) -> pm.Model:
         confusion = pm.Dirichlet(
             "confusion",
             alpha[:, None, None] * spec.confusion_shape + spec.prior_counts,
-            dims=("worker", "grade", "label"),
+            dims=("worker", "grade", "answer"),
             default_transform=None,
         )
         if spec.shared_prevalence:

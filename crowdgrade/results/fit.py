@@ -34,7 +34,8 @@ class Fit:
     Attributes
     ----------
     idata : xarray.DataTree
-        The draws and all else that was learned. ArviZ takes it as it is.
+        The draws and all else that was learned. ArviZ takes it as it is; with ArviZ 0.23, which
+        Python 3.11 gets, use ``arviz.preview`` or ``arviz.from_datatree``.
     settings : dict
         The model's name and the settings that it was fitted with.
     notes : tuple of str

@@ -36,7 +36,7 @@ def pack_ratings(ratings: Ratings, gold: Ints, prior_counts: Floats) -> dict[str
         "item_code": ("observation", ratings.item_codes),
         "worker_code": ("observation", ratings.worker_codes),
         "gold": ("item", gold),
-        "prior_counts": (("worker", "grade", "label"), prior_counts),
+        "prior_counts": (("worker", "grade", "answer"), prior_counts),
     }
     return {
         "observed_data": xr.Dataset({"rating": ("observation", ratings.grade_codes)}),
@@ -59,7 +59,7 @@ def pack_constants(spec: CrowdSpec, concentrations: Point) -> xr.Dataset:
     """Return the priors that the chains shared, and the boundaries' fixed factors."""
     return xr.Dataset(
         {
-            "confusion_shape": (("grade", "label"), spec.confusion_shape),
+            "confusion_shape": (("grade", "answer"), spec.confusion_shape),
             "penalty": spec.penalty,
             "hinge_strength": spec.hinge_strength,
             **{n: (n.removesuffix("_concentration"), x) for n, x in concentrations.items()},

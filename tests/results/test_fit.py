@@ -96,6 +96,13 @@ def test_arviz_takes_the_draws_as_they_are(fitted):
     plt.close("all")
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # a sure grade has no R-hat
+def test_arviz_summarises_every_variable(quick_fit):
+    idata = quick_fit(cg.simulate(6, 2, labels_per_item=2, scale=4).ratings, model="rank1").idata
+    names = {row.partition("[")[0] for row in arviz_stats.summary(idata).index}
+    assert names == {"true_grade", "grade_share", "confusion", "worker_weight", "label_score"}
+
+
 def test_shuffled_rows_give_the_same_fit(crowd, quick_fit):
     table = crowd.ratings.to_frame()
     first, second = (quick_fit(rows) for rows in (table, table.sample(frac=1, random_state=0)))

@@ -134,7 +134,7 @@ def test_one_worker_needs_no_list_and_a_number_matches_its_text():
 def test_mean_votes_average_the_product_of_the_factors(rank1, auto):
     draws = rank1.idata["posterior"]
     product = (draws["worker_weight"] * draws["label_score"]).mean(["chain", "draw"])
-    expected = product.transpose("worker", "label", "boundary")
+    expected = product.transpose("worker", "answer", "boundary")
     np.testing.assert_allclose(mean_votes(rank1.idata), expected, atol=1e-4)
     fixed = auto.idata["constant_data"]
     expected = np.multiply.outer(fixed["worker_weight"].values, fixed["label_score"].values)

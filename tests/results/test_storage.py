@@ -40,7 +40,7 @@ def test_everything_survives_and_arviz_opens_it(fitted, tmp_path):
     fitted.save(tmp_path / "fit.nc")
     xr.testing.assert_equal(cg.load(tmp_path / "fit.nc").idata, fitted.idata)
     opened = arviz.from_netcdf(tmp_path / "fit.nc")
-    assert opened.posterior["confusion"].dims == ("chain", "draw", "worker", "grade", "label")
+    assert opened.posterior["confusion"].dims == ("chain", "draw", "worker", "grade", "answer")
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from crowdgrade.results.items import name_grades
 
 _WEIGHTS = ("worker_weight", "vote_weight", "weight", "effect")
 # Along these dimensions the values sum to one or have unit length, so one of them is not free.
-_CONSTRAINED = {"confusion": "label", "prevalence": "grade", "label_score": "label"}
+_CONSTRAINED = {"confusion": "answer", "prevalence": "grade", "label_score": "answer"}
 
 
 def model_table(wholes: Mapping[str, Whole], samples: Mapping[str, Sample]) -> pd.DataFrame:
