@@ -30,6 +30,9 @@ def declare(spec: CrowdSpec) -> pm.Model:
     """
     ratings, start, concentrations = spec.ratings, spec.start(), spec.concentrations()
     flat = np.ones(len(ratings.scale))
+    # PyTensor would inspect a NumPy index one element at a time.
+    codes = (ratings.item_codes, ratings.worker_codes, ratings.grade_codes)
+    item, worker, label = map(pt.as_tensor, codes)
 
     with pm.Model(coords=coordinates(ratings), model=None) as model:
         model.add_coord("observation", length=len(ratings))
@@ -58,7 +61,7 @@ def declare(spec: CrowdSpec) -> pm.Model:
         )
         pm.Categorical(
             "rating",
-            confusion[ratings.worker_codes, grade[ratings.item_codes]],
+            confusion[worker, grade[item]],
             observed=ratings.grade_codes,
             dims="observation",
         )
@@ -68,8 +71,8 @@ def declare(spec: CrowdSpec) -> pm.Model:
 
         if spec.boundaries:
             factors = [spread(_declare_factor(f, spec.penalty), f.dims) for f in spec.boundaries]
-            votes = reduce(operator.mul, factors)[ratings.worker_codes, ratings.grade_codes]
-            scores = pt.zeros((len(ratings.items), len(flat) - 1))[ratings.item_codes].inc(votes)
+            votes = reduce(operator.mul, factors)[worker, label]
+            scores = pt.zeros((len(ratings.items), len(flat) - 1))[item].inc(votes)
             slack = 1 - pt.as_tensor(sides(len(flat)))[grade] * scores
             pm.Potential("hinge", -2 * spec.hinge_strength * pt.maximum(slack, 0))
 
