@@ -11,7 +11,7 @@ import sys
 import numpy as np
 import pandas as pd
 from common import for_crowd_kit, print_table, score, sets_with_gold
-from crowdkit.aggregation import MACE, DawidSkene, Wawa
+from crowdkit.aggregation import MACE, DawidSkene
 
 import crowdgrade as cg
 from crowdgrade.model_names import MODELS
@@ -19,7 +19,6 @@ from crowdgrade.model_names import MODELS
 PEERS = {
     "crowd-kit DawidSkene": DawidSkene,
     "crowd-kit MACE": lambda: MACE(n_restarts=2, n_iter=30),
-    "crowd-kit Wawa": Wawa,
 }
 
 
