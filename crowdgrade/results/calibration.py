@@ -19,7 +19,7 @@ from crowdgrade.results.decisions import COVERAGE, entry_levels
 READINGS = ("posterior", "consensus", "regression")
 _PRIOR_ITEMS = 6  # the weights without gold count for this many gold items
 _RESAMPLES = 40
-_LOG_SHARPNESS_DEVIATION = 0.5
+_LOG_SHARPNESS_DEVIATION = 0.25
 _CONFIDENCE = 0.8
 
 
