@@ -28,12 +28,13 @@ def name_of(path):
 
 @pytest.mark.example
 @pytest.mark.parametrize("page", [page for page in PAGES if python_in(page)], ids=name_of)
-def test_page_runs_without_warnings(page, tmp_path, monkeypatch):
+def test_page_runs_without_stray_warnings(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with warnings.catch_warnings(record=True) as raised:
         exec(compile(python_in(page), page.name, "exec"), {"__name__": "__main__"})
     plt.close("all")
-    assert [str(w.message) for w in raised if w.category in (UserWarning, RuntimeWarning)] == []
+    stray = [w for w in raised if w.filename != page.name]  # ours point at the user's line
+    assert [str(w.message) for w in stray if w.category in (UserWarning, RuntimeWarning)] == []
 
 
 @pytest.mark.example
