@@ -14,7 +14,7 @@ from common import for_crowd_kit, print_table, score, sets_with_gold
 from crowdkit.aggregation import MACE, DawidSkene
 
 import crowdgrade as cg
-from crowdgrade.model_names import MODELS
+from crowdgrade.methods.registry import MODELS
 
 PEERS = {
     "crowd-kit DawidSkene": DawidSkene,

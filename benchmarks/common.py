@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import crowdgrade as cg
-from crowdgrade.results.scores import item_scores
+from crowdgrade.comparison.scores import item_scores
 
 CROWD = Path(os.environ.get("CROWDGRADE_DATA", Path(__file__).parents[2] / "shared/data")) / "crowd"
 

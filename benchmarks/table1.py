@@ -11,7 +11,7 @@ import pandas as pd
 from common import print_table, score
 
 import crowdgrade as cg
-from crowdgrade.model_names import MODELS
+from crowdgrade.methods.registry import MODELS
 
 PUBLISHED = {
     "rank1": (0.0322, 0.0369, 0.2153),

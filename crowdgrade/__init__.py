@@ -10,16 +10,16 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crowdgrade import datasets, pseudo
+    from crowdgrade.api import build_model, fit
+    from crowdgrade.comparison import Comparison, compare
+    from crowdgrade.crowdkit import CrowdGrade
     from crowdgrade.data.ratings import Ratings
-    from crowdgrade.data.reading import read_ratings
     from crowdgrade.data.simulation import simulate
     from crowdgrade.errors import InputError
-    from crowdgrade.estimator import CrowdGrade
+    from crowdgrade.inference.diagnosis import Diagnosis
     from crowdgrade.inference.steps import gibbs_steps
-    from crowdgrade.results.comparison import Comparison, compare
-    from crowdgrade.results.diagnosis import Diagnosis
+    from crowdgrade.io.reading import read_ratings
     from crowdgrade.results.fit import Fit, load
-    from crowdgrade.results.fitting import build_model, fit
 
 __version__ = "0.1.0"
 __all__ = [
@@ -42,18 +42,18 @@ __all__ = [
 
 _SUBMODULES = ("datasets", "pseudo")
 _HOMES = {
-    "Comparison": "results.comparison",
-    "CrowdGrade": "estimator",
-    "Diagnosis": "results.diagnosis",
+    "Comparison": "comparison",
+    "CrowdGrade": "crowdkit",
+    "Diagnosis": "inference.diagnosis",
     "Fit": "results.fit",
     "InputError": "errors",
     "Ratings": "data.ratings",
-    "build_model": "results.fitting",
-    "compare": "results.comparison",
-    "fit": "results.fitting",
+    "build_model": "api",
+    "compare": "comparison",
+    "fit": "api",
     "gibbs_steps": "inference.steps",
     "load": "results.fit",
-    "read_ratings": "data.reading",
+    "read_ratings": "io.reading",
     "simulate": "data.simulation",
 }
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from crowdgrade.data.formats import as_path
-from crowdgrade.data.gold import Gold, read_gold
 from crowdgrade.data.ratings import Ratings
-from crowdgrade.data.reading import read_ratings
 from crowdgrade.errors import InputError
+from crowdgrade.io.formats import as_path
+from crowdgrade.io.gold import Gold, read_gold
+from crowdgrade.io.reading import read_ratings
 
 __all__ = ["Dataset", "load", "load_web"]
 

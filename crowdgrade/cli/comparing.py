@@ -8,8 +8,8 @@ import click
 
 from crowdgrade.cli.grading import PATH, out_option, sampler_options
 from crowdgrade.cli.reading import reading_options
-from crowdgrade.model_names import MODELS, check_model
-from crowdgrade.output import protect_inputs, staged_folder, write_csv
+from crowdgrade.io.output import protect_inputs, staged_folder, write_csv
+from crowdgrade.methods.registry import MODELS, check_model
 
 _OUTPUTS = ("comparison.csv", "differences.csv", "disagreements.csv", "comparison.png")
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crowdgrade.cli.reading import reading_options
-from crowdgrade.model_names import MODELS
-from crowdgrade.output import protect_inputs, staged_folder, write_csv
+from crowdgrade.io.output import protect_inputs, staged_folder, write_csv
+from crowdgrade.methods.registry import MODELS
 
 if TYPE_CHECKING:
     from crowdgrade.results.fit import Fit
@@ -89,7 +89,7 @@ def fit(
 def predict(saved: Path, labels: Path, out: Path, reading: dict[str, Any]) -> None:
     """Grade the new items in LABELS with a saved FIT, without refitting. Writes items.csv."""
     import crowdgrade as cg
-    from crowdgrade.results.prediction import match_workers
+    from crowdgrade.inference.prediction import match_workers
 
     protect_inputs([out / "items.csv"], saved, labels)
     with staged_folder(out) as folder:
@@ -145,7 +145,7 @@ def _write_fit(result: "Fit", folder: Path) -> None:
 
 
 def _summarise(result: "Fit", out: Path) -> None:
-    from crowdgrade.results.report.verdict import judge
+    from crowdgrade.display.report.verdict import judge
 
     verdict = judge(result)
     lines = (

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from crowdgrade.output import protect_inputs, staged_file, write_csv
+from crowdgrade.io.output import protect_inputs, staged_file, write_csv
 
 
 def _column_option(name: str, text: str) -> Callable[[Any], Any]:
@@ -63,8 +63,8 @@ def reading_options(command: Callable[..., Any]) -> Callable[..., Any]:
 )
 def check(labels: Path, reading: dict[str, Any], gold: Path | None, out: Path | None) -> None:
     """Say how the ratings in LABELS are understood, and fit nothing."""
-    from crowdgrade.data.gold import read_gold
-    from crowdgrade.data.reading import read_ratings
+    from crowdgrade.io.gold import read_gold
+    from crowdgrade.io.reading import read_ratings
 
     ratings = read_ratings(labels, **reading)
     lines = [repr(ratings), *read_gold(gold, ratings).notes]

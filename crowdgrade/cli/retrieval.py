@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crowdgrade.errors import InputError
-from crowdgrade.output import protect_inputs, staged_file, staged_folder, write_csv
+from crowdgrade.io.output import protect_inputs, staged_file, staged_folder, write_csv
 
 if TYPE_CHECKING:
     import pandas as pd

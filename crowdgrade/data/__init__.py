@@ -1,1 +1,1 @@
-"""Ratings, scales, gold labels, readers and the simulator. Nothing here imports PyMC."""
+"""Ratings and their tallies, as arrays and frames. Nothing here opens a file."""

@@ -23,6 +23,12 @@ def id_text(value: object) -> str:
     return str(value)
 
 
+def find_ids(known: pd.Index, wanted: Iterable[object]) -> Ints:
+    """Return each wanted id's position among the known ones, or −1. Ids match by their text."""
+    position = {id_text(value): i for i, value in enumerate(known.tolist())}
+    return np.array([position.get(id_text(value), -1) for value in wanted], dtype=np.intp)
+
+
 def unguarded(texts: pa.Array) -> pa.Array:
     """Remove the ``'`` that our CSV files put before text that a spreadsheet would run."""
     return pc.replace_substring_regex(texts, r"^'([=+\-@])", r"\1")

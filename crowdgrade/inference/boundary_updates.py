@@ -15,8 +15,8 @@ from crowdgrade.inference.hinge_kernels import (
     slice_line,
 )
 from crowdgrade.inference.random import inverse_mixing
-from crowdgrade.models.boundaries import Factor, sides, spread, vote_table
-from crowdgrade.models.spec import CrowdSpec, Point
+from crowdgrade.models.crowd.boundaries import Factor, sides, spread, vote_table
+from crowdgrade.models.crowd.spec import CrowdSpec, Point
 
 
 class _BoundaryUpdate:

@@ -17,7 +17,7 @@ from crowdgrade.inference import grade_kernels as kernels
 from crowdgrade.inference.boundary_updates import BoundaryOptimizer, BoundarySampler
 from crowdgrade.inference.collapsed import redraw_grades
 from crowdgrade.inference.evidence import Evidence, normalise
-from crowdgrade.models.spec import CrowdSpec, Point
+from crowdgrade.models.crowd.spec import CrowdSpec, Point
 
 Update = Callable[[np.random.Generator, Point], Point]
 _BOUNDARY_UPDATES = {"sample": BoundarySampler, "optimize": BoundaryOptimizer}

@@ -11,8 +11,8 @@ from crowdgrade.data.arrays import Floats
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import per_item, per_worker
 from crowdgrade.inference.conditionals import Conditionals
-from crowdgrade.models.boundaries import weighted_median
-from crowdgrade.models.spec import CrowdSpec
+from crowdgrade.models.crowd.boundaries import weighted_median
+from crowdgrade.models.crowd.spec import CrowdSpec
 
 _PILOT_SWEEPS = 150
 _QUORUM = 3  # the fewest who can outvote one of their own

@@ -12,7 +12,7 @@ import xarray as xr
 
 from crowdgrade.data.ratings import coordinates
 from crowdgrade.inference.conditionals import Conditionals
-from crowdgrade.models.spec import Point
+from crowdgrade.models.crowd.spec import Point
 
 Values = dict[str, tuple[tuple[str, ...], Any]]
 

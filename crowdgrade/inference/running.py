@@ -13,8 +13,8 @@ from crowdgrade.inference.recorder import Recorder
 from crowdgrade.inference.schedule import Schedule
 from crowdgrade.inference.steps import gibbs_steps
 from crowdgrade.inference.tuning import tune_concentrations
-from crowdgrade.models.declaration import declare
-from crowdgrade.models.spec import CrowdSpec, Point
+from crowdgrade.models.crowd.declaration import declare
+from crowdgrade.models.crowd.spec import CrowdSpec, Point
 
 
 def run_chains(

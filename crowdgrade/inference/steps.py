@@ -11,8 +11,8 @@ from pytensor.graph.traversal import ancestors
 
 from crowdgrade.errors import InputError
 from crowdgrade.inference.conditionals import Conditionals, Update
-from crowdgrade.models.declaration import added_terms, spec_of
-from crowdgrade.models.spec import Point
+from crowdgrade.models.crowd.declaration import added_terms, spec_of
+from crowdgrade.models.crowd.spec import Point
 
 
 class GibbsStep(BlockedStep):

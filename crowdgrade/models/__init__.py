@@ -1,1 +1,1 @@
-"""What is believed: priors, boundary variants and their PyMC declaration."""
+"""What is believed about raters and grades, apart from how it is computed."""

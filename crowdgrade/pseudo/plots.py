@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from crowdgrade.picture import Picture
+from crowdgrade.display.picture import Picture
 
 if TYPE_CHECKING:
     from crowdgrade.pseudo.em import EMResult

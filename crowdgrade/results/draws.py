@@ -10,9 +10,9 @@ from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import draw_categories
 from crowdgrade.inference.conditionals import draw_dirichlet
 from crowdgrade.inference.evidence import Evidence
-from crowdgrade.results import layout
-from crowdgrade.results.calibration import Readings
-from crowdgrade.results.prediction import spaced
+from crowdgrade.inference.prediction import spaced
+from crowdgrade.methods import layout
+from crowdgrade.models.calibration import Readings
 
 _RESAMPLES = 100
 _MOST_WORKER_DRAWS = 500

@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from crowdgrade.baselines import predict_baseline
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
-from crowdgrade.data.reading import read_ratings
 from crowdgrade.data.tallies import expected_counts
-from crowdgrade.results import layout, prediction, storage
-from crowdgrade.results.calibration import Readings
-from crowdgrade.results.decisions import choose_grades
-from crowdgrade.results.diagnosis import Diagnosis, diagnose_baseline, diagnose_chains
+from crowdgrade.inference import prediction
+from crowdgrade.inference.diagnosis import Diagnosis, diagnose_baseline, diagnose_chains
+from crowdgrade.io import netcdf as storage
+from crowdgrade.io.reading import read_ratings
+from crowdgrade.methods import layout
+from crowdgrade.methods.baselines import predict_baseline
+from crowdgrade.models.calibration import Readings
+from crowdgrade.models.decisions import choose_grades
 from crowdgrade.results.draws import Draws, draws_of, share_errors, worker_draws
 from crowdgrade.results.items import item_table, name_grades
 from crowdgrade.results.overall import agreement_check, share_table
@@ -137,18 +139,18 @@ class Fit:
         ``kind`` is ``items``, ``workers``, ``confusion``, ``boundaries``, ``reliability`` or
         ``convergence``.
         """
-        from crowdgrade.results.plots import plot_fit
+        from crowdgrade.display.plots import plot_fit
 
         return plot_fit(self, kind, **options)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained HTML page: the verdict, items to review, raters to check."""
-        from crowdgrade.results.report import write_report
+        from crowdgrade.display.report import write_report
 
         write_report(self, path)
 
     def _repr_html_(self) -> str:
-        from crowdgrade.results.report import notebook_summary
+        from crowdgrade.display.report import notebook_summary
 
         return notebook_summary(self)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import label_matrix, per_item
-from crowdgrade.results.decisions import choose_grades, grade_ranges
+from crowdgrade.models.decisions import choose_grades, grade_ranges
 
 
 def item_table(

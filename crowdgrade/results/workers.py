@@ -8,7 +8,7 @@ from crowdgrade.data.arrays import Bools, Floats
 from crowdgrade.data.duplicates import near_duplicates
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import per_item, per_worker
-from crowdgrade.results.decisions import COVERAGE
+from crowdgrade.models.decisions import COVERAGE
 
 TAILS = ((1 - COVERAGE) / 2, (1 + COVERAGE) / 2)
 _FEWEST_LABELS = 10  # for a flag

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.special import gammaln
 
-from crowdgrade.baselines import crowdsvm
-from crowdgrade.baselines.crowdsvm_kernels import Hinge
+from crowdgrade.methods.baselines import crowdsvm
+from crowdgrade.methods.baselines.crowdsvm_kernels import Hinge
 
 # Three items and two workers. Worker 0 gives item 1 two grades, and item 2 one grade twice.
 LABELS = [(0, 0, 0), (0, 1, 1), (1, 0, 1), (1, 0, 2), (1, 1, 2), (2, 0, 0), (2, 0, 0), (2, 1, 0)]

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 from crowdgrade import simulate
-from crowdgrade.baselines import dawid_skene
-from crowdgrade.baselines.estimate import vote_shares
+from crowdgrade.methods.baselines import dawid_skene
+from crowdgrade.methods.baselines.shared import vote_shares
 
 pytestmark = pytest.mark.filterwarnings("ignore:::crowdkit.*")
 

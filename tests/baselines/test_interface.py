@@ -7,8 +7,8 @@ import pytest
 import xarray as xr
 
 from crowdgrade import InputError, simulate
-from crowdgrade.baselines import BASELINES, crowdsvm, fit_baseline, predict_baseline
 from crowdgrade.data.ratings import keep_labels, vote_counts
+from crowdgrade.methods.baselines import BASELINES, crowdsvm, fit_baseline, predict_baseline
 
 LEARNERS = ["ds-em", "crowdsvm", "minimax-entropy"]
 CROWD = simulate(120, 8, scale=3, mix={"expert": 1, "spammer": 1})
@@ -121,7 +121,7 @@ def test_an_unknown_name_lists_the_choices():
 
 def test_simple_methods_need_no_compiler():
     code = (
-        "import sys, crowdgrade.baselines.voting, crowdgrade.baselines.dawid_skene;"
+        "import sys, crowdgrade.methods.baselines.voting, crowdgrade.methods.baselines.dawid_skene;"
         "print(sorted({'numba', 'pymc'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 from scipy.special import log_softmax
 
 from crowdgrade import simulate
-from crowdgrade.baselines.minimax_entropy import choose_strength, penalties
-from crowdgrade.baselines.minimax_objective import expected_loss, label_log_likelihood
 from crowdgrade.data.ratings import keep_labels
+from crowdgrade.methods.baselines.minimax_entropy import choose_strength, penalties
+from crowdgrade.methods.baselines.minimax_objective import expected_loss, label_log_likelihood
 
 
 def problem(n_grades, seed):

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from crowdgrade import read_ratings
-from crowdgrade.baselines import crowdsvm, fit_baseline, minimax_entropy
+from crowdgrade.methods.baselines import crowdsvm, fit_baseline, minimax_entropy
 
 # Error rates on Web, from Table 1 in the appendix of Chen, Zhang, Lin, Huang and Heng, ICML 2017.
 PUBLISHED = {"majority": 0.2693, "ds-em": 0.1574, "minimax-entropy": 0.1040, "crowdsvm": 0.0799}

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdgrade.baselines.voting import RULES
+from crowdgrade.methods.baselines.voting import RULES
 
 
 @pytest.mark.parametrize(

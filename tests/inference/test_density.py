@@ -11,7 +11,7 @@ from crowdgrade.inference import conditionals
 from crowdgrade.inference.boundary_updates import BoundaryOptimizer
 from crowdgrade.inference.conditionals import Conditionals
 from crowdgrade.inference.hinge_kernels import hinge_loss, line_log_density
-from crowdgrade.models.declaration import declare
+from crowdgrade.models.crowd.declaration import declare
 from tests.inference.tiny import VARIANTS, concentrations, tiny_spec
 
 FREE = ("rank1", "full-rank", "pilot")

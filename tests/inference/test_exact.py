@@ -12,8 +12,8 @@ from scipy.stats import qmc
 
 import crowdgrade as cg
 from crowdgrade.inference.conditionals import Conditionals
-from crowdgrade.models.boundaries import vote_table
-from crowdgrade.models.declaration import declare
+from crowdgrade.models.crowd.boundaries import vote_table
+from crowdgrade.models.crowd.declaration import declare
 from tests.inference.tiny import RATINGS, VARIANTS, concentrations, deviations, tiny_spec
 
 STATES = np.array([z for z in product(range(3), repeat=4) if z[2] == 1])  # the third item is gold

@@ -9,7 +9,7 @@ import pytest
 from crowdgrade.data.ratings import from_codes
 from crowdgrade.data.tallies import draw_categories
 from crowdgrade.inference.conditionals import Conditionals
-from crowdgrade.models.declaration import declare
+from crowdgrade.models.crowd.declaration import declare
 from tests.inference.tiny import RATINGS, concentrations, standard_errors, tiny_spec
 
 DRAWS = 4000

@@ -7,8 +7,8 @@ import pytest
 import crowdgrade as cg
 from crowdgrade.inference.conditionals import Conditionals
 from crowdgrade.inference.tuning import ascend, concentration_gradient, tune_concentrations
-from crowdgrade.inference.variants import choose_variant
-from crowdgrade.models.declaration import declare
+from crowdgrade.methods.variants import choose_variant
+from crowdgrade.models.crowd.declaration import declare
 from tests.inference.tiny import CONCENTRATIONS, tiny_spec
 
 

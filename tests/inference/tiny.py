@@ -6,8 +6,8 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from crowdgrade.data.ratings import from_codes
-from crowdgrade.models import boundaries
-from crowdgrade.models.spec import CrowdSpec
+from crowdgrade.models.crowd import boundaries
+from crowdgrade.models.crowd.spec import CrowdSpec
 
 VARIANTS = ("dawid-skene", "rank1", "full-rank", "weighted mean", "pilot")
 

@@ -4,9 +4,9 @@ import pytest
 from scipy.optimize import approx_fprime
 
 import crowdgrade as cg
-from crowdgrade.inference.variants import choose_variant
-from crowdgrade.results import ordinal_regression
-from crowdgrade.results.estimation import held_out_readings
+from crowdgrade.methods.bayesian import held_out_readings
+from crowdgrade.methods.variants import choose_variant
+from crowdgrade.models import ordinal_regression
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdgrade.results.decisions import choose_grades, grade_ranges
+from crowdgrade.models.decisions import choose_grades, grade_ranges
 
 distributions = (
     st.lists(st.integers(0, 9), min_size=2, max_size=8)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from crowdgrade.results.diagnosis import diagnose_chains
+from crowdgrade.inference.diagnosis import diagnose_chains
 
 
 @pytest.fixture

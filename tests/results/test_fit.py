@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import crowdgrade as cg
-from crowdgrade.model_names import MODELS
+from crowdgrade.methods.registry import MODELS
 
 SCALE = ["bad", "poor", "fair", "good"]
 

@@ -11,10 +11,10 @@ from matplotlib.font_manager import FontEntry, findfont, fontManager
 from matplotlib.text import Text
 
 import crowdgrade as cg
-from crowdgrade.results.plots import PLOTS
-from crowdgrade.results.plots.boundaries import mean_votes
-from crowdgrade.results.plots.raters import concerns
-from crowdgrade.results.plots.reliability import check_gold, rate_interval
+from crowdgrade.display.plots import PLOTS
+from crowdgrade.display.plots.boundaries import mean_votes
+from crowdgrade.display.plots.raters import concerns
+from crowdgrade.display.plots.reliability import check_gold, rate_interval
 
 SHORT = {"draws": 30, "tune": 20, "chains": 2, "cores": 1, "sweeps": 1, "progressbar": False}
 ODD_IDS = {"worker1": r"$\frac{$", "worker2": "评分员", "worker3": "x" * 300 + "end"}

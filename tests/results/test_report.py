@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 
 import crowdgrade as cg
-from crowdgrade.results import report
-from crowdgrade.results.plots.reliability import GoldCheck
-from crowdgrade.results.report import tables, verdict
+from crowdgrade.display import report
+from crowdgrade.display.plots.reliability import GoldCheck
+from crowdgrade.display.report import tables, verdict
 
 SHORT = {"draws": 30, "tune": 20, "chains": 2, "cores": 1, "sweeps": 1, "progressbar": False}
 SCALE = ["<u>bad", "=1+1", "$5$", "a&b"]

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import crowdgrade as cg
-from crowdgrade.data.prior_counts import read_prior_counts
+from crowdgrade.io.prior_counts import read_prior_counts
 
 
 def test_flags_match_the_kinds(crowd, fitted):

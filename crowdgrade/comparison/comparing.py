@@ -1,0 +1,115 @@
+"""The way in: :func:`compare` checks the request, runs the fits and tabulates them."""
+
+import inspect
+from collections.abc import Iterable
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from crowdgrade.api import fit
+from crowdgrade.comparison import jobs, measures, tables
+from crowdgrade.comparison.result import Comparison
+from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.tallies import per_item
+from crowdgrade.errors import InputError
+from crowdgrade.inference.schedule import plan
+from crowdgrade.io.gold import GoldSource, read_gold
+from crowdgrade.io.reading import read_ratings
+from crowdgrade.methods.registry import BAYESIAN, check_model
+
+_SCHEDULE = ("draws", "tune", "chains", "cores", "sweeps")
+
+
+def compare(
+    ratings: Any,
+    models: Iterable[str] = ("rank1", "full-rank"),
+    gold: GoldSource = None,
+    *,
+    executor: Executor | None = None,
+    random_seed: int | None = 0,
+    **fit_settings: Any,
+) -> Comparison:
+    """Fit several models to the same ratings, and set their figures side by side.
+
+    Each model is fitted twice: to all the labels, and without a random fifth of them. Only gold
+    can say which model grades best. The one that predicts labels best is often another.
+
+    Parameters
+    ----------
+    ratings : Ratings, path or DataFrame
+        See :func:`read_ratings`.
+    models : sequence of str
+        Two or more of the names that :func:`fit` takes. Differences are from the first.
+    gold : path, DataFrame, Series or mapping, optional
+        The true grades of some items. They score the fits, and no fit sees them.
+    executor : concurrent.futures.Executor, optional
+        Where to run the fits: a process pool, say, or a Dask client's ``get_executor()``. Each
+        then uses one core, unless ``cores`` is given. Only ``seconds`` depends on it.
+    random_seed : int or None
+        Seeds every fit, the choice of labels to withhold, and the intervals.
+    **fit_settings
+        Passed to :func:`fit` for every model: ``draws``, ``sweeps``, ``grade_by`` and so on.
+    """
+    names = _check_models(models)
+    ratings = read_ratings(ratings)
+    known = read_gold(gold, ratings)
+    if executor is not None:
+        if not hasattr(executor, "submit"):
+            raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
+        fit_settings = {"cores": 1, **fit_settings, "progressbar": False}
+    settings = _check_settings(ratings, names, fit_settings | {"random_seed": random_seed})
+
+    split_rng, bootstrap_rng = np.random.default_rng(settings["random_seed"]).spawn(2)
+    withheld = jobs.withhold(ratings, split_rng)
+    # The refits go first, so that the fits that are timed find their kernels loaded.
+    refitting = [
+        partial(jobs.refit, ratings, withheld, n, settings) for n in names if withheld.any()
+    ]
+    fitting = [partial(jobs.fit_whole, ratings, name, settings) for name in names]
+    results = jobs.run([*refitting, *fitting], executor)
+    refits, wholes = results[: len(refitting)], results[len(refitting) :]
+
+    samples = measures.against_gold(wholes, known.codes)
+    samples |= measures.without_gold(wholes, refits, per_item(ratings, withheld * 1.0))
+    fits = {name: whole.fit for name, whole in zip(names, wholes, strict=True)}
+    return Comparison(
+        table=tables.model_table(dict(zip(names, wholes, strict=True)), samples),
+        differences=tables.difference_table(names, samples, bootstrap_rng),
+        disagreements=tables.disagreement_table(fits, known.codes),
+        fits=fits,
+        _gold_notes=known.notes,
+    )
+
+
+def _check_models(models: Iterable[str]) -> list[str]:
+    if isinstance(models, str) or not isinstance(models, Iterable):
+        raise InputError(f"models must be a list, such as ['rank1', 'full-rank'], not {models!r}.")
+    names = list(models)
+    for name in names:
+        check_model(name)
+    if len(set(names)) < max(len(names), 2):
+        given = ", ".join(names) or "none"
+        raise InputError(f"Name two or more models to compare, each once. Given: {given}.")
+    return names
+
+
+def _check_settings(ratings: Ratings, models: list[str], given: dict[str, Any]) -> dict[str, Any]:
+    """Refuse now what any of the fits would refuse later, and settle the seed."""
+    defaults = {
+        name: parameter.default
+        for name, parameter in inspect.signature(fit).parameters.items()
+        if parameter.kind is parameter.KEYWORD_ONLY and name != "model"
+    }
+    if unknown := sorted(given.keys() - defaults.keys()):
+        choices = ", ".join(["models", "gold", "executor", *defaults])
+        raise InputError(f"compare has no setting {unknown[0]!r}. It takes {choices}.")
+    settings = defaults | given
+    for model in models:
+        if settings["prior_counts"] is not None and model not in BAYESIAN:
+            raise InputError(f"{model} takes no prior counts. Leave out one or the other.")
+        plan(ratings, model, **{name: settings[name] for name in _SCHEDULE})
+    trial: dict[str, Any] = settings | {"model": "majority", "prior_counts": None}
+    vote = fit(ratings, **trial)  # the quickest fit checks the other settings
+    return settings | {"random_seed": vote.settings["random_seed"]}

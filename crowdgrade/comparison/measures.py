@@ -1,0 +1,104 @@
+"""The figures that are averages over items: what each answers, and how sure a difference is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from crowdgrade.comparison.jobs import Refit, Whole
+from crowdgrade.comparison.scores import item_scores
+from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.models.decisions import answer_shares
+from crowdgrade.results.workers import TAILS
+
+_RESAMPLES = 1000
+_GOLD_COLUMNS = {"l0": "error", "l1": "absolute", "l2": "squared", "brier": "brier", "rps": "rps"}
+
+
+class Measure(NamedTuple):
+    question: str
+    better: str
+
+
+MEASURES = {
+    "l0": Measure("How often is the grade wrong?", "lower"),
+    "l1": Measure("By how many grades is it off?", "lower"),
+    "l2": Measure("The same, stressing large errors", "lower"),
+    "brier": Measure("Are the probabilities right?", "lower"),
+    "rps": Measure("The same, crediting near misses", "lower"),
+    "stability": Measure("Do grades survive losing labels?", "higher"),
+    "held_out": Measure("Are withheld labels predicted?", "higher"),
+    "loo": Measure("Does a left-out item fit?", "higher"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One measure's (item, model) totals, over the items that count towards it.
+
+    Attributes
+    ----------
+    sizes : (item,) array, optional
+        How many terms each total has, if not one.
+    power : float
+        Applied to the mean: a half for l2.
+    """
+
+    totals: Floats
+    sizes: Floats | None = None
+    power: float = 1.0
+
+    def means(self, counts: Ints | None = None) -> Floats:
+        """Return each model's figure, taking each item ``counts`` times."""
+        weights = np.ones(len(self.totals)) if counts is None else counts.astype(float)
+        size = weights.sum() if self.sizes is None else weights @ self.sizes
+        return (weights @ self.totals / size) ** self.power
+
+    def differences(self, rng: np.random.Generator) -> Floats:
+        """Return each later model's figure less the first's, and a paired bootstrap interval."""
+        n = len(self.totals)
+        counts = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(_RESAMPLES))
+        figures = np.array([self.means(), *map(self.means, counts)])
+        gaps = (figures[:, 1:] - figures[:, :1]).round(12) + 0.0  # a tie is exactly zero
+        interval = np.quantile(gaps[1:], TAILS, axis=0) if n > 1 else np.full_like(gaps[:2], np.nan)
+        return np.column_stack([gaps[0], *interval])
+
+
+def against_gold(wholes: Sequence[Whole], gold: Ints) -> dict[str, Sample]:
+    """Score the reported probabilities on the items that have gold."""
+    if not (known := gold >= 0).any():
+        return {}
+    scores = [
+        item_scores(fit.probabilities.to_numpy()[known], gold[known], fit.settings["grade_by"])
+        for fit, _ in wholes
+    ]
+    return {
+        name: Sample(np.column_stack([s[column] for s in scores]), power=0.5 if name == "l2" else 1)
+        for name, column in _GOLD_COLUMNS.items()
+    }
+
+
+def without_gold(
+    wholes: Sequence[Whole], refits: Sequence[Refit], withheld: Floats
+) -> dict[str, Sample]:
+    """``withheld`` counts the labels that each item lost. If none did, there are no refits."""
+    loo = Sample(np.column_stack([whole.loo.log_density for whole in wholes]))
+    if not refits:
+        unknown = Sample(np.full((1, len(wholes)), np.nan))
+        return {"stability": unknown, "held_out": unknown, "loo": loo}
+    unchanged = [
+        same_grade(fit.probabilities.to_numpy(), refit.probabilities, fit.settings["grade_by"])
+        for (fit, _), refit in zip(wholes, refits, strict=True)
+    ]
+    likelihood = np.column_stack([refit.log_likelihood for refit in refits])
+    return {
+        "stability": Sample(np.column_stack(unchanged)),
+        "held_out": Sample(likelihood[withheld > 0], withheld[withheld > 0]),
+        "loo": loo,
+    }
+
+
+def same_grade(before: Floats, after: Floats, grade_by: str) -> Floats:
+    """Return one for each item whose grade stays, zero if it moves, and the overlap of any ties."""
+    return np.minimum(answer_shares(before, grade_by), answer_shares(after, grade_by)).sum(axis=1)

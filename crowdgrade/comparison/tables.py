@@ -1,0 +1,80 @@
+"""The three tables of a comparison."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from crowdgrade.comparison.jobs import Whole
+from crowdgrade.comparison.measures import Sample
+from crowdgrade.data.arrays import Ints
+from crowdgrade.models.decisions import choose_grades
+from crowdgrade.results.fit import Fit
+from crowdgrade.results.items import name_grades
+
+_WEIGHTS = ("worker_weight", "vote_weight", "weight", "effect")
+# Along these dimensions the values sum to one or have unit length, so one of them is not free.
+_CONSTRAINED = {"confusion": "answer", "prevalence": "grade", "label_score": "answer"}
+
+
+def model_table(wholes: Mapping[str, Whole], samples: Mapping[str, Sample]) -> pd.DataFrame:
+    """Tabulate the measures and the computation, with a row for each model."""
+    models = pd.Index(list(wholes), name="model")
+    measures = pd.DataFrame({name: sample.means() for name, sample in samples.items()}, models)
+    return measures.join(pd.DataFrame(map(_computation, wholes.values()), models))
+
+
+def difference_table(
+    models: list[str], samples: Mapping[str, Sample], rng: np.random.Generator
+) -> pd.DataFrame:
+    """Tabulate each later model's figures less the first model's."""
+    gaps = np.stack([sample.differences(rng) for sample in samples.values()], axis=1)
+    levels = [models[1:], list(samples)]
+    codes = np.indices(gaps.shape[:2]).reshape(2, -1)
+    index = pd.MultiIndex(levels, codes, names=["model", "measure"])
+    return pd.DataFrame(gaps.reshape(-1, 3), index, ["difference", "lower", "upper"])
+
+
+def disagreement_table(fits: Mapping[str, Fit], gold: Ints) -> pd.DataFrame:
+    """List the items that the models grade differently, those furthest apart first."""
+    ratings = next(iter(fits.values())).ratings
+    grades = {
+        name: choose_grades(fit.probabilities.to_numpy(), fit.settings["grade_by"])
+        for name, fit in fits.items()
+    }
+    named = {name: name_grades(ratings.scale, positions) for name, positions in grades.items()}
+    table = pd.DataFrame(named, ratings.items)
+    if (gold >= 0).any():
+        truth = pd.Series(name_grades(ratings.scale, gold), ratings.items)
+        table["gold"] = truth.convert_dtypes().where(gold >= 0)
+    table["spread"] = np.ptp(list(grades.values()), axis=0)
+    return table[table["spread"] > 0].sort_values("spread", ascending=False, kind="stable")
+
+
+def count_parameters(tree: xr.DataTree) -> int:
+    """Count the free parameters that the items share: confusion, weights and prevalence."""
+    if "posterior" in tree:
+        learned = tree["posterior"].to_dataset().isel(chain=0, draw=0)
+        if "worker_weight" in tree["constant_data"]:  # learned before sampling, and then fixed
+            learned["worker_weight"] = tree["constant_data"]["worker_weight"]
+    else:
+        learned = tree["baseline"].to_dataset()
+    free = [learned[name] for name in _WEIGHTS if name in learned]
+    free += [
+        learned[name][{dim: slice(-1)}] for name, dim in _CONSTRAINED.items() if name in learned
+    ]
+    return sum(values.size for values in free)
+
+
+def _computation(whole: Whole) -> dict[str, Any]:
+    diagnosis = whole.fit.diagnose()
+    return {
+        "bad_k": whole.loo.bad_k,
+        "parameters": count_parameters(whole.fit.idata),
+        "converged": diagnosis.ok,
+        "r_hat": diagnosis.summary["r_hat"].max(),
+        "ess": diagnosis.summary["ess_bulk"].min(),
+        "seconds": whole.fit.settings["seconds"],
+    }

@@ -1,0 +1,156 @@
+"""An estimator with crowd-kit's conventions, so that switching is one line."""
+
+import inspect
+import warnings
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from crowdgrade.api import fit
+from crowdgrade.data.ids import id_text
+from crowdgrade.data.scale import place_on_scale
+from crowdgrade.data.wording import some
+from crowdgrade.errors import InputError
+from crowdgrade.io.reading import read_ratings
+from crowdgrade.methods.registry import check_model
+from crowdgrade.models.decisions import choose_grades
+from crowdgrade.results.fit import Fit
+
+_COLUMNS = ["task", "worker", "label"]
+
+
+class CrowdGrade:
+    """Aggregate ordinal labels through the interface of crowd-kit's ``DawidSkene``.
+
+    Ids and labels come back with the types that went in. A fit that fails its diagnosis warns.
+
+    Parameters
+    ----------
+    model : str
+        As for :func:`fit`.
+    scale : sequence, optional
+        The grades, lowest first. Words need it, unless they are an ordered Categorical.
+    **fit_settings
+        Passed to :func:`fit`: ``draws``, ``grade_by``, ``random_seed`` and so on.
+
+    Attributes
+    ----------
+    labels_ : Series
+        Each task's grade, named ``agg_label``. For ``auto`` it is the median, not the mode.
+    probas_ : DataFrame
+        Each task's probability of each grade, lowest first.
+    skills_ : Series
+        Each worker's chance of giving the true grade, named ``skill``.
+    errors_ : DataFrame
+        The chance of each (worker, label) in the rows, given the true grade in the columns.
+    fit_ : Fit
+        Everything else: intervals, diagnosis, plots and prediction.
+    """
+
+    labels_: pd.Series
+    probas_: pd.DataFrame
+    skills_: pd.Series
+    errors_: pd.DataFrame
+    fit_: Fit
+
+    def __init__(
+        self, model: str = "auto", scale: Iterable[object] | None = None, **fit_settings: Any
+    ) -> None:
+        check_model(model)
+        parameters = inspect.signature(fit).parameters.values()
+        allowed = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
+        if unknown := [name for name in fit_settings if name not in allowed]:
+            choices = ", ".join(["scale", *allowed])
+            raise InputError(f"CrowdGrade has no setting {unknown[0]!r}. It takes {choices}.")
+        self.model, self.scale, self.fit_settings = model, scale, fit_settings
+
+    def fit(self, data: pd.DataFrame, true_labels: pd.Series | None = None) -> Self:
+        """Fit a frame with the columns ``task``, ``worker`` and ``label``.
+
+        ``true_labels``, indexed by task, are the ``gold`` of :func:`fit`: those tasks keep their
+        grades, inform the estimates of the workers, and calibrate the other tasks.
+        """
+        self._fit(data, true_labels)
+        return self
+
+    def fit_predict(self, data: pd.DataFrame, true_labels: pd.Series | None = None) -> pd.Series:
+        """Fit, and return ``labels_``."""
+        self._fit(data, true_labels)
+        return self.labels_
+
+    def fit_predict_proba(
+        self, data: pd.DataFrame, true_labels: pd.Series | None = None
+    ) -> pd.DataFrame:
+        """Fit, and return ``probas_``."""
+        self._fit(data, true_labels)
+        return self.probas_
+
+    def __repr__(self) -> str:
+        given = {"model": self.model, "scale": self.scale, **self.fit_settings}
+        return f"CrowdGrade({', '.join(f'{name}={value!r}' for name, value in given.items())})"
+
+    def _fit(self, data: pd.DataFrame, true_labels: pd.Series | None) -> None:
+        _check_frame(data)
+        ratings = read_ratings(data[_COLUMNS], self.scale, item="task")
+        if isinstance(true_labels, pd.Series) and true_labels.isna().all():
+            true_labels = None
+        settings: dict[str, Any] = {"progressbar": False, **self.fit_settings}
+        self.fit_ = result = fit(ratings, true_labels, model=self.model, **settings)
+
+        tasks = _ids_as_given(data["task"], ratings.items)
+        workers = _ids_as_given(data["worker"], ratings.workers)
+        grades = _grades_as_given(data["label"], ratings.scale)
+        probabilities = result.probabilities.to_numpy()
+        chosen = grades[choose_grades(probabilities, result.settings["grade_by"])]
+        confusion = result.confusion["probability"].to_numpy().reshape(-1, len(grades), len(grades))
+        codes = np.indices(confusion.shape[:2]).reshape(2, -1)
+        answers = pd.MultiIndex([workers, grades], codes, names=["worker", "label"])
+
+        self.labels_ = pd.Series(chosen, tasks, name="agg_label")
+        self.probas_ = pd.DataFrame(probabilities, tasks, grades, copy=True)
+        self.skills_ = pd.Series(result.workers["accuracy"].to_numpy(), workers, name="skill")
+        self.errors_ = pd.DataFrame(np.vstack(confusion.swapaxes(1, 2)), answers, grades)
+        if not (diagnosis := result.diagnose()).ok:
+            warnings.warn(str(diagnosis), stacklevel=3)
+
+
+def _check_frame(data: Any) -> None:
+    wanted = "a DataFrame with the columns task, worker and label"
+    if not isinstance(data, pd.DataFrame):
+        raise InputError(f"The data must be {wanted}, not {type(data).__name__}.")
+    if missing := [name for name in _COLUMNS if name not in data.columns]:
+        raise InputError(
+            f"The data must be {wanted}, but lacks {some(missing)}. Rename its columns."
+        )
+
+
+def _ids_as_given(column: pd.Series, ids: pd.Index) -> pd.Index:
+    """Return the column's own values, in the order of ``ids``."""
+    given = pd.Index(column.drop_duplicates(), tupleize_cols=False)
+    position = {id_text(value): i for i, value in enumerate(given.tolist())}
+    return given[[position[id_text(value)] for value in ids.tolist()]]
+
+
+def _grades_as_given(column: pd.Series, scale: pd.Index) -> pd.Index:
+    """Return the scale as the column spells it, in the column's type if that holds every grade."""
+    categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    used = column.dropna().drop_duplicates().tolist()
+    used += column.cat.categories.tolist() if categorical else []
+    positions = place_on_scale(pd.Series(used, dtype=object), scale)
+    spelling = dict(zip(positions[::-1], used[::-1], strict=True))  # the first one wins
+    as_text = all(isinstance(value, str) for value in used)
+    values = [spelling.get(k, str(grade) if as_text else grade) for k, grade in enumerate(scale)]
+
+    grades = pd.Index(values, name="label")
+    if categorical:
+        new = grades.difference(column.cat.categories, sort=False)
+        return grades.astype(
+            pd.CategoricalDtype(values, ordered=True) if len(new) else column.dtype
+        )
+    try:
+        typed = grades.astype(column.dtype)
+    except (TypeError, ValueError, OverflowError):
+        return grades
+    return typed if typed.tolist() == values else grades

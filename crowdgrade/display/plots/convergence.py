@@ -1,0 +1,90 @@
+"""The chains' traces, and the paths of α and β while they were tuned."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crowdgrade.data.wording import count
+from crowdgrade.display.plots import canvas
+from crowdgrade.display.plots.names import short_name
+from crowdgrade.errors import InputError
+from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS
+from crowdgrade.inference.prediction import spaced
+from crowdgrade.results.fit import Fit
+
+_ALWAYS = ["log_density", "label_accuracy"]
+_MOST_DRAWS, _MOST_PATHS = 500, 30
+_CHAIN_COLOURS = (canvas.BLUE, canvas.ORANGE, canvas.GREEN, canvas.PURPLE)
+_TUNED = {"worker_concentration": ("α", "rater"), "item_concentration": ("β", "item")}
+
+
+def plot_convergence(fit: Fit) -> Figure:
+    """Trace two overall summaries and the two others that mixed worst, then any tuning."""
+    if "monitor" not in fit.idata:
+        raise InputError(
+            f"The model {fit.settings['model']} has no chains to plot. See fit.diagnose() for "
+            "whether it settled."
+        )
+    monitor, summary = fit.idata["monitor"].to_dataset(), fit.diagnose().summary
+    traces = _traces(monitor)
+    failed = (summary["r_hat"] > MAX_R_HAT) | (summary["ess_bulk"] < MIN_ESS)
+    summary = summary.assign(failed=failed).sort_values(["failed", "r_hat"], ascending=False)
+    shown = [*_ALWAYS, *summary.index.drop(_ALWAYS)[:2]]
+    tuning = fit.idata["tuning"].to_dataset() if "tuning" in fit.idata else xr.Dataset()
+    tuned = tuning.sizes.get("sweep", 0) > 1
+
+    title = f"Convergence of {count(monitor.sizes['chain'], 'chain')}, a colour for each"
+    figure = canvas.new_figure(title, 0.5 + 1.85 * (2 + tuned))
+    grid = figure.subplots(2 + tuned, 2)
+    for axes, name in zip(grid[:2].flat, shown, strict=True):
+        _trace(axes, name, traces[name], summary.loc[name])
+    for axes in grid[1]:
+        axes.set_xlabel("Draw")
+    if tuned:
+        for axes, (name, words) in zip(grid[2], _TUNED.items(), strict=True):
+            _paths(axes, tuning[name], *words)
+    return figure
+
+
+def _traces(monitor: xr.Dataset) -> dict[str, np.ndarray]:
+    """Return each summary's (chain, draw) values, under the name that the diagnosis gives it."""
+    traces = {}
+    for name, variable in monitor.data_vars.items():
+        if variable.ndim == 2:
+            traces[str(name)] = variable.to_numpy()
+        else:
+            labels, values = variable[variable.dims[2]].to_numpy(), variable.to_numpy()
+            traces |= {f"{name}[{label}]": values[..., i] for i, label in enumerate(labels)}
+    return traces
+
+
+def _trace(axes: Axes, name: str, values: np.ndarray, figures: pd.Series) -> None:
+    draws = spaced(values.shape[1], _MOST_DRAWS)
+    axes.set_prop_cycle(color=_CHAIN_COLOURS)
+    axes.plot(draws, values[:, draws].T, "-" if len(draws) > 1 else "o", linewidth=0.6, alpha=0.75)
+    axes.set_title(short_name(name, 28), fontsize=9)
+    known = {"R-hat {:.3f}": figures["r_hat"], "ESS {:,.0f}": figures["ess_bulk"]}
+    text = ", ".join(form.format(value) for form, value in known.items() if np.isfinite(value))
+    axes.set_title(
+        text, loc="right", fontsize=9, color=canvas.RED if figures["failed"] else canvas.GREY
+    )
+    axes.margins(x=0)
+    canvas.round_ticks(axes.xaxis, whole=True)
+    canvas.round_ticks(axes.yaxis)
+
+
+def _paths(axes: Axes, paths: xr.DataArray, symbol: str, owner: str) -> None:
+    values, sweeps = paths.to_numpy(), paths["sweep"].to_numpy()
+    shown = np.argsort(values[-1])[spaced(values.shape[1], _MOST_PATHS)]
+    axes.plot(sweeps, values[:, shown], color=canvas.GREY, linewidth=0.6, alpha=0.5)
+    axes.plot(sweeps, np.median(values, axis=1), color=canvas.INK, linewidth=1.6)
+    which = (f"{len(shown)} of " if len(shown) < values.shape[1] else "") + count(
+        values.shape[1], owner
+    )
+    axes.set_title(f"{symbol} of {which}, and the median", fontsize=9)
+    axes.set_xlabel("Tuning sweep")
+    axes.margins(x=0)
+    canvas.round_ticks(axes.xaxis, whole=True)
+    canvas.round_ticks(axes.yaxis)

@@ -1,0 +1,57 @@
+"""The rows of the report's tables, capped so that the page stays small."""
+
+from typing import Any
+
+import numpy as np
+
+from crowdgrade.data.ratings import vote_counts
+from crowdgrade.display.plots.raters import concerns
+from crowdgrade.results.fit import Fit
+
+Row = dict[str, Any]
+
+_MOST_ROWS = 200
+_SURPRISING = 0.025  # in either tail
+_NEGLIGIBLE = 0.1  # of the simulated value
+
+
+def items_to_review(fit: Fit) -> list[Row]:
+    """List the least sure items without gold. Among equals, the most disputed come first."""
+    table, scale = fit.items, fit.ratings.scale.tolist()
+    order = np.lexsort([-table["difficulty"], table["confidence"].round(9)])
+    chosen = order[~table["gold"].to_numpy()[order]][:_MOST_ROWS]
+    rows = table.iloc[chosen].reset_index().to_dict("records")
+    for row, votes in zip(rows, vote_counts(fit.ratings)[chosen], strict=True):
+        row["votes"] = [(scale[k], int(votes[k])) for k in np.flatnonzero(votes)]
+        row["position"] = scale.index(row["grade"])
+        row["width"] = scale.index(row["upper"]) - scale.index(row["lower"])
+    return rows
+
+
+def raters_to_check(fit: Fit) -> list[Row]:
+    """List the busiest of the flagged workers, gravest flag first."""
+    flags = concerns(fit)
+    marked = flags.to_numpy()
+    busiest = np.argsort(-fit.workers["labels"].to_numpy(), kind="stable")
+    chosen = busiest[marked[busiest].any(axis=1)][:_MOST_ROWS]
+    chosen = chosen[np.argsort(marked[chosen].argmax(axis=1), kind="stable")]
+    rows = fit.workers.iloc[chosen].reset_index().to_dict("records")
+    return [
+        row | {"flags": list(flags.columns[marked[j]])} for row, j in zip(rows, chosen, strict=True)
+    ]
+
+
+def share_rows(fit: Fit) -> list[Row]:
+    """List each grade's share of the items, beside its share of the labels."""
+    ratings = fit.ratings
+    given = np.bincount(ratings.grade_codes, minlength=len(ratings.scale)) / len(ratings)
+    return fit.shares.assign(of_labels=given).reset_index().to_dict("records")
+
+
+def agreement_rows(fit: Fit) -> list[Row]:
+    """List the agreement check. With many labels, a gap can be certain and still not matter."""
+    table = fit.check_agreement()
+    surprising = ~table["p_value"].between(_SURPRISING, 1 - _SURPRISING)
+    large = (table["observed"] - table["predicted"]).abs() > _NEGLIGIBLE * table["predicted"]
+    finding = np.select([surprising & large, surprising], ["differs", "close"], "matches")
+    return table.assign(finding=finding).reset_index().to_dict("records")

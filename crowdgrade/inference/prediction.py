@@ -1,0 +1,61 @@
+"""Grading new items from a fit's draws, without refitting."""
+
+import operator
+from functools import reduce
+
+import numpy as np
+import xarray as xr
+
+from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.ids import id_text
+from crowdgrade.data.ratings import Ratings
+from crowdgrade.inference.evidence import Evidence, normalise
+from crowdgrade.models.crowd.boundaries import FACTOR_NAMES, VOTE_DIMS
+
+_MOST_DRAWS = 400
+
+
+def match_workers(fitted: Ratings, new: Ratings) -> Ints:
+    """Return each new worker's position in the fit, or −1. Whole-number ids match their text."""
+    position = {id_text(worker): j for j, worker in enumerate(fitted.workers.tolist())}
+    return np.array([position.get(id_text(worker), -1) for worker in new.workers.tolist()])
+
+
+def for_workers(values: Floats, known: Ints) -> Floats:
+    """Pick rows by worker. A worker whom the fit has not seen gets the average row."""
+    return np.concatenate([values, values.mean(axis=0, keepdims=True)])[known]
+
+
+def spaced(n_draws: int, most: int) -> Ints:
+    """Return the positions of at most ``most`` evenly spaced draws."""
+    return np.linspace(0, n_draws - 1, min(n_draws, most)).astype(int)
+
+
+def boundary_votes(parameters: xr.Dataset) -> xr.DataArray | None:
+    """Multiply the boundary factors among ``parameters``, if any, into a table of votes."""
+    factors = [parameters[name] for name in FACTOR_NAMES if name in parameters]
+    return reduce(operator.mul, factors).transpose(..., *VOTE_DIMS) if factors else None
+
+
+def posterior_probabilities(
+    posterior: xr.Dataset, constants: xr.Dataset, ratings: Ratings, known: Ints
+) -> Floats:
+    """Average each new item's conditional distribution over the posterior draws."""
+    evidence = Evidence(ratings)
+    fixed = constants[[name for name in FACTOR_NAMES if name in constants]]
+    parameters = posterior.drop_vars("true_grade").assign(fixed.data_vars).reset_coords(drop=True)
+    parameters = parameters.drop_vars(list(parameters.coords))
+    chosen = spaced(posterior.sizes["chain"] * posterior.sizes["draw"], _MOST_DRAWS)
+
+    total = np.zeros((evidence.n_items, evidence.n_grades))
+    for chain, index in zip(*np.divmod(chosen, posterior.sizes["draw"]), strict=True):
+        draw = parameters.isel(chain=chain, draw=index)
+        # Single precision rounds the least likely answers to zero.
+        confusion = for_workers(draw["confusion"].to_numpy(), known).clip(1e-37)
+        prevalence = draw["prevalence"].to_numpy() if "prevalence" in draw else None
+        weights = evidence.log_likelihood(confusion, prevalence)
+        if (votes := boundary_votes(draw)) is not None:
+            strength = float(constants["hinge_strength"])
+            weights += evidence.log_hinge(for_workers(votes.to_numpy(), known), strength)
+        total += normalise(weights)[0]
+    return total / len(chosen)

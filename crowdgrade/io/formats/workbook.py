@@ -1,0 +1,103 @@
+"""Excel workbooks."""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cache
+from itertools import islice
+from typing import Any
+
+from crowdgrade.data import limits
+from crowdgrade.data.wording import option, quote, some
+from crowdgrade.errors import InputError
+from crowdgrade.io.columns import role_of
+from crowdgrade.io.formats.grid import cell_text, roles_named, table_from_rows
+from crowdgrade.io.table import Table
+
+
+def read_workbook(name: str, data: bytes, sheet: str | None, *, gold: bool) -> Table:
+    """Read the sheet that is named, or else the one that can hold the ratings or the gold."""
+    try:
+        with warnings.catch_warnings(), closing(_open(data, values=True)) as book:
+            warnings.simplefilter("ignore")  # about styles and extensions, which are not read
+            titles = [page.title for page in book.worksheets]
+            title = _named(name, titles, sheet) if sheet is not None else _choose(name, book, gold)
+            if len(titles) > 1:
+                name = f"{name}, sheet {quote(title)}"
+            rows = _rows(name, book[title], data)
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl lets through whatever its parsers raise
+        raise InputError(
+            f"{name} cannot be read as an xlsx workbook ({error}). Save it again as xlsx or CSV."
+        ) from error
+    table = table_from_rows(name, rows, width=max(map(len, rows), default=0))
+    if others := [other for other in titles if other != title]:
+        return table.noting(f"Read the sheet {quote(title)}, and not {some(others)}.")
+    return table
+
+
+def _open(data: bytes, *, values: bool) -> Any:
+    from openpyxl import load_workbook
+
+    with warnings.catch_warnings(action="ignore"):
+        book = load_workbook(io.BytesIO(data), read_only=True, data_only=values, keep_links=False)
+    for page in book.worksheets:
+        page.reset_dimensions()  # some programs state a wrong size, which would cut off rows
+    return book
+
+
+def _named(name: str, titles: list[str], sheet: str) -> str:
+    for title in titles:
+        if title.strip().casefold() == str(sheet).strip().casefold():
+            return title
+    raise InputError(
+        f"{name} has no sheet {quote(sheet)}. Give {option('sheet')} one of {some(titles, 30)}."
+    )
+
+
+def _choose(name: str, book: Any, gold: bool) -> str:
+    tops = {
+        page.title: [row for row in islice(page.values, 100) if any(map(cell_text, row))]
+        for page in book.worksheets
+        if page.sheet_state == "visible"
+    }
+    titles = [title for title, top in tops.items() if top] or [book.worksheets[0].title]
+    titles = [title for title in titles if (role_of(title) == "gold") == gold] or titles
+    if len(titles) > 1:  # a sheet of one column is a cover or notes
+        titles = [t for t in titles if any(sum(map(bool, row)) > 1 for row in tops[t])] or titles
+    if len(titles) > 1:
+        titles = [title for title in titles if any(map(roles_named, tops[title][:20]))] or titles
+    if len(titles) > 1:
+        remedy = "Name one of them gold" if gold else f"Choose one with {option('sheet')}"
+        raise InputError(f"{name} has several sheets: {some(titles, 30)}. {remedy}.")
+    return titles[0]
+
+
+def _rows(name: str, page: Any, data: bytes) -> list[list[str]]:
+    from openpyxl.cell.read_only import EMPTY_CELL
+
+    @cache
+    def formulas() -> dict[tuple[int, int], str]:
+        with closing(_open(data, values=False)) as book:
+            cells: Iterator[Any] = (cell for row in book[page.title].rows for cell in row)
+            return {(c.row, c.column): str(c.value) for c in cells if c.data_type == "f"}
+
+    def text(cell: Any) -> str:
+        if cell is EMPTY_CELL:
+            return ""
+        if cell.value is None and cell.data_type == "n":  # perhaps a formula that never ran
+            return formulas().get((cell.row, cell.column), "")
+        if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
+            return str(cell.value).zfill(len(cell.number_format))
+        return cell_text(cell.value)
+
+    rows: list[list[str]] = []
+    width = filled = 0
+    for cells in page.rows:
+        rows.append([text(cell) for cell in cells])
+        width, filled = max(width, len(cells)), filled + bool(cells)
+        limits.check_size(name, rows=len(rows), cells=width * filled)
+    return rows

@@ -1,0 +1,158 @@
+"""Known true grades for some of the items."""
+
+import os
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from crowdgrade.data.ids import distinct, id_text, is_blank
+from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.scale import BLANK, OFF_SCALE, place_on_scale
+from crowdgrade.data.wording import count, option, quote, some
+from crowdgrade.errors import InputError
+from crowdgrade.io import columns
+from crowdgrade.io.formats import read_table
+from crowdgrade.io.grading import show_scale
+from crowdgrade.io.layouts.exports import input_columns
+from crowdgrade.io.table import Table
+
+GoldSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pd.Series | Mapping[Any, Any] | None
+
+
+@dataclass(frozen=True, eq=False)
+class Gold:
+    """Each item's position on the scale (-1 where it has no gold), and what the reader skipped."""
+
+    codes: NDArray[np.int64]
+    notes: tuple[str, ...] = ()
+
+
+def read_gold(source: GoldSource | Gold, ratings: Ratings) -> Gold:
+    """Match gold grades to the items and the scale of ``ratings``.
+
+    Parameters
+    ----------
+    source : path, DataFrame, Series, mapping or None
+        A table of items and grades in any format that :func:`read_ratings` takes, a qrels file,
+        a Toloka export, or grades keyed by item. Whole-number ids match their text.
+    ratings : Ratings
+    """
+    if isinstance(source, Gold):
+        return source
+    codes = np.full(len(ratings.items), -1, dtype=np.int64)
+    if source is None:
+        return Gold(codes)
+    table = gold_table(source, ratings)
+    grades = place_on_scale(table.cells["label"], ratings.scale)
+    table = table.without(grades == BLANK, "blank gold label")
+    grades = grades[grades != BLANK]
+    ids, labels = table.cells["item"], table.cells["label"]
+    if not len(ids):
+        raise InputError(f"{table.name} holds no gold grades. Add some, or leave gold out.")
+    if (nameless := is_blank(ids)).any():
+        raise InputError(
+            f"{table.locate(int(nameless.argmax()))}: the gold grade has no item. "
+            "Fill in the item, or delete the row."
+        )
+
+    position = {id_text(value): i for i, value in enumerate(ratings.items.tolist())}
+    items = np.array([position.get(id_text(value), -1) for value in ids.tolist()])
+    known = items >= 0
+    if not known.any():
+        raise InputError(
+            f"{table.name} names none of the rated items: it has {some(distinct(ids)[1], 3)}, and "
+            f"the ratings have {some(ratings.items, 3)}. Spell the ids the same way in both."
+        )
+    if (off := known & (grades == OFF_SCALE)).any():
+        row = int(off.argmax())
+        raise InputError(
+            f"{table.locate(row)}: the gold grade {quote(labels.iloc[row])} of item "
+            f"{quote(ids.iloc[row])} is not on the scale {show_scale(ratings.scale)} "
+            f"({count(off.sum(), 'gold grade')} in all). Correct it or, if it is a grade that no "
+            f"rater used, list every grade with {option('scale')}."
+        )
+    codes[items[known]] = grades[known]
+    if (clash := known & (codes[items] != grades)).any():
+        row = int(clash.argmax())
+        given = ratings.scale[np.unique(grades[items == items[row]])]
+        raise InputError(
+            f"{table.locate(row)}: item {quote(ids.iloc[row])} has conflicting gold grades, "
+            f"{some(given)}. Keep one grade for each of {some(distinct(ids[clash])[1])}."
+        )
+
+    notes = [f"Gold for {(codes >= 0).sum():,} of {count(len(codes), 'item')}.", *table.notes]
+    if len(unknown := distinct(ids[~known])[1]):
+        notes.append(f"Skipped gold for {count(len(unknown), 'unrated item')}: {some(unknown)}.")
+    return Gold(codes, tuple(notes))
+
+
+def gold_table(source: GoldSource, ratings: Ratings) -> Table:
+    """Return the gold as it was given, in the columns ``item`` and ``label``."""
+    if isinstance(source, Mapping | pd.Series):
+        cells = pd.DataFrame(list(source.items()), columns=["item", "label"], dtype=object)
+        return Table("The gold", cells.set_axis(cells.index + 1), unit="entry")
+    table = read_table(source, gold=True)
+    rated = set(map(id_text, ratings.items.tolist()))
+    names = table.columns
+    if (
+        table.unit == "row"
+        and len(names) == 2
+        and not any(map(columns.role_of, names))
+        and (names[0] in rated or place_on_scale(pd.Series(names[1:]), ratings.scale)[0] >= 0)
+    ):
+        raise InputError(f"{table.name} has no header row. Add one: item,label.")
+    label = _label_column(table)
+    item = _item_columns(table, label, rated)
+    ids = columns.ids_from(table, item) if item else table.cells.index.to_series()
+    cells = pd.DataFrame({"item": ids.array, "label": columns.column(table, label).array})
+    origin = " + ".join(map(quote, item)) or "the index"
+    note = f"Gold columns: item from {origin}, label from {quote(label)}."
+    return Table(table.name, cells.set_axis(table.cells.index), (*table.notes, note), table.unit)
+
+
+def _label_column(table: Table) -> Hashable:
+    marked = [name for name in table.columns if columns.is_gold(name)]
+    filled = [name for name in marked if not is_blank(columns.column(table, name)).all()]
+    found = filled or marked or columns.usual(table.columns, "label")
+    if not found and len(table.columns) <= 2:
+        found = [name for name in table.columns if columns.role_of(name) is None][-1:]
+    if len(found) != 1:
+        raise InputError(
+            f"{table.name} needs one column of gold grades, but has "
+            f"{some(found) or f'none among {some(table.columns)}'}. Name that column, and no "
+            "other, gold."
+        )
+    return found[0]
+
+
+def _item_columns(table: Table, label: Hashable, rated: set[str]) -> list[Hashable]:
+    """Take the usual column or, since the ratings may have used another, one with their ids."""
+    usual = [[name] for name in columns.usual(table.columns, "item")]
+    if len(usual) == 1 and columns.plain(usual[0][0]) != "id":
+        return usual[0]
+    others = [name for name in table.columns if name != label and columns.role_of(name) is None]
+    if inputs := input_columns(table):
+        usual = [inputs]
+    if not usual and not others and table.unit == "index":
+        return []
+
+    def matches(names: list[Hashable]) -> int:
+        ids = distinct(columns.ids_from(table, names))[1]
+        return len(rated.intersection(map(id_text, ids.tolist())))
+
+    joined = [others] if 1 < len(others) < 4 else []
+    choices = [*usual, *([name] for name in others), *joined]
+    scores = [matches(names) for names in choices]
+    best = [names for names, score in zip(choices, scores, strict=True) if score == max(scores)]
+    if len(usual) == 1 and (usual[0] in best or (inputs and scores[0])):
+        return usual[0]
+    if len(best) != 1 or (usual and scores[0]):
+        raise InputError(
+            f"{table.name} needs one column of item ids among {some(table.columns)}. Name that "
+            "column, and no other, item."
+        )
+    return best[0]

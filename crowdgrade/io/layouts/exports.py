@@ -1,0 +1,177 @@
+"""What rating platforms export. Each reader drops what is no rating and names the columns."""
+
+import json
+import re
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from crowdgrade.data.arrays import Bools
+from crowdgrade.data.ids import distinct, is_blank
+from crowdgrade.data.wording import some
+from crowdgrade.io import columns
+from crowdgrade.io.formats.grid import cell_text
+from crowdgrade.io.table import Request, Table
+
+Recognised = tuple[Table, Request] | None
+
+_ANSWER_CELL = re.compile(r"""\[?\s*\{.*["'](rating|choices|number)["']\s*:""", re.S)
+_LABEL_STUDIO_FIELDS = re.compile(
+    r"id|annotator|annotationid|(created|updated)at|updatedby|leadtime|agreement|wascancelled"
+)
+_QUALTRICS_FIELDS = re.compile(
+    r"(start|end|recorded)date|status|ipaddress|progress|durationinseconds|finished|responseid"
+    r"|recipient\w+|externalreference|location(latitude|longitude)|distributionchannel|userlanguage"
+)
+_QUALTRICS_QUESTION = re.compile(r'"ImportId"\s*:\s*"(\d+_)?QID[\d_#x]+"')
+
+
+def recognise(table: Table, request: Request) -> tuple[Table, Request]:
+    """Prepare an export for reading, and leave any other table as it is."""
+    readers: dict[str, Callable[[Table, Request], Recognised]] = {
+        "an MTurk batch": _mturk,
+        "a Toloka export": _toloka,
+        "a Label Studio export": _label_studio,
+        "a Qualtrics export": _qualtrics,
+    }
+    for kind, reader in readers.items():
+        if found := reader(table, request):
+            return replace(found[0], notes=(f"Read as {kind}.", *found[0].notes)), found[1]
+    return table, request
+
+
+def input_columns(table: Table) -> list[Hashable]:
+    """Return the columns that identify an item in an MTurk or Toloka export, if it is one."""
+    given = sorted(_starting(table, "input.", "input:"), key=columns.plain)
+    inputs = [name for name in given if not columns.is_gold(name)]
+    task = _spelled(table, "hitid", "assignmenttaskid")
+    if len(inputs) < 2:
+        return inputs or task
+    n_items = len(table.cells[inputs].astype(str).drop_duplicates())
+    ids_first = sorted(inputs, key=lambda name: not columns.plain(name).endswith("id"))
+    for name in [*ids_first, *task]:
+        cells = columns.column(table, name)
+        if len(distinct(cells)[1]) == n_items and not is_blank(cells).any():
+            return [name]
+    return inputs
+
+
+def _mturk(table: Table, request: Request) -> Recognised:
+    workers, answers = _spelled(table, "workerid"), _starting(table, "answer.")
+    return _assignments(table, request, workers, answers) if workers and answers else None
+
+
+def _toloka(table: Table, request: Request) -> Recognised:
+    workers = _spelled(table, "assignmentworkerid") or _spelled(table, "assignmentuserid")
+    answers = _starting(table, "output:")
+    return _assignments(table, request, workers, answers) if workers and answers else None
+
+
+def _assignments(
+    table: Table, request: Request, workers: list[Hashable], answers: list[Hashable]
+) -> Recognised:
+    request = replace(
+        request,
+        item=request.item or input_columns(table),
+        worker=request.worker or workers,
+        label=request.label or [_question(table, answers)],
+    )
+    return table.without(_marked(table, "assignmentstatus", "rejected"), "rejected row"), request
+
+
+def _label_studio(table: Table, request: Request) -> Recognised:
+    task, annotator = _spelled(table, "id"), _spelled(table, "annotator")
+    if not task or not annotator:
+        return None
+    fields = [n for n in table.columns if not _LABEL_STUDIO_FIELDS.fullmatch(columns.plain(n))]
+    cells = {name: columns.column(table, name) for name in fields}
+    coded = [name for name in fields if _holds_answers(cells[name])]
+    bare = len(table.columns) == 3 and not columns.usual(fields, "label")
+    if not coded and not bare and not _spelled(table, "annotationid", "leadtime"):
+        return None
+    table = table.without(_marked(table, "wascancelled", "true|1"), "cancelled annotation")
+    if not request.label:
+        # The task's own data is the same in all of its rows, so what varies is an answer.
+        tasks, _ = distinct(columns.column(table, task[0]))
+        spread = table.cells[fields].astype(str).groupby(tasks).nunique().max()
+        asked = [n for n in fields if n in coded or (spread[n] > 1 and not columns.is_remark(n))]
+        label = _question(table, asked or columns.usual(fields, "label") or fields)
+        request = replace(request, label=[label])
+    decoded = table.cells.copy()
+    for name in coded:
+        decoded[name] = decoded[name].astype(object).map(_answer)
+    request = replace(request, item=request.item or task, worker=request.worker or annotator)
+    return replace(table, cells=decoded), request
+
+
+def _holds_answers(cells: pd.Series) -> bool:
+    return any(_ANSWER_CELL.match(str(cell)) for cell in distinct(cells)[1][:100])
+
+
+def _answer(cell: object) -> object:
+    """Unwrap ``[{"rating": 4}]`` or ``{"choices": ["Good"]}``. Several answers stay as text."""
+    try:
+        found = json.loads(cell) if isinstance(cell, str) and cell[:1] in "[{" else cell
+    except (ValueError, RecursionError):
+        return cell
+    while isinstance(found, list | dict):
+        if isinstance(found, dict):
+            found = [found[key] for key in ("rating", "choices", "number") if key in found]
+            if not found:
+                return cell
+        elif len(found) > 1:
+            return cell
+        else:
+            found = found[0] if found else ""
+    return cell_text(found)
+
+
+def _qualtrics(table: Table, request: Request) -> Recognised:
+    if not (response := _spelled(table, "responseid")):
+        return None
+    top = [columns.plain(cell) for cell in columns.column(table, response[0]).iloc[:2]]
+    headers = [text == "responseid" or text.startswith("importid") for text in top]
+    trimmed = _spelled(table, "recordeddate") and not columns.usual(table.columns, "label")
+    if not any(headers) and not trimmed:
+        return None
+    asked = [not _QUALTRICS_FIELDS.fullmatch(columns.plain(name)) for name in table.columns]
+    skip = max((i + 1 for i, header in enumerate(headers) if header), default=0)
+    if skip and top[skip - 1].startswith("importid"):
+        questions = [
+            bool(_QUALTRICS_QUESTION.search(str(cell))) for cell in table.cells.iloc[skip - 1]
+        ]
+        asked = questions if any(questions) else asked
+    table = replace(table, cells=table.cells.iloc[skip:])
+    trials = _marked(table, "status", "survey preview|survey test|.*spam|1|2|8|9|12|17")
+    table = table.without(trials, "preview, test or spam response")
+    request = replace(request, worker=request.worker or response, wide="items")
+    if request.label:
+        return table, request
+    ids = columns.named(table, request.worker, "worker")
+    kept = [ask or name in ids for name, ask in zip(table.columns, asked, strict=True)]
+    others = [name for name, keep in zip(table.columns, kept, strict=True) if not keep]
+    if extra := [name for name in others if not _QUALTRICS_FIELDS.fullmatch(columns.plain(name))]:
+        table = table.noting(f"Ignored text entries, timings and embedded data: {some(extra)}.")
+    return replace(table, cells=table.cells.loc[:, kept]), request
+
+
+def _question(table: Table, answers: Sequence[Hashable]) -> Hashable:
+    """Return the one answer that can be the grade: not a comment, and not left empty by all."""
+    given = [name for name in answers if not is_blank(columns.column(table, name)).all()]
+    graded = [name for name in given if not columns.is_remark(name)]
+    return columns.only(table, graded or given or answers, "label")
+
+
+def _spelled(table: Table, *names: str) -> list[Hashable]:
+    return [name for name in table.columns if columns.plain(name) in names][:1]
+
+
+def _starting(table: Table, *prefixes: str) -> list[Hashable]:
+    return [name for name in table.columns if str(name).casefold().startswith(prefixes)]
+
+
+def _marked(table: Table, name: str, pattern: str) -> Bools:
+    found = _spelled(table, name)
+    cells = columns.column(table, found[0]) if found else pd.Series("", table.cells.index)
+    return cells.astype(str).str.fullmatch(pattern, case=False, na=False).to_numpy(bool)

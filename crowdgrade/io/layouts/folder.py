@@ -1,0 +1,62 @@
+"""A folder with a file for each judge, or for each batch."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from crowdgrade.data import limits
+from crowdgrade.data.wording import count, option, quote, some
+from crowdgrade.errors import InputError
+from crowdgrade.io.columns import plain, role_of
+from crowdgrade.io.formats.qrels import judge_name
+from crowdgrade.io.table import Labels
+
+
+def folder_labels(folder: Path, read: Callable[[Path], Labels]) -> Labels:
+    """Join the labels of a folder's files, in the order of their names."""
+    try:
+        entries = sorted(p for p in folder.iterdir() if not p.name.startswith((".", "~$")))
+    except OSError as error:
+        raise InputError(f"Cannot read {folder}: {error.strerror}. Check the path.") from error
+    files = [path for path in entries if path.name == "labels.csv"] or [
+        path for path in entries if not path.is_dir() and not _is_aside(path)
+    ]
+    if not files:
+        raise InputError(f"The folder {folder} has no ratings. Give it a file for each judge.")
+    judges: dict[str, Path] = {}
+    for path in files:
+        if (other := judges.setdefault(judge_name(path), path)) != path:
+            raise InputError(
+                f"{other} and {path.name} would both be {quote(judge_name(path))}. Rename or "
+                "remove one."
+            )
+    parts: list[Labels] = []
+    starts = [0]
+    for path in files:
+        parts.append(read(path))
+        starts.append(starts[-1] + len(parts[-1].label))
+        limits.check_size(str(folder), rows=starts[-1])
+
+    def locate(position: int) -> str:
+        part = int(np.searchsorted(starts, position, side="right")) - 1
+        return parts[part].locate(position - starts[part])
+
+    notes = [f"Read {count(len(files), 'file')}: {some(path.name for path in files)}."]
+    if skipped := [path.name for path in entries if path not in files]:
+        notes.append(f"Skipped {some(skipped)}. Gold counts only if passed with {option('gold')}.")
+    common = [note for note in parts[0].notes if all(note in part.notes for part in parts)]
+    notes += common
+    for path, part in zip(files, parts, strict=True):
+        notes += [f"{path.name}: {note}" for note in part.notes if note not in common]
+    item, worker, label = (
+        pd.concat([getattr(part, role) for part in parts], ignore_index=True)
+        for role in ("item", "worker", "label")
+    )
+    return Labels(str(folder), item, worker, label, locate, tuple(notes))
+
+
+def _is_aside(path: Path) -> bool:
+    stem = plain(path.name.split(".")[0])
+    return role_of(stem) == "gold" or stem in ("readme", "license", "licence", "thumbs", "desktop")

@@ -1,0 +1,222 @@
+"""A column for each worker, or for each item."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import replace
+from statistics import median_low
+
+import numpy as np
+import pandas as pd
+
+from crowdgrade.data.ids import distinct, is_blank
+from crowdgrade.data.scale import Key, grade_key, is_no_answer
+from crowdgrade.data.wording import count, option, quote, some
+from crowdgrade.errors import InputError
+from crowdgrade.io import columns
+from crowdgrade.io.table import Labels, Request, Table
+
+_ROWS_ARE = {"workers": "item", "items": "worker"}
+_NUMBERED = {
+    "workers": re.compile(r"(worker|rater|annotator|judge|coder|reviewer)[\W_\d]", re.I),
+    "items": re.compile(r"(item|task)[\W_\d]", re.I),
+}
+
+
+def guess_wide(table: Table, request: Request) -> str | None:
+    """Return what the columns stand for, if the table is wide beyond reasonable doubt."""
+    ids = {
+        role: columns.named(table, getattr(request, role), role)
+        or columns.usual(table.columns, role)
+        for role in ("item", "worker")
+    }
+    chosen = columns.named(table, request.label, "label")
+    if len(chosen) == 1 or (not chosen and columns.usual(table.columns, "label")):
+        return None
+    if not request.item and [*map(columns.plain, ids["item"])] == ["id"]:
+        ids["item"] = []  # it may be a worker's id as well as an item's
+    if all(ids.values()):
+        return None
+    taken = [*ids["item"], *ids["worker"]]
+    if len(table.index_columns) > 1 and not {*table.index_columns} <= {*taken}:
+        return None
+    if taken and columns.repeats(columns.ids_from(table, taken)):
+        return None
+    grades, others = _split_columns(table, taken, request)
+    numbered = [
+        wide
+        for wide, pattern in _NUMBERED.items()
+        if sum(bool(pattern.match(str(name))) for name in table.columns if name not in taken) > 1
+    ]
+    if not taken:
+        named = numbered and all(_NUMBERED[numbered[0]].match(str(name)) for name in grades[1:])
+        return numbered[0] if named and len(grades) > 1 else None
+    wide = "workers" if ids["item"] else "items"
+    # Text that repeats may be the other ids of a long table, under an unusual name.
+    long = any(columns.repeats(columns.column(table, n)) for n in others if not _is_aside(n))
+    paired = numbered and not any(_NUMBERED[numbered[0]].match(str(name)) for name in grades)
+    return None if long or paired or len(grades) < 2 or numbered not in ([], [wide]) else wide
+
+
+def wide_labels(table: Table, request: Request) -> Labels:
+    """Unfold the table row by row. ``request.wide`` says what its columns stand for."""
+    role = _ROWS_ARE[str(request.wide)]
+    across = str(request.wide).removesuffix("s")
+    if getattr(request, across):
+        raise InputError(
+            f"With a column for each {across}, {table.name} has no {across} column. Leave out "
+            f"{option(across)}, or {option('wide')}."
+        )
+    if columns.usual(table.columns, across) and columns.usual(table.columns, "label"):
+        raise InputError(f"{table.name} has a row for each label. Leave out {option('wide')}.")
+    taken = columns.named(table, getattr(request, role), role) or _id_column(table, role, request)
+    ids = columns.ids_from(table, taken) if taken else _row_ids(table)
+    grades, ignored = _split_columns(table, taken, request)
+    if not grades:
+        raise InputError(f"{table.name} has no columns of grades. Check {option('wide')}.")
+    if len(set(grades)) < len(grades):
+        columns.column(table, pd.Index(grades)[pd.Index(grades).duplicated()][0])  # refuses it
+    if not request.label and request.scale is None:
+        _refuse_other_numbers(table, grades)
+    if not request.label:
+        _refuse_odd_names(table, grades, across)
+
+    block = table.cells[grades]
+    codes, values = distinct(pd.Series(block.to_numpy(object).ravel(), dtype=object))
+    label = pd.Series(pd.Categorical.from_codes(codes, values))
+    if not getattr(request, role) and table.unit == "row" and _is_data(taken, grades, values):
+        raise InputError(
+            f"The first row of {table.name} looks like grades. Add a header row or, if it is one, "
+            f"name its {role} column with {option(role)}."
+        )
+    kind, *kinds = block.dtypes
+    if getattr(kind, "ordered", False) and all(kind == other for other in kinds):
+        label = label.cat.set_categories(kind.categories, ordered=True)
+    row_codes, row_ids = distinct(ids)
+    down = pd.Categorical.from_codes(row_codes.astype(np.int32).repeat(len(grades)), row_ids)
+    along = np.tile(np.arange(len(grades), dtype=np.int32), len(block))
+    parts = {role: pd.Series(down), across: pd.Series(pd.Categorical.from_codes(along, grades))}
+
+    def locate(position: int) -> str:
+        row, column = divmod(position, len(grades))
+        return f"{table.locate(row)}, column {quote(grades[column])}"
+
+    origin = " + ".join(map(quote, taken)) or f"the {table.unit}"
+    notes = [f"Columns: {role} from {origin}, and {count(len(grades), across)}: {some(grades)}."]
+    if ignored:
+        notes.append(
+            f"Ignored columns that are not grades: {some(ignored)}. To choose the columns "
+            f"yourself, use {option('label')}."
+        )
+    notes = [*table.notes, *notes, *columns.gold_notes(table, ignored)]
+    return Labels(table.name, parts["item"], parts["worker"], label, locate, tuple(notes))
+
+
+def _id_column(table: Table, role: str, request: Request) -> list[Hashable]:
+    """Return the column that names the rows, or nothing if they go by their index or number."""
+    if len(table.index_columns) > 1:
+        return list(table.index_columns)
+    bare = [name for name in table.columns if columns.plain(name) == "id"]
+    if found := columns.usual(table.columns, role) or bare:
+        return [columns.only(table, found, role)]
+    first = table.columns[0]
+    if first in table.index_columns or str(first).startswith(columns.UNNAMED):
+        return [first]
+    indexed = not pd.api.types.is_integer_dtype(table.cells.index)
+    if (
+        indexed
+        or not isinstance(first, str)
+        or first in columns.named(table, request.label, "label")
+    ):
+        return []
+    cells = columns.column(table, first)
+    (keys,) = _keys(cells.to_frame())
+    if not _has_grades(keys, request) and not columns.repeats(cells) and keys:
+        return [first]
+    patchy = columns.repeats(cells) or is_blank(cells).any()
+    if _NUMBERED[str(request.wide)].match(first) or (patchy and _has_grades(keys, request)):
+        return []
+    raise InputError(
+        f"The first column of {table.name}, {quote(first)}, could hold grades or {role} ids. Name "
+        f"the {role} column with {option(role)} or, if there is none, the columns of grades with "
+        f"{option('label', '*')}."
+    )
+
+
+def _is_data(taken: list[Hashable], grades: list[Hashable], labels: pd.Index) -> bool:
+    """Tell whether the names of the columns could be one more row of the table."""
+    if any(columns.role_of(name) or str(name).startswith(columns.UNNAMED) for name in taken):
+        return False
+    keys = set(map(grade_key, labels[:10_000]))
+    return 2 * sum(grade_key(name) in keys for name in grades) >= len(grades)
+
+
+def _row_ids(table: Table) -> pd.Series:
+    ids = table.cells.index.to_series()
+    return ids if table.unit == "index" else ids.astype(str)
+
+
+def _keys(cells: pd.DataFrame) -> list[set[Key]]:
+    """Return the different labels, other than blanks, in each column."""
+    codes, values = distinct(pd.Series(cells.to_numpy(object).ravel(), dtype=object))
+    keys = [*map(grade_key, values.tolist()), ""]
+    blanks = {key for key in keys if is_no_answer(key, numeric=False)}
+    return [{keys[i] for i in pd.unique(down)} - blanks for down in codes.reshape(cells.shape).T]
+
+
+def _has_grades(keys: set[Key], request: Request) -> bool:
+    if request.scale is None or pd.api.types.is_numeric_dtype(request.scale):
+        return any(isinstance(key, float) for key in keys)
+    return not keys.isdisjoint(map(grade_key, request.scale))
+
+
+def _is_aside(name: Hashable) -> bool:
+    unnamed = str(name).startswith(columns.UNNAMED)
+    return unnamed or columns.is_summary(name) or columns.is_gold(name) or columns.is_remark(name)
+
+
+def _split_columns(
+    table: Table, taken: list[Hashable], request: Request
+) -> tuple[list[Hashable], list[Hashable]]:
+    """Return the columns of grades, and the other columns apart from the ids."""
+    names = [name for name in table.columns if name not in taken]
+    if request.label:
+        grades = set(columns.named(table, request.label, "label"))
+    else:
+        ordered = [kind for kind in table.cells.dtypes if getattr(kind, "ordered", False)]
+        if ordered and request.scale is None:
+            request = replace(request, scale=ordered[0].categories)
+        keys = {
+            name: found
+            for name, found in zip(table.columns, _keys(table.cells), strict=True)
+            if name not in taken and not _is_aside(name) and not columns.is_id(name)
+        }
+        graded = {name for name in keys if _has_grades(keys[name], request)}
+        grades = {name for name in keys if name in graded or not keys[name] or not graded}
+    return [n for n in names if n in grades], [n for n in names if n not in grades]
+
+
+def _refuse_odd_names(table: Table, grades: list[Hashable], across: str) -> None:
+    """Catch a ``batch`` beside ``rater1`` and ``rater2``, whose numbers would pass for grades."""
+    odd = [name for name in grades if not _NUMBERED[f"{across}s"].match(str(name))]
+    if 2 * len(odd) >= len(grades):
+        return
+    if odd := [name for name in odd if not is_blank(columns.column(table, name)).all()]:
+        raise InputError(
+            f"In {table.name}, the columns of grades are named as {across}s, except {some(odd)}. "
+            f"Choose them with {option('label')}, as a pattern, or as '*' to take every column."
+        )
+
+
+def _refuse_other_numbers(table: Table, grades: list[Hashable]) -> None:
+    """Catch a column of ages, years or seconds, which would otherwise stretch the scale."""
+    tops = {}
+    for name, keys in zip(grades, _keys(table.cells[grades]), strict=True):
+        if numbers := [abs(key) for key in keys if isinstance(key, float)]:
+            tops[name] = max(numbers)
+    reach = max(10, 2 * median_low(tops.values())) if tops else 0
+    if odd := [name for name, top in tops.items() if top > reach]:
+        raise InputError(
+            f"In {table.name}, the numbers under {some(odd)} are far larger than the others. "
+            f"Choose the columns of grades with {option('label')} or, if these are grades too, "
+            f"give {option('scale')}."
+        )

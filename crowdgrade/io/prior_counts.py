@@ -1,0 +1,90 @@
+"""What is known of some workers before their labels are seen."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from crowdgrade.data.arrays import Floats
+from crowdgrade.data.ids import id_text
+from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.scale import grade_key, place_on_scale
+from crowdgrade.data.wording import count, quote, some
+from crowdgrade.errors import InputError
+from crowdgrade.io.columns import plain
+from crowdgrade.io.formats import read_table
+from crowdgrade.io.table import Table
+
+PriorCounts: TypeAlias = str | os.PathLike[str] | pd.DataFrame | Mapping[Any, Any] | None
+_COLUMNS = ["worker", "grade", "label", "count"]
+
+
+def read_prior_counts(source: PriorCounts, ratings: Ratings) -> tuple[Floats, tuple[str, ...]]:
+    """Return (worker, grade, label) counts, and notes on what was used.
+
+    ``source`` is a table with the columns worker, grade, label and count, or a mapping from worker
+    to a (grade, label) matrix or to a number, which is that many right answers on every grade.
+    """
+    n_grades = len(ratings.scale)
+    counts = np.zeros((len(ratings.workers), n_grades, n_grades))
+    if source is None:
+        return counts, ()
+    table = _as_table(source, ratings.scale)
+    cells = table.cells.rename(columns=plain)
+    if missing := [name for name in _COLUMNS if list(cells).count(name) != 1]:
+        raise InputError(f"{table.name} needs exactly one column for each of {some(missing)}.")
+
+    grade, label = (place_on_scale(cells[name], ratings.scale) for name in ("grade", "label"))
+    number = pd.to_numeric(cells["count"], errors="coerce").to_numpy(dtype=float, copy=True)
+    if (text := np.isnan(number)).any():  # a decimal comma, perhaps
+        number[text] = pd.to_numeric(cells["count"][text].map(grade_key), errors="coerce")
+    if (bad := (grade < 0) | (label < 0) | ~np.isfinite(number) | (number < 0)).any():
+        raise InputError(
+            f"{table.locate(int(bad.argmax()))}: prior counts need a grade and a label from the "
+            f"scale ({some(ratings.scale)}), and a count of zero or more."
+        )
+    position = {id_text(worker): j for j, worker in enumerate(ratings.workers.tolist())}
+    worker = np.array([position.get(id_text(name), -1) for name in cells["worker"].tolist()])
+    if not (known := worker >= 0).any():
+        raise InputError(
+            f"{table.name} names none of the workers, who are {some(ratings.workers, 3)}. Spell "
+            "the ids the same way in both."
+        )
+    np.add.at(counts, (worker[known], grade[known], label[known]), number[known])
+
+    notes = [f"Prior counts for {count(len(set(worker[known])), 'worker')}."]
+    if len(absent := cells["worker"][~known].unique()):
+        notes.append(f"Skipped those of {count(len(absent), 'absent worker')}: {some(absent)}.")
+    return counts, tuple(notes)
+
+
+def _as_table(source: PriorCounts, scale: pd.Index) -> Table:
+    if isinstance(source, pd.DataFrame):
+        cells = source if "worker" in source else source.reset_index()
+    elif isinstance(source, Mapping):
+        rows = [
+            (worker, scale[k], scale[d], number)
+            for worker, value in source.items()
+            for (k, d), number in np.ndenumerate(_matrix(worker, value, len(scale)))
+        ]
+        cells = pd.DataFrame(rows, columns=_COLUMNS, dtype=object)
+    else:
+        return read_table(source)
+    return Table("The prior counts", cells.set_axis(range(1, len(cells) + 1)), unit="entry")
+
+
+def _matrix(worker: object, value: Any, n_grades: int) -> Floats:
+    try:
+        matrix = np.asarray(value, dtype=float)
+    except (TypeError, ValueError):
+        matrix = np.empty(0)
+    if matrix.shape not in ((), (n_grades, n_grades)) or not np.all(
+        (matrix >= 0) & (matrix < np.inf)
+    ):
+        raise InputError(
+            f"The prior counts of {quote(worker)} must be one number or a {n_grades} × {n_grades} "
+            "matrix, with no entry below zero."
+        )
+    return matrix if matrix.ndim else matrix * np.eye(n_grades)

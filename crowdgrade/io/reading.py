@@ -1,0 +1,146 @@
+"""From a file, a folder or a DataFrame to :class:`Ratings`."""
+
+import os
+from collections.abc import Hashable, Iterable
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from crowdgrade.data.arrays import Bools, Ints
+from crowdgrade.data.ids import blank_codes, distinct, folded, id_text, natural_order
+from crowdgrade.data.ratings import Ratings, from_codes
+from crowdgrade.data.scale import declared_scale
+from crowdgrade.data.wording import count, option, quote, some
+from crowdgrade.errors import InputError
+from crowdgrade.io.grading import grade_labels
+from crowdgrade.io.layouts import read_labels
+from crowdgrade.io.table import Labels, Request
+
+Columns = Hashable | list[Hashable]
+_GAP_MARKS = ["na", "n/a", "nan", "null", "none", "#n/a", "#ref!", "#value!", "#name?", "#div/0!"]
+
+
+def read_ratings(
+    source: str | os.PathLike[str] | pd.DataFrame | Ratings,
+    scale: Iterable[object] | None = None,
+    *,
+    item: Columns = None,
+    worker: Columns = None,
+    label: Columns = None,
+    wide: Literal["workers", "items"] | None = None,
+    sheet: str | None = None,
+    repeats: Literal["all", "first", "last"] = "all",
+    skip_off_scale: bool = False,
+) -> Ratings:
+    """Read who gave which grade to which item. Print the result to see what was understood.
+
+    Parameters
+    ----------
+    source : path, DataFrame or Ratings
+        A CSV, TSV, xlsx, JSON, JSON Lines or Parquet file, compressed or not; an export from
+        MTurk, Toloka, Label Studio or Qualtrics; or a folder with a file for each judge.
+        ``Ratings`` are returned unchanged.
+    scale : sequence, optional
+        The grades, lowest first. Words need it, unless they are an ordered Categorical. Numbers
+        default to even steps from the lowest label to the highest.
+    item, worker, label : column name or list of names, optional
+        Needed only where the names are unusual. Several id columns are joined by colons. In a
+        wide table, ``label`` selects the columns of grades, and may be a pattern like ``"Q1_*"``.
+    wide : {"workers", "items"}, optional
+        The table has a column for each worker, or for each item.
+    sheet : str, optional
+        The sheet to read from a workbook.
+    repeats : {"all", "first", "last"}
+        Which labels count where a worker rated an item more than once, in the order of the rows.
+    skip_off_scale : bool
+        Skip and count the labels that are not on the scale, instead of refusing them.
+
+    Raises
+    ------
+    InputError
+        If the source is unusable or ambiguous. The message names the place and the remedy.
+    """
+    if isinstance(source, Ratings):
+        return source
+    if wide not in (None, "workers", "items"):
+        raise InputError(f"{option('wide')} must be 'workers' or 'items', not {wide!r}.")
+    if repeats not in ("all", "first", "last"):
+        raise InputError(f"{option('repeats')} must be 'all', 'first' or 'last', not {repeats!r}.")
+    declared = None if scale is None else declared_scale(scale)
+    request = Request(_as_list(item), _as_list(worker), _as_list(label), wide, declared)
+    labels = read_labels(source, request, sheet)
+
+    grades, grade, grade_notes = grade_labels(labels, declared, skip_off_scale)
+    usable = grade >= 0
+    item_codes, items, item_notes = _encode(labels, "item", usable)
+    worker_codes, workers, worker_notes = _encode(labels, "worker", usable)
+    pairs = item_codes.astype(np.int64) * len(workers) + worker_codes
+    keep, repeat_notes = _settle_repeats(pairs, items, workers, repeats)
+    codes = (item_codes[keep], worker_codes[keep], grade[usable][keep])
+    notes = [*labels.notes, *grade_notes, *item_notes, *worker_notes, *repeat_notes]
+    return from_codes(items, workers, grades, codes, notes)
+
+
+def _as_list(names: Columns) -> list[Hashable]:
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return list(names)
+    return [] if names is None else [names]
+
+
+def _encode(labels: Labels, role: str, usable: Bools) -> tuple[Ints, pd.Index, list[str]]:
+    """Number the items or the workers of the usable labels, and report those left with none."""
+    codes, values = distinct(getattr(labels, role))
+    blank = blank_codes(values)
+    if (nameless := blank[codes] & usable).any():
+        raise InputError(
+            f"{labels.locate(int(nameless.argmax()))}: the label has no {role} "
+            f"({count(nameless.sum(), 'label')} in all). Fill in the {role}, or delete the row."
+        )
+    codes = codes[usable]
+    used = np.bincount(codes, minlength=len(values)) > 0
+    order = np.flatnonzero(used)[natural_order(values[used].tolist())]
+    position = np.zeros(len(values), dtype=np.int32)
+    position[order] = np.arange(len(order))
+    ids = values[order]
+    if ids.dtype == object and ids.inferred_type == "string":
+        ids = pd.Index(ids.tolist())  # pandas' own type for text, whichever reader it came from
+    texts = pd.Series([id_text(value) for value in ids.tolist()], dtype=object)
+    if (twice := texts.duplicated()).any():
+        raise InputError(
+            f"{labels.name} has the {role} {quote(texts[twice].iloc[0])} both as a number and as "
+            "text. Give the column one type, for example with .astype(str)."
+        )
+    notes = []
+    if len(empty := values[~used & ~blank[:-1]]):
+        names = some(empty[natural_order(empty)])
+        notes.append(f"Left out {count(len(empty), role)} with no usable label: {names}.")
+    return position[codes], ids, notes + _doubtful_ids(texts, role)
+
+
+def _doubtful_ids(texts: pd.Series, role: str) -> list[str]:
+    """Point out ids that were kept as typed, but may be slips."""
+    notes = []
+    looks = pd.Series([folded(text).removesuffix(".0") for text in texts.tolist()], dtype=object)
+    if len(alike := looks[looks.duplicated(keep=False)].sort_values(kind="stable")):
+        notes.append(f"Kept apart {role}s that look alike: {some(texts[alike.index])}.")
+    if (missing := looks.isin(_GAP_MARKS)).any():
+        notes.append(f"Kept as {role} ids, and not as blanks: {some(texts[missing])}.")
+    return notes
+
+
+def _settle_repeats(
+    pairs: Ints, items: pd.Index, workers: pd.Index, repeats: str
+) -> tuple[Bools, list[str]]:
+    extra = pd.Index(pairs).duplicated(keep="last" if repeats == "last" else "first")
+    if not extra.any():
+        return ~extra, []
+    item, worker = divmod(pairs[extra].min(), len(workers))
+    found = (
+        f"{count(extra.sum(), 'repeated label')} (such as by {quote(workers[worker])} "
+        f"on {quote(items[item])})"
+    )
+    if repeats != "all":
+        return ~extra, [f"Skipped {found}, keeping each worker's {repeats} on an item."]
+    remedy = f"To keep one, pass {option('repeats', 'first')} or last."
+    return np.ones_like(extra), [f"Counted {found}. {remedy}"]

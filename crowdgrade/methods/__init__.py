@@ -1,0 +1,1 @@
+"""Everything that ``model=`` can name, behind one interface and one registry."""

@@ -1,0 +1,1 @@
+"""The crowd model: its priors, boundary variants and PyMC declaration."""

@@ -1,0 +1,103 @@
+"""The crowd model in PyMC. Its log density is the definition that the sampler is tested against."""
+
+import operator
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from crowdgrade.data.ratings import coordinates
+from crowdgrade.errors import InputError
+from crowdgrade.models.crowd.boundaries import Factor, sides, spread
+from crowdgrade.models.crowd.spec import CrowdSpec
+
+
+def declare(spec: CrowdSpec) -> pm.Model:
+    """Declare the model of Chen et al. (2017), or the variant of it that ``spec`` describes.
+
+    ====================== ===== ===========================================================
+    ``confusion``          A^j   Dirichlet rows: worker j's labels for each true grade
+    ``item_difficulty``    ω^i   Dirichlet(β_i); or ``prevalence``, one for all items
+    ``true_grade``         z_i   Categorical(ω^i)
+    ``rating``                   observed, Categorical(A^j[z_i])
+    ``hinge``                    the potential −2 λ2 max(ζ_it, 0), ζ_it = 1 − sgn_t(z_i) f_t
+    ====================== ===== ===========================================================
+
+    α_j and β_i are the data ``worker_concentration`` and ``item_concentration``. The Dirichlets
+    are untransformed, because the Gibbs steps draw them on the simplex.
+    """
+    ratings, start, concentrations = spec.ratings, spec.start(), spec.concentrations()
+    flat = np.ones(len(ratings.scale))
+    # PyTensor would inspect a NumPy index one element at a time.
+    codes = (ratings.item_codes, ratings.worker_codes, ratings.grade_codes)
+    item, worker, label = map(pt.as_tensor, codes)
+
+    with pm.Model(coords=coordinates(ratings), model=None) as model:
+        model.add_coord("observation", length=len(ratings))
+        alpha = pm.Data(
+            "worker_concentration", concentrations["worker_concentration"], dims="worker"
+        )
+        confusion = pm.Dirichlet(
+            "confusion",
+            alpha[:, None, None] * spec.confusion_shape + spec.prior_counts,
+            dims=("worker", "grade", "answer"),
+            default_transform=None,
+        )
+        if spec.shared_prevalence:
+            chances = pm.Dirichlet("prevalence", flat, dims="grade", default_transform=None)
+        else:
+            beta = pm.Data("item_concentration", concentrations["item_concentration"], dims="item")
+            chances = pm.Dirichlet(
+                "item_difficulty",
+                beta[:, None] * flat,
+                dims=("item", "grade"),
+                default_transform=None,
+            )
+        grade = pm.Categorical("true_grade", chances, dims="item", initval=start["true_grade"])
+        pm.Deterministic(
+            "grade_share", pt.eq(grade[:, None], np.arange(len(flat))).mean(axis=0), dims="grade"
+        )
+        pm.Categorical(
+            "rating",
+            confusion[worker, grade[item]],
+            observed=ratings.grade_codes,
+            dims="observation",
+        )
+
+        if (known := spec.gold >= 0).any():
+            pm.Potential("gold", pt.switch(pt.eq(grade[known], spec.gold[known]), 0.0, -np.inf))
+
+        if spec.boundaries:
+            factors = [spread(_declare_factor(f, spec.penalty), f.dims) for f in spec.boundaries]
+            votes = reduce(operator.mul, factors)[worker, label]
+            scores = pt.zeros((len(ratings.items), len(flat) - 1))[item].inc(votes)
+            slack = 1 - pt.as_tensor(sides(len(flat)))[grade] * scores
+            pm.Potential("hinge", -2 * spec.hinge_strength * pt.maximum(slack, 0))
+
+    model.crowd_spec = spec
+    model.crowd_names = frozenset(model.named_vars)
+    return model
+
+
+def _declare_factor(factor: Factor, penalty: float) -> Any:
+    if factor.prior == "fixed":
+        return pt.as_tensor(factor.value)
+    sigma = 1.0 if factor.prior == "sphere" else (2 * penalty) ** -0.5
+    value = pm.Normal(factor.variable, 0, sigma, dims=factor.dims, initval=factor.value)
+    if factor.prior == "sphere":
+        return pm.Deterministic(factor.name, value / pt.sqrt((value**2).sum(0)), dims=factor.dims)
+    return value
+
+
+def spec_of(model: pm.Model) -> CrowdSpec:
+    """Return what a model was declared from."""
+    if not hasattr(model, "crowd_spec"):
+        raise InputError("This model has no Gibbs steps. Start from crowdgrade.build_model.")
+    return model.crowd_spec
+
+
+def added_terms(model: pm.Model) -> list[Any]:
+    """Return the random variables and potentials that a user has added to a declared model."""
+    return [x for x in (*model.basic_RVs, *model.potentials) if x.name not in model.crowd_names]
