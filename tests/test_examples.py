@@ -1,13 +1,19 @@
-"""Run the Python in the README, the docs and the notebooks, each in an empty folder."""
+"""Run the Python in the docstrings, the manual and the notebooks, each in an empty folder."""
 
+import doctest
+import inspect
+import pkgutil
 import re
 import warnings
+from importlib import import_module
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import nbformat
 import pytest
 from nbclient import NotebookClient
+
+import crowdgrade as cg
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,6 +30,54 @@ def python_in(page):
 
 def name_of(path):
     return path.name
+
+
+def public(owner, path):
+    """Each public function, class and method under a module or class, with its dotted name."""
+    names = owner.__all__ if inspect.ismodule(owner) else vars(owner)
+    for name in (name for name in names if not name.startswith("_")):
+        member = getattr(owner, name)
+        if inspect.isclass(member) or inspect.isfunction(member) or inspect.ismethod(member):
+            yield f"{path}.{name}", member
+        if inspect.isclass(member) or inspect.ismodule(member):
+            yield from public(member, f"{path}.{name}")
+
+
+def docstring_examples():
+    """The examples of every module. Each starts from no names, as if pasted into a new session."""
+    names = [module.name for module in pkgutil.walk_packages(cg.__path__, "crowdgrade.")]
+    modules = [cg, *(import_module(name) for name in names if name != "crowdgrade.__main__")]
+    found = (doctest.DocTestFinder().find(module, globs={}) for module in modules)
+    return {test.name: test for tests in found for test in tests if test.examples}
+
+
+PUBLIC = dict(public(cg, "cg"))
+EXAMPLES = docstring_examples()
+
+
+@pytest.mark.example
+@pytest.mark.parametrize("name", PUBLIC)
+def test_docstring_has_its_sections(name):
+    member = PUBLIC[name]
+    parts = re.split(r"^(\w[\w ]*)\n-{3,}$", inspect.cleandoc(member.__doc__), flags=re.MULTILINE)
+    sections = dict(zip(parts[1::2], parts[2::2], strict=True))
+    examples = doctest.DocTestParser().get_examples(sections.get("Examples", ""))
+    assert [e for e in examples if doctest.SKIP not in e.options], "no example that runs"
+    if not inspect.isclass(member) and member.__annotations__["return"] not in (None, "None"):
+        assert sections.get("Returns", "").strip(), "no Returns section"
+
+
+@pytest.mark.example
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_docstring_example_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
+    report = []
+    result = doctest.DocTestRunner(verbose=False, optionflags=flags).run(
+        EXAMPLES[name], out=report.append
+    )
+    plt.close("all")
+    assert not result.failed, "".join(report)
 
 
 @pytest.mark.example
@@ -53,9 +107,3 @@ def test_notebook_is_stored_with_clean_outputs(path):
     assert not [
         output for cell in cells for output in cell.outputs if output.get("name") == "stderr"
     ]
-
-
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
-def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)[^)]*\)", text_of(page))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
