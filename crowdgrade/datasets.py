@@ -12,7 +12,7 @@ import pandas as pd
 
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.errors import InputError
-from crowdgrade.io.formats import as_path
+from crowdgrade.io.formats.files import as_path
 from crowdgrade.io.gold import Gold, read_gold
 from crowdgrade.io.reading import read_ratings
 
@@ -38,6 +38,14 @@ class Dataset:
     ratings : Ratings
     gold : pandas.Series or None
         Grades indexed by item, for the items that have one. None if the set has no gold.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import crowdgrade as cg
+    >>> ratings = cg.read_ratings(pd.DataFrame({"item": ["a"], "ann": [1], "bob": [2]}))
+    >>> cg.datasets.Dataset(ratings, pd.Series({"a": 2})).gold.to_dict()
+    {'a': 2}
     """
 
     ratings: Ratings
@@ -45,7 +53,21 @@ class Dataset:
 
 
 def load(folder: str | os.PathLike[str]) -> Dataset:
-    """Read ``labels.csv`` and, if it is there, ``gold.csv`` from a folder."""
+    """Read ``labels.csv`` and, if it is there, ``gold.csv`` from a folder.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import crowdgrade as cg
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "labels.csv").write_text("item ann bob\\na 1 2")
+    ...     len(cg.datasets.load(folder).ratings)
+    2
+    """
     gold = as_path(folder) / "gold.csv"
     return _with_gold(read_ratings(gold.with_name("labels.csv")), gold if gold.exists() else None)
 
@@ -59,6 +81,22 @@ def load_web(folder: str | os.PathLike[str] | None = None) -> Dataset:
         A local copy, holding ``label.csv`` and ``truth.csv`` as published (grades 0 to 4), or
         ``labels.csv`` and ``gold.csv`` (grades 1 to 5). By default the files are downloaded once,
         checked, and kept in the user's cache or in the folder that ``CROWDGRADE_CACHE`` names.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    ``load_web()`` downloads the data. Here a tiny folder stands in for a local copy.
+
+    >>> import pathlib, tempfile
+    >>> import crowdgrade as cg
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "label.csv").write_text("item worker label\\na ann 4")
+    ...     _ = pathlib.Path(folder, "truth.csv").write_text("item truth\\na 4")
+    ...     cg.datasets.load_web(folder).gold.to_dict()
+    {'a': 5}
     """
     place = _download_web() if folder is None else as_path(folder)
     if (place / "labels.csv").exists():

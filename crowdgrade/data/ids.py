@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from natsort import index_natsorted, ns
 
 from crowdgrade.data.arrays import Bools, Ints
 
 _FLOATS = (float, np.floating)
-_NUMBER = re.compile(r"0*([0-9]+)")
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060]")
 
 
@@ -43,12 +43,7 @@ def folded(text: str) -> str:
 
 def natural_order(ids: Iterable[object]) -> Ints:
     """Return the positions that sort ids as people do, with "2" before "10"."""
-    keys = [f"{_NUMBER.sub(_sized, text)}\0{text}" for text in map(id_text, ids)]
-    return np.array(sorted(range(len(keys)), key=keys.__getitem__), dtype=np.intp)
-
-
-def _sized(number: re.Match[str]) -> str:
-    return f"{len(number[1]):04}{number[1]}"
+    return np.array(index_natsorted([*map(id_text, ids)], alg=ns.PRESORT), dtype=np.intp)
 
 
 def distinct(cells: pd.Series) -> tuple[Ints, pd.Index]:

@@ -17,6 +17,6 @@ def check_size(name: str, *, rows: int = 0, cells: int = 0, size: int = 0) -> No
     ]:
         if count > limit:
             raise InputError(
-                f"{name} is past the limit of {limit:,} {unit}. Keep only the item, worker and "
-                "label columns, with a row per label, or split it by item."
+                f"{name} is past the limit of {limit:,} {unit}. Keep only the columns and rows "
+                "that are needed, or split it."
             )

@@ -25,6 +25,15 @@ class Ratings:
         The grades, lowest first.
     notes : tuple of str
         What the reader understood and what it skipped.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import crowdgrade as cg
+    >>> table = pd.DataFrame({"item": "a", "worker": ["bob", "ann"], "label": [3, 1]})
+    >>> ratings = cg.read_ratings(table)
+    >>> len(ratings), list(ratings.workers), list(ratings.scale)
+    (2, ['ann', 'bob'], [1, 2, 3])
     """
 
     items: pd.Index
@@ -45,7 +54,22 @@ class Ratings:
         return "\n".join([size, f"Scale: {' < '.join(map(str, self.scale))}", *self.notes])
 
     def to_frame(self) -> pd.DataFrame:
-        """Return one row for each label, with the columns ``item``, ``worker`` and ``label``."""
+        """List the labels.
+
+        Returns
+        -------
+        DataFrame
+            A row for each label, with the columns ``item``, ``worker`` and ``label``.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import crowdgrade as cg
+        >>> cg.read_ratings(pd.DataFrame({"item": ["a"], "ann": [1], "bob": [2]})).to_frame()
+          item worker label
+        0    a    ann     1
+        1    a    bob     2
+        """
         return pd.DataFrame(
             {
                 "item": self.items[self.item_codes],

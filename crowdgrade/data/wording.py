@@ -1,6 +1,6 @@
 """Phrases that the readers' notes and errors share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import SupportsInt
 
 
@@ -23,8 +23,8 @@ def quote(value: object) -> str:
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
-def some(values: Iterable[object], limit: int = 8) -> str:
+def some(values: Iterable[object], limit: int = 8, show: Callable[[object], str] = quote) -> str:
     """Quote the first few values, and count the rest."""
     values = list(values)
-    shown = ", ".join(map(quote, values[:limit]))
+    shown = ", ".join(map(show, values[:limit]))
     return f"{shown} and {len(values) - limit:,} more" if len(values) > limit else shown

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crowdgrade.data.ids import distinct, id_text, is_blank
+from crowdgrade.data.ids import distinct, find_ids, is_blank
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.scale import BLANK, OFF_SCALE, place_on_scale
 from crowdgrade.data.wording import count, option, quote, some
@@ -59,8 +59,7 @@ def read_gold(source: GoldSource | Gold, ratings: Ratings) -> Gold:
             "Fill in the item, or delete the row."
         )
 
-    position = {id_text(value): i for i, value in enumerate(ratings.items.tolist())}
-    items = np.array([position.get(id_text(value), -1) for value in ids.tolist()])
+    items = find_ids(ratings.items, ids.tolist())
     known = items >= 0
     if not known.any():
         raise InputError(
@@ -96,17 +95,19 @@ def gold_table(source: GoldSource, ratings: Ratings) -> Table:
         cells = pd.DataFrame(list(source.items()), columns=["item", "label"], dtype=object)
         return Table("The gold", cells.set_axis(cells.index + 1), unit="entry")
     table = read_table(source, gold=True)
-    rated = set(map(id_text, ratings.items.tolist()))
     names = table.columns
     if (
         table.unit == "row"
         and len(names) == 2
         and not any(map(columns.role_of, names))
-        and (names[0] in rated or place_on_scale(pd.Series(names[1:]), ratings.scale)[0] >= 0)
+        and (
+            find_ids(ratings.items, names)[0] >= 0
+            or place_on_scale(pd.Series(names[1:]), ratings.scale)[0] >= 0
+        )
     ):
         raise InputError(f"{table.name} has no header row. Add one: item,label.")
     label = _label_column(table)
-    item = _item_columns(table, label, rated)
+    item = _item_columns(table, label, ratings.items)
     ids = columns.ids_from(table, item) if item else table.cells.index.to_series()
     cells = pd.DataFrame({"item": ids.array, "label": columns.column(table, label).array})
     origin = " + ".join(map(quote, item)) or "the index"
@@ -129,7 +130,7 @@ def _label_column(table: Table) -> Hashable:
     return found[0]
 
 
-def _item_columns(table: Table, label: Hashable, rated: set[str]) -> list[Hashable]:
+def _item_columns(table: Table, label: Hashable, rated: pd.Index) -> list[Hashable]:
     """Take the usual column or, since the ratings may have used another, one with their ids."""
     usual = [[name] for name in columns.usual(table.columns, "item")]
     if len(usual) == 1 and columns.plain(usual[0][0]) != "id":
@@ -142,7 +143,7 @@ def _item_columns(table: Table, label: Hashable, rated: set[str]) -> list[Hashab
 
     def matches(names: list[Hashable]) -> int:
         ids = distinct(columns.ids_from(table, names))[1]
-        return len(rated.intersection(map(id_text, ids.tolist())))
+        return int((find_ids(rated, ids.tolist()) >= 0).sum())
 
     joined = [others] if 1 < len(others) < 4 else []
     choices = [*usual, *([name] for name in others), *joined]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Floats
-from crowdgrade.data.ids import id_text
+from crowdgrade.data.ids import find_ids
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.scale import grade_key, place_on_scale
 from crowdgrade.data.wording import count, quote, some
@@ -45,8 +45,7 @@ def read_prior_counts(source: PriorCounts, ratings: Ratings) -> tuple[Floats, tu
             f"{table.locate(int(bad.argmax()))}: prior counts need a grade and a label from the "
             f"scale ({some(ratings.scale)}), and a count of zero or more."
         )
-    position = {id_text(worker): j for j, worker in enumerate(ratings.workers.tolist())}
-    worker = np.array([position.get(id_text(name), -1) for name in cells["worker"].tolist()])
+    worker = find_ids(ratings.workers, cells["worker"].tolist())
     if not (known := worker >= 0).any():
         raise InputError(
             f"{table.name} names none of the workers, who are {some(ratings.workers, 3)}. Spell "

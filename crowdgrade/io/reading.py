@@ -56,10 +56,24 @@ def read_ratings(
     skip_off_scale : bool
         Skip and count the labels that are not on the scale, instead of refusing them.
 
+    Returns
+    -------
+    Ratings
+
     Raises
     ------
     InputError
         If the source is unusable or ambiguous. The message names the place and the remedy.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import crowdgrade as cg
+    >>> table = pd.DataFrame({"essay": ["a", "b"], "ann": [1, 3], "bob": [2, 3]})
+    >>> print(cg.read_ratings(table, wide="workers"))
+    4 labels on 2 items from 2 workers
+    Scale: 1 < 2 < 3
+    Columns: item from 'essay', and 2 workers: 'ann', 'bob'.
     """
     if isinstance(source, Ratings):
         return source

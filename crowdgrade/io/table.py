@@ -29,6 +29,10 @@ class Table:
         """Say where a row is, as the user would look it up."""
         return f"{self.name}, {self.unit} {self.cells.index[position]}"
 
+    def places(self) -> "Table":
+        """Return the table without its cells, to keep only where the rows were."""
+        return replace(self, cells=pd.DataFrame(index=self.cells.index))
+
     def noting(self, *notes: str) -> "Table":
         """Return the table with more notes."""
         return replace(self, notes=(*self.notes, *notes))

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Floats
+from crowdgrade.data.wording import some
 from crowdgrade.errors import InputError
-from crowdgrade.pseudo.notes import listed
 
 
 def kendall_tau(estimate: Any, reference: Any) -> float:
@@ -43,7 +43,7 @@ def _paired(estimate: Any, reference: Any) -> tuple[Floats, Floats]:
         if not (estimate.index.is_unique and reference.index.is_unique):
             raise InputError("A system is named twice. Give each system one score.")
         if len(lone := estimate.index.symmetric_difference(reference.index, sort=False)):
-            raise InputError(f"Only one ranking has {listed(lone)}. Give both the same systems.")
+            raise InputError(f"Only one ranking has {some(lone)}. Give both the same systems.")
         reference = reference[estimate.index]
     message = "Give two lists of finite scores for the same two or more systems."
     try:

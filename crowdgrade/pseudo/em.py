@@ -8,8 +8,8 @@ from scipy import sparse
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.errors import InputError
-from crowdgrade.pseudo.notes import check_whole
 from crowdgrade.pseudo.runs import MAX_SYSTEMS
+from crowdgrade.pseudo.settings import check_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -69,7 +69,7 @@ class EMResult:
         """Plot the step sizes beside the predicted geometric decay."""
         from crowdgrade.pseudo.plots import plot_convergence
 
-        return plot_convergence(self)
+        return plot_convergence(self.step_sizes, self.observed_rate, self.predicted_rate)
 
     def __repr__(self) -> str:
         return (

@@ -1,16 +1,12 @@
 """Plots of a ranking and of the EM's convergence. They leave pyplot's state alone."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from crowdgrade.data.arrays import Floats
 from crowdgrade.display.picture import Picture
-
-if TYPE_CHECKING:
-    from crowdgrade.pseudo.em import EMResult
 
 _LONGEST_NAME = 40
 
@@ -36,20 +32,20 @@ def plot_systems(systems: pd.DataFrame, measure: str, n_judged: int, top: int) -
     return figure
 
 
-def plot_convergence(em: "EMResult") -> Figure:
+def plot_convergence(step_sizes: Floats, observed_rate: float, predicted_rate: float) -> Figure:
     figure = Picture(figsize=(6.4, 4), layout="constrained")
     axes = figure.subplots()
     axes.set(title="Convergence of the EM", xlabel="Step", ylabel="Change in the weights (L1)")
-    moved = np.flatnonzero(em.step_sizes > 1e-15)
+    moved = np.flatnonzero(step_sizes > 1e-15)
     if not len(moved):
         axes.text(0.5, 0.5, "Equal weights are already the limit", ha="center")
         return figure
-    step, size = moved + 1, em.step_sizes[moved]
-    axes.semilogy(step, size, "o", markersize=4, label=f"observed: rate {em.observed_rate:.3f}")
-    if em.predicted_rate > 1e-12:
+    step, size = moved + 1, step_sizes[moved]
+    axes.semilogy(step, size, "o", markersize=4, label=f"observed: rate {observed_rate:.3f}")
+    if predicted_rate > 1e-12:
         # The theorem gives the slope in the limit, so the line goes through the last point.
-        predicted = size[-1] * em.predicted_rate ** (step - step[-1])
-        axes.semilogy(step, predicted, label=f"predicted: |λ₂|/|λ₁| = {em.predicted_rate:.3f}")
+        predicted = size[-1] * predicted_rate ** (step - step[-1])
+        axes.semilogy(step, predicted, label=f"predicted: |λ₂|/|λ₁| = {predicted_rate:.3f}")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend(frameon=False)
     return figure

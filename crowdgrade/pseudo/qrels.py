@@ -10,10 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.wording import some
 from crowdgrade.errors import InputError
-from crowdgrade.pseudo.notes import listed
+from crowdgrade.io.retrieval import QRELS, Rows, read_rows
 from crowdgrade.pseudo.runs import Runs
-from crowdgrade.pseudo.tables import QRELS, Table, read_table
 
 MAX_GRADE = 1_000_000
 
@@ -54,9 +54,10 @@ def read_qrels(qrels: Any, runs: Runs, relevant_from: int, notes: list[str]) -> 
         isinstance(source, str | os.PathLike | pd.DataFrame) for source in qrels
     )
     sources = [] if qrels is None else qrels if several else [qrels]
-    tables = [read_table(source, QRELS, "qrels", notes) for source in sources or [[]]]
-    if sources and (empty := [table.source for table in tables if not len(table.value)]):
-        notes.append(f"There are no judgments in {listed(empty)}.")
+    tables = [read_rows(source, QRELS, "qrels") for source in sources or [[]]]
+    notes += [f"{rows.table.name}: {note}" for rows in tables for note in rows.table.notes]
+    if sources and (empty := [rows.table.name for rows in tables if not len(rows.value)]):
+        notes.append(f"There are no judgments in {some(empty, show=str)}.")
     rows = pd.concat([_graded_rows(table, notes) for table in tables], keys=range(len(tables)))
     rows = _drop_duplicates(rows, tables, notes)
 
@@ -64,10 +65,11 @@ def read_qrels(qrels: Any, runs: Runs, relevant_from: int, notes: list[str]) -> 
     if len(strangers := rows.loc[rows["topic"] < 0, "query_id"].unique()):
         if (rows["topic"] < 0).all():
             raise InputError(
-                f"No topic of {listed(table.source for table in tables)} ({listed(strangers, 3)})"
-                f" is in the runs ({listed(runs.topics, 3)}). Use the same ids: they are text."
+                f"No topic of {some((each.table.name for each in tables), show=str)} "
+                f"({some(strangers, 3)}) is in the runs ({some(runs.topics, 3)}). Use the same "
+                "ids: they are text."
             )
-        notes.append(f"Judged topics that are in no run were left out: {listed(strangers)}.")
+        notes.append(f"Judged topics that are in no run were left out: {some(strangers)}.")
         rows = rows[rows["topic"] >= 0]
 
     candidate = _find_candidates(rows, runs)
@@ -77,7 +79,7 @@ def read_qrels(qrels: Any, runs: Runs, relevant_from: int, notes: list[str]) -> 
     if not retrieved.all():
         notes.append(
             f"{(~retrieved).sum():,} of {len(rows):,} judged documents are in no run: "
-            f"{listed(rows['doc_id'][~retrieved], 3)}. If they should be, check that their ids "
+            f"{some(rows['doc_id'][~retrieved], 3)}. If they should be, check that their ids "
             "are unchanged; spreadsheets drop leading zeros."
         )
     if len(rows) and rows["grade"].max() < relevant_from:
@@ -85,23 +87,23 @@ def read_qrels(qrels: Any, runs: Runs, relevant_from: int, notes: list[str]) -> 
     return Qrels(grade, rows[~retrieved].reset_index(drop=True), relevant_from)
 
 
-def _graded_rows(table: Table, notes: list[str]) -> pd.DataFrame:
-    grade, blank = table.value, np.isnan(table.value)
+def _graded_rows(rows: Rows, notes: list[str]) -> pd.DataFrame:
+    grade, blank = rows.value, np.isnan(rows.value)
     if len(wrong := np.flatnonzero(~blank & ((grade != grade.round()) | (abs(grade) > MAX_GRADE)))):
         raise InputError(
-            f"{table.place(wrong[0])}: the relevance {grade[wrong[0]]:g} is not a grade. "
+            f"{rows.table.locate(wrong[0])}: the relevance {grade[wrong[0]]:g} is not a grade. "
             "Write a small whole number, such as 0 for not relevant and 1 for relevant."
         )
     if blank.any():
         notes.append(
-            f"{table.place(int(blank.argmax()))}: blank relevance ({blank.sum():,} in all). "
+            f"{rows.table.locate(int(blank.argmax()))}: blank relevance ({blank.sum():,} in all). "
             "These documents stay unjudged."
         )
-    ids = {"query_id": table.topic.to_pandas(), "doc_id": table.document.to_pandas()}
+    ids = {"query_id": rows.topic.to_pandas(), "doc_id": rows.document.to_pandas()}
     return pd.DataFrame({**ids, "grade": grade})[~blank]
 
 
-def _drop_duplicates(rows: pd.DataFrame, tables: list[Table], notes: list[str]) -> pd.DataFrame:
+def _drop_duplicates(rows: pd.DataFrame, tables: list[Rows], notes: list[str]) -> pd.DataFrame:
     pair = ["query_id", "doc_id"]
     repeated = rows.duplicated(pair)
     changed = repeated & ~rows.duplicated()
@@ -110,7 +112,7 @@ def _drop_duplicates(rows: pd.DataFrame, tables: list[Table], notes: list[str]) 
         if found.any():
             source, row = found.idxmax()
             notes.append(
-                f"{tables[source].place(row)}: duplicate judgment {finding} "
+                f"{tables[source].table.locate(row)}: duplicate judgment {finding} "
                 f"({found.sum():,} in all). The last one counts."
             )
     return rows.drop_duplicates(pair, keep="last").sort_values(pair)

@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from crowdgrade.data.wording import some
 from crowdgrade.errors import InputError
 from crowdgrade.pseudo.bootstrap import summarise_topics
 from crowdgrade.pseudo.em import EMResult, run_em
 from crowdgrade.pseudo.measures import Judgments, Measure, complete_judgments, score_topics
-from crowdgrade.pseudo.notes import check_choice, check_whole, listed
 from crowdgrade.pseudo.qrels import Qrels, read_qrels
 from crowdgrade.pseudo.relevance import predict_relevance
 from crowdgrade.pseudo.runs import Runs, position_in_topic, read_runs
 from crowdgrade.pseudo.selection import choose_candidates
+from crowdgrade.pseudo.settings import check_choice, check_whole
 from crowdgrade.pseudo.transforms import TRANSFORMS, score_matrix
 
 if TYPE_CHECKING:
@@ -207,7 +208,7 @@ def _keep_judged_topics(
     if not len(judged):
         raise InputError("The method 'judged' needs judgments. Give qrels, or use 'auto'.")
     if len(others := runs.topics.delete(judged)):
-        notes.append(f"Topics with no judgments were left out: {listed(others)}.")
+        notes.append(f"Topics with no judgments were left out: {some(others)}.")
     return table.iloc[:, judged]
 
 

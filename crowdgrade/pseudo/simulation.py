@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from crowdgrade.errors import InputError
-from crowdgrade.pseudo.notes import check_whole
 from crowdgrade.pseudo.runs import MAX_RESULTS
+from crowdgrade.pseudo.settings import check_whole
 
 _DOCUMENTS_PER_RANK = 15
 _RELEVANT_SHARE = 0.025

@@ -56,7 +56,7 @@ def test_suggestions_come_back_as_judgments():
     second.assign(relevance=[1] * 11 + [None]).to_csv("two.csv", index=False)
 
     result = crowdgrade("rank runs --qrels one.csv --qrels two.csv --relevant-from 2 --out out")
-    assert "two.csv, line 13: blank relevance" in result.stderr
+    assert "two.csv, row 13: blank relevance" in result.stderr
     assert "consensus" not in result.stderr
     judged = pd.read_csv("out/judgments.csv").query("judged")
     assert (len(judged), judged["relevance"].sum()) == (23, 6)
@@ -67,7 +67,7 @@ def test_suggestions_come_back_as_judgments():
     [
         ("rank runs bad --out out", "bad, line 2: expected 6 fields"),
         ("suggest runs --qrels bad --out out/next.csv", "bad, line 1: expected 4 fields"),
-        ("rank absent --out out", "Cannot read absent"),
+        ("rank absent --out out", "There is no file absent"),
         ("rank runs --measure F1 --out out", "Unknown measure"),
         ("rank spaced --out out", "'a b' holds a space"),
         ("rank runs --out runs", "among the inputs"),

@@ -117,7 +117,6 @@ def test_guesses_and_omissions_are_reported(read, form, note):
         ("item,worker,label\n", "no rows below its header"),
         ("item,worker,label\na,ann,3\nb,ann,3,5\n", "row 3: 4 cells"),
         ('item,worker,label\na,ann,3\n"b,ann,3\nc,ann,4\n', "row 3: a quoted cell"),
-        (CSV.encode() + "8,Zoë,2\n".encode("cp1252"), "line 5: the text has an unknown or mixed"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\0\0", "Save it as CSV or xlsx"),
         (FORMS["gzip"][:-12], "damaged"),
         (FORMS["xlsx"][:-100], "damaged"),
@@ -137,6 +136,17 @@ def test_broken_files_are_refused_by_name(refusal, content, message):
     found = refusal(content)
     assert "ratings.csv" in found
     assert message in found
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8", "utf-16", "utf-16-le", "utf-32"])
+@pytest.mark.parametrize("name", ["é", "n°1", "ß", "“ÉÀ”", "½€"])
+def test_the_shortest_files_are_decoded_exactly(read, name, encoding):
+    content = f"item,worker,label\na,{name},1".encode(encoding)
+    assert read(content, scale=[1, 2]).labels == [f"a {name} 1"]
+
+
+def test_the_name_of_a_file_does_not_tell_its_compression(read, write):
+    assert read(write(CSV, "ratings.csv.gz")).labels == LABELS
 
 
 def test_a_short_row_is_reported(read):

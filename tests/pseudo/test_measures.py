@@ -114,7 +114,7 @@ def test_tau_ap_averages_over_the_ways_to_break_ties(tied, strict):
 def test_named_scores_are_matched_by_name():
     scores = pd.Series({"a": 1.0, "b": 2.0, "c": 3.0})
     assert pseudo.kendall_tau(scores, scores[::-1]) == pytest.approx(1)
-    with pytest.raises(InputError, match="Only one ranking has c"):
+    with pytest.raises(InputError, match="Only one ranking has 'c'"):
         pseudo.tau_ap(scores, scores[:2])
     with pytest.raises(InputError, match="same two or more systems"):
         pseudo.tau_ap([1, 2], [1, 2, 3])

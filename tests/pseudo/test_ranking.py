@@ -144,7 +144,7 @@ def test_bootstrap_intervals_match_the_standard_error_and_pair_the_topics():
 def test_the_judged_method_leaves_out_unjudged_topics(rank, collection):
     ranking = rank(collection.runs, collection.qrels.query("query_id == 'q2'"), method="judged")
     assert ranking.topic_scores.columns.tolist() == ["q2"]
-    assert "left out: q1, q3" in ranking.notes[-1]
+    assert "left out: 'q1', 'q3'" in ranking.notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crowdgrade import InputError, pseudo
+from crowdgrade.data import limits
 from crowdgrade.pseudo import runs as runs_module
-from crowdgrade.pseudo import text as text_module
 
 RUN = "01 Q0 007 1 2.5 t\n01 Q0 7 2 2.5 t\n01 Q0 d#é 3 -1e-3 t\n1 Q0 NA 1 3 t\n"
 ORDER = [["01", "7"], ["01", "007"], ["01", "d#é"], ["1", "NA"]]
@@ -60,7 +60,8 @@ def human_grades(ranking):
 )
 def test_runs_read_alike_and_in_trec_evals_order(write, content):
     runs = pseudo.read_runs(write(content))
-    assert (in_order(runs), runs.notes) == (ORDER, ())
+    assert in_order(runs) == ORDER
+    assert all("Windows-1252" in note for note in runs.notes)
 
 
 def test_python_objects_read_like_files(write):
@@ -101,8 +102,8 @@ def test_qrels_read_alike(rank, write, content):
         (RUN + "1 Q0 x 2 nan t\n", "line 5: the score 'nan' is not a number"),
         ("1 Q0 x 1 high t\n" + RUN, "line 1: the score 'high'"),
         (QRELS, "line 1: expected 6 fields"),
-        (gzip.compress(RUN.encode())[:-9], "damaged gzip"),
-        (b"PK\x03\x04\x00", "not plain or gzipped text"),
+        (gzip.compress(RUN.encode())[:-9], "damaged"),
+        (b"PK\x03\x04\x00", "damaged"),
         ("", "Give run files"),
     ],
     ids=lambda value: ascii(value[-12:]),
@@ -117,12 +118,12 @@ def test_a_bad_run_is_named_by_file_and_line(write, content, message):
     [
         (RUN, "line 1: expected 4 fields"),
         (QRELS + "1 0 x 0.5\n", "line 4: the relevance 0.5 is not a grade"),
-        (SHEET + "1,x,yes\n", "line 5: the relevance 'yes'"),
-        (SHEET + "1,,1\n", "line 5: the doc_id is blank"),
-        (SHEET + "1,x,y,1\n", "line 5: expected 3 cells"),
-        (SHEET + '1,"x,1\n1,y,1\n', "Check the quotes"),
-        ("query_id,doc_id\n1,x\n", "line 1: the header has no relevance column"),
-        ("q1 0 NA 1\n", r"\(q1\) is in the runs \(01, 1\)"),
+        (SHEET + "1,x,yes\n", "row 5: the relevance 'yes'"),
+        (SHEET + "1,,1\n", "row 5: the doc_id is blank"),
+        (SHEET + "1,x,y,1\n", "row 5: 4 cells"),
+        (SHEET + '1,"x,1\n1,y,1\n', "Close the quote"),
+        ("query_id,doc_id\n1,x\n", "has no relevance column"),
+        ("q1 0 NA 1\n", r"\('q1'\) is in the runs \('01', '1'\)"),
     ],
     ids=lambda value: ascii(value[-12:]),
 )
@@ -153,12 +154,12 @@ def test_a_folder_is_read_and_its_oddities_reported(rank, write, tmp_path):
     assert ranking.systems["rank"].to_dict() == {"plain": 1, "twin.txt": 1, "flat": 3, "empty": 4}
     assert ranking.topic_scores.loc["flat", "1"] == ranking.weights["empty"] == 0
     for finding in (
-        "not read: old",
+        "not read: 'old'",
         "twin.txt.gz, line 5: duplicate document",
-        "score 0: empty",
-        "set the order: flat",
-        "missing ones: flat (1)",
-        "plain = twin.txt",
+        "score 0: 'empty'",
+        "set the order: 'flat'",
+        "missing ones: 'flat' ('1')",
+        "'plain' = 'twin.txt'",
     ):
         assert finding in " ".join(ranking.notes)
 
@@ -168,11 +169,11 @@ def test_oddities_of_qrels_are_reported_and_the_last_grade_counts(rank, write):
     ranking = rank(write(RUN, "run"), [write(QRELS), later])
     assert human_grades(ranking) == GRADES | {"007": 0, "unseen": 1}
     blank, same, conflicting, topics, documents, *_ = ranking.notes
-    assert "later.csv, line 6: blank relevance" in blank
-    assert "later.csv, line 3: duplicate judgment with the same grade" in same
-    assert "later.csv, line 2: duplicate judgment with a conflicting grade" in conflicting
-    assert "left out: 9" in topics
-    assert "in no run: unseen" in documents
+    assert "later.csv, row 6: blank relevance" in blank
+    assert "later.csv, row 3: duplicate judgment with the same grade" in same
+    assert "later.csv, row 2: duplicate judgment with a conflicting grade" in conflicting
+    assert "left out: '9'" in topics
+    assert "in no run: 'unseen'" in documents
 
 
 @pytest.mark.parametrize("content", ["", "query_id,doc_id,relevance\n"])
@@ -185,7 +186,7 @@ def test_unusable_sets_of_runs_are_refused(write, tmp_path):
     (tmp_path / "none").mkdir()
     cases = {
         "Two runs are named 'a'": [write(RUN, "a"), write(RUN, "a.gz")],
-        "Cannot read .*absent": tmp_path / "absent",
+        "no file .*absent": tmp_path / "absent",
         "holds no run files": tmp_path / "none",
         "'system' column": pd.DataFrame({"query_id": [1]}),
         "Name three of them": {"s": pd.DataFrame({"x": [1]})},
@@ -200,8 +201,8 @@ def test_unusable_sets_of_runs_are_refused(write, tmp_path):
 @pytest.mark.parametrize(
     ("module", "limit", "message"),
     [
-        (text_module, "MAX_FILE_BYTES", "MiB of text"),
-        (text_module, "MAX_FILE_LINES", "more than 1 lines"),
+        (limits, "MAX_BYTES", "1 bytes, uncompressed"),
+        (limits, "MAX_ROWS", "limit of 1 rows"),
         (runs_module, "MAX_SYSTEMS", "at most 1"),
         (runs_module, "MAX_RESULTS", "pass 1 results"),
         (runs_module, "MAX_SYSTEM_TOPIC_PAIRS", "2 runs × 2 topics"),

@@ -1,6 +1,8 @@
 """From a file to a table of cells. The content tells the format, whatever the file is called."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -8,10 +10,10 @@ import pandas as pd
 from crowdgrade.data import limits
 from crowdgrade.data.wording import option, some
 from crowdgrade.errors import InputError
-from crowdgrade.io.formats.content import ZIP, as_utf8, read_content
 from crowdgrade.io.formats.delimited import read_delimited
-from crowdgrade.io.formats.qrels import is_qrels, read_qrels
-from crowdgrade.io.formats.records import is_json, read_records
+from crowdgrade.io.formats.files import ZIP, as_path, as_utf8, read_content
+from crowdgrade.io.formats.json_records import is_json, read_records
+from crowdgrade.io.formats.trec import is_qrels, read_qrels
 from crowdgrade.io.formats.workbook import read_workbook
 from crowdgrade.io.table import Table, from_frame
 
@@ -23,7 +25,7 @@ def read_table(
     if isinstance(source, pd.DataFrame):
         table = from_frame(source)
     elif isinstance(source, str | os.PathLike):
-        table = _read_file(as_path(source), sheet, gold, in_folder)
+        table = read_file(as_path(source), partial(_read_text, in_folder=in_folder), sheet, gold)
     else:
         raise InputError(
             f"Cannot read an object of type {type(source).__name__}. Pass a path or a pandas "
@@ -35,12 +37,18 @@ def read_table(
     return table
 
 
-def as_path(source: str | os.PathLike[str]) -> Path:
-    """Return a path with ``~`` expanded."""
-    return Path(os.path.expanduser(source))
+def _read_text(path: Path, data: bytes, in_folder: bool) -> Table:
+    qrels = is_qrels(path, data, expected=in_folder)
+    return read_qrels(path, data) if qrels else read_delimited(str(path), data)
 
 
-def _read_file(path: Path, sheet: str | None, gold: bool, in_folder: bool) -> Table:
+def read_file(
+    path: Path,
+    read_text: Callable[[Path, bytes], Table],
+    sheet: str | None = None,
+    gold: bool = False,
+) -> Table:
+    """Read any format. Text that is not JSON goes to ``read_text``, which knows what to expect."""
     name, data = str(path), read_content(path)
     if data.startswith(ZIP):
         return read_workbook(name, data, sheet, gold=gold)
@@ -52,10 +60,4 @@ def _read_file(path: Path, sheet: str | None, gold: bool, in_folder: bool) -> Ta
         return read_parquet(name, data)
     data, notes = as_utf8(name, data)
     limits.check_size(name, rows=max(data.count(b"\n"), data.count(b"\r")))
-    if is_json(data):
-        table = read_records(name, data)
-    elif is_qrels(path, data, expected=in_folder):
-        table = read_qrels(path, data)
-    else:
-        table = read_delimited(name, data)
-    return table.noting(*notes)
+    return (read_records(name, data) if is_json(data) else read_text(path, data)).noting(*notes)

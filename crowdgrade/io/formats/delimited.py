@@ -3,12 +3,12 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from crowdgrade.data import limits
 from crowdgrade.errors import InputError
-from crowdgrade.io.formats.content import lines_of
+from crowdgrade.io.formats.files import lines_of
 from crowdgrade.io.formats.grid import SAMPLE_ROWS, roles_named, table_from_rows
 from crowdgrade.io.table import Table
 
@@ -16,8 +16,8 @@ _SEPARATORS = "\t;|,"  # a tie goes to the earlier one, since commas are also de
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;|,])"?(?=[\r\n])')
 
 
-def read_delimited(name: str, data: bytes) -> Table:
-    """Read UTF-8 text as a table."""
+def read_delimited(name: str, data: bytes, header: Sequence[str] = ()) -> Table:
+    """Read UTF-8 text as a table. ``header`` names the columns of text that has none."""
     usual_limit = csv.field_size_limit(limits.MAX_BYTES)  # exports carry whole documents in a cell
     try:
         if hint := _EXCEL_HINT.match(data):
@@ -25,7 +25,7 @@ def read_delimited(name: str, data: bytes) -> Table:
         else:
             separator = _find_separator(data[: 1 << 20].decode(errors="ignore").encode())
         limits.check_size(name, cells=data.count(separator.encode()))
-        return table_from_rows(name, _rows(name, data, separator))
+        return table_from_rows(name, _rows(name, data, separator), header=header)
     finally:
         csv.field_size_limit(usual_limit)
 

@@ -60,17 +60,19 @@ def find_header(rows: Sequence[Row]) -> int:
     return best if roles_named(rows[best]) > 1 else header
 
 
-def table_from_rows(name: str, rows: Iterable[Row], *, width: int | None = None) -> Table:
+def table_from_rows(
+    name: str, rows: Iterable[Row], *, width: int | None = None, header: Row = ()
+) -> Table:
     """Find the header and gather the rows below it, numbered as a spreadsheet numbers them.
 
     Rows are cut or padded to ``width``, by default the header's. Cutting off a value is an error.
     """
-    numbered = enumerate(rows, 1)
+    numbered = enumerate(chain([header], rows))
     stripped = ((number, [cell.strip() for cell in row]) for number, row in numbered)
     sample = list(islice((entry for entry in stripped if any(entry[1])), SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{name} is empty. It needs a header row and a row for each label.")
-    top = find_header([row for _, row in sample])
+    top = 0 if header else find_header([row for _, row in sample])
     ragged = width is not None
     width = width or len(sample[top][1])
     numbers, codes, texts, short = _encode(name, chain(sample[top:], numbered), width)

@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from crowdgrade.errors import InputError
-from crowdgrade.io.formats import as_path, read_table
-from crowdgrade.io.formats.qrels import judge_name
+from crowdgrade.io.formats import read_table
+from crowdgrade.io.formats.files import as_path
+from crowdgrade.io.formats.trec import judge_name
 from crowdgrade.io.layouts.exports import recognise
 from crowdgrade.io.layouts.folder import folder_labels
 from crowdgrade.io.layouts.long import long_labels

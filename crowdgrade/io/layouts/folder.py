@@ -10,16 +10,14 @@ from crowdgrade.data import limits
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.columns import plain, role_of
-from crowdgrade.io.formats.qrels import judge_name
+from crowdgrade.io.formats.files import entries_of
+from crowdgrade.io.formats.trec import judge_name
 from crowdgrade.io.table import Labels
 
 
 def folder_labels(folder: Path, read: Callable[[Path], Labels]) -> Labels:
     """Join the labels of a folder's files, in the order of their names."""
-    try:
-        entries = sorted(p for p in folder.iterdir() if not p.name.startswith((".", "~$")))
-    except OSError as error:
-        raise InputError(f"Cannot read {folder}: {error.strerror}. Check the path.") from error
+    entries = entries_of(folder)
     files = [path for path in entries if path.name == "labels.csv"] or [
         path for path in entries if not path.is_dir() and not _is_aside(path)
     ]
@@ -59,4 +57,4 @@ def folder_labels(folder: Path, read: Callable[[Path], Labels]) -> Labels:
 
 def _is_aside(path: Path) -> bool:
     stem = plain(path.name.split(".")[0])
-    return role_of(stem) == "gold" or stem in ("readme", "license", "licence", "thumbs", "desktop")
+    return role_of(stem) == "gold" or stem in ("readme", "license", "licence")

@@ -1,13 +1,18 @@
-"""TREC qrels as one judge's labels: ``q49 0 p3659 3`` grades the item ``q49:p3659``."""
+"""TREC's files, whose fields are parted by blanks: ``q49 0 p3659 3``."""
 
 import re
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from crowdgrade.data.wording import quote
 from crowdgrade.errors import InputError
-from crowdgrade.io.formats.content import lines_of
+from crowdgrade.io.formats.files import lines_of
 from crowdgrade.io.formats.grid import roles_named
 from crowdgrade.io.table import Table
 
@@ -22,6 +27,32 @@ def judge_name(path: Path) -> str:
     return _SUFFIXES.sub("", path.name)
 
 
+def first_lines(data: bytes, n: int) -> list[str]:
+    """Return the first lines that are neither blank nor comments."""
+    lines = (line.strip() for line in lines_of(data))
+    return list(islice((line for line in lines if line and not line.startswith("#")), n))
+
+
+def read_fields(name: str, data: bytes, fields: Sequence[str], skip: int = 0) -> Table:
+    """Read lines that each hold these fields, less comments and the first ``skip`` lines."""
+    data = re.sub(rb"\r+\n|\r", b"\n", data) if b"\r" in data else data
+    text = pa.array(
+        [data if data.isascii() else data.replace(b"\xc2\xa0", b" ")], pa.large_string()
+    )
+    lines = pc.ascii_trim_whitespace(pc.split_pattern(text, "\n").flatten())
+    rows = np.flatnonzero(pc.and_not(pc.not_equal(lines, ""), pc.starts_with(lines, "#")))[skip:]
+    split = pc.ascii_split_whitespace(lines, max_splits=len(fields))
+    if len(wrong := rows[pc.list_value_length(split).to_numpy()[rows] != len(fields)]):
+        raise InputError(
+            f"{name}, line {wrong[0] + 1}: expected {len(fields)} fields, found "
+            f"{quote(lines[wrong[0]])}. Mend or remove it: a line reads '{' '.join(fields)}', "
+            "with no spaces inside a field."
+        )
+    starts = split.offsets.to_numpy()[rows]
+    cells = pa.table([split.values.take(starts + i) for i in range(len(fields))], list(fields))
+    return Table(name, cells.to_pandas(types_mapper=pd.ArrowDtype).set_axis(rows + 1), unit="line")
+
+
 def is_qrels(path: Path, data: bytes, *, expected: bool) -> bool:
     """Recognise qrels. Unless they are ``expected``, the second field must be 0 or Q0."""
     start = data[: 1 << 16].decode(errors="ignore").splitlines()
@@ -33,7 +64,7 @@ def is_qrels(path: Path, data: bytes, *, expected: bool) -> bool:
 
 
 def read_qrels(path: Path, data: bytes) -> Table:
-    """Read qrels as the columns ``item``, ``worker`` and ``label``."""
+    """Read qrels as one judge's labels: ``q49 0 p3659 3`` grades the item ``q49:p3659``."""
     rows = {}
     for number, line in enumerate(lines_of(data), 1):
         if not _is_judgment(line):

@@ -1,15 +1,8 @@
-"""Wording shared by the messages of this package."""
+"""Checks of the settings that callers pass."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from crowdgrade.errors import InputError
-
-
-def listed(names: Iterable[object], most: int = 5) -> str:
-    """Join the first few names, and count the rest."""
-    texts = [str(name) for name in names]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
 
 
 def check_choice(setting: str, value: object, choices: Collection[str]) -> None:

@@ -1,0 +1,178 @@
+"""Runs and qrels, as rows of a topic, a document and a number."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from crowdgrade.data.arrays import Floats
+from crowdgrade.data.scale import grade_key, is_no_answer, is_number
+from crowdgrade.data.wording import quote, some
+from crowdgrade.errors import InputError
+from crowdgrade.io.columns import plain
+from crowdgrade.io.formats import read_file
+from crowdgrade.io.formats.delimited import read_delimited
+from crowdgrade.io.formats.files import as_path, entries_of
+from crowdgrade.io.formats.trec import first_lines, read_fields
+from crowdgrade.io.table import Table
+
+RUN = ("query_id", "Q0", "doc_id", "rank", "score", "tag")
+QRELS = ("query_id", "iteration", "doc_id", "relevance")
+_NAMES = {
+    "query_id": ("queryid", "qid", "topicid", "topic", "query"),
+    "doc_id": ("docid", "docno", "documentid", "corpusid", "pid", "document", "doc"),
+    "score": ("score", "sim"),
+    "relevance": (  # in order of preference
+        "relevance",
+        "rel",
+        "relevant",
+        "grade",
+        "label",
+        "judgment",
+        "judgement",
+        "score",
+    ),
+}
+
+
+class Rows(NamedTuple):
+    """One source. ``value`` is NaN for a blank grade, and ``table`` says where each row was."""
+
+    topic: pa.Array
+    document: pa.Array
+    value: Floats
+    table: Table
+
+
+def read_rows(source: Any, fields: tuple[str, ...], name: str) -> Rows:
+    """Read a path, a DataFrame, ``{topic: {document: number}}`` or named tuples.
+
+    ``fields`` is ``RUN`` or ``QRELS``. ``name`` stands in messages for what is not a file.
+    """
+    wanted = [field for field in fields if field in _NAMES]
+    if isinstance(source, str | os.PathLike):
+        table = read_file(as_path(source), read_text=partial(_read_text, fields))
+    else:
+        table = _as_table(source, wanted, name)
+    if not len(table.cells):
+        table = Table(table.name, pd.DataFrame(columns=wanted), unit=table.unit)
+    found = _find_columns(table.columns, wanted)
+    if missing := [field for field in wanted if field not in found]:
+        raise InputError(
+            f"{table.name} has no {' or '.join(missing)} column among {some(table.columns)}. "
+            f"Name three of them query_id, doc_id and {wanted[2]}."
+        )
+    topic, document = (_as_text(table.cells.iloc[:, found[field]]) for field in wanted[:2])
+    for field, ids in (("query_id", topic), ("doc_id", document)):
+        if (row := pc.index(ids, "").as_py()) >= 0:
+            raise InputError(f"{table.locate(row)}: the {field} is blank. Fill it in.")
+    value = _numbers(table, found[wanted[2]], wanted[2])
+    return Rows(topic, document, value, table.places())
+
+
+def _find_columns(header: Iterable[object], wanted: Iterable[str]) -> dict[str, int]:
+    names = [plain(name) for name in header]
+    return {f: names.index(n) for f in wanted for n in _NAMES.get(f, ())[::-1] if n in names}
+
+
+def _read_text(fields: tuple[str, ...], path: Path, data: bytes) -> Table:
+    """TREC's fields are parted by blanks. Anything else is a spreadsheet, with a header or not."""
+    top = first_lines(data, 20)
+    if any(len(_find_columns(re.split("[,;\t|]", line), fields)) > 1 for line in top):
+        return read_delimited(str(path), data)
+    if top and (len(top[0].split()) == 1 or top[0].startswith('"')):
+        return read_delimited(str(path), data, header=fields)
+    first = top[0].split() if top else []
+    if len(_find_columns(first, fields)) == 3:
+        return read_fields(str(path), data, first, skip=1)
+    headed = len(top) > 1 and len(first) == len(fields) and not any(map(is_number, first))
+    table = read_fields(str(path), data, fields, skip=headed)
+    return table.noting("Took the first line for a header, and skipped it.") if headed else table
+
+
+def _as_table(source: Any, wanted: list[str], name: str) -> Table:
+    try:
+        if isinstance(source, Mapping):
+            rows = [(topic, *pair) for topic, pairs in source.items() for pair in pairs.items()]
+            source = pd.DataFrame(rows, columns=wanted)
+        cells = source if isinstance(source, pd.DataFrame) else pd.DataFrame(list(source))
+    except (AttributeError, TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot read {name} from a {type(source).__name__}. Give a path, or a DataFrame "
+            f"with the columns query_id, doc_id and {wanted[2]}."
+        ) from error
+    return Table(name, cells.set_axis(range(1, len(cells) + 1)))
+
+
+def _as_text(column: pd.Series) -> pa.Array:
+    try:
+        array = pa.array(column, from_pandas=True).cast(pa.large_string())
+    except (pa.ArrowException, OverflowError):  # mixed types
+        array = pa.array(column.astype("string"), pa.large_string())
+    array = array.fill_null("")
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _numbers(table: Table, position: int, field: str) -> Floats:
+    cells = table.cells.iloc[:, position]
+    try:
+        value = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except (pa.ArrowException, OverflowError):
+        text = pc.replace_substring(pc.replace_substring(_as_text(cells), "−", "-"), ",", ".")
+        value = pd.to_numeric(text.to_pandas(), errors="coerce").to_numpy(float, na_value=np.nan)
+    unread = np.flatnonzero(np.isnan(value))
+    for row, cell in zip(unread.tolist(), _as_text(cells.iloc[unread]).to_pylist(), strict=True):
+        if field == "score" or not is_no_answer(grade_key(cell), numeric=True):
+            raise InputError(
+                f"{table.locate(row)}: the {field} {quote(cell)} is not a number. Write one in "
+                "digits, or remove the line."
+            )
+    return value
+
+
+def name_runs(runs: Any, notes: list[str]) -> dict[str, Any]:
+    """Return each system's source, from paths, folders, a mapping or one DataFrame."""
+    if isinstance(runs, pd.DataFrame):
+        if "system" not in runs or runs["system"].isna().any():
+            raise InputError(
+                "One DataFrame of runs needs a 'system' column with no blanks. "
+                "Add it, or pass {name: DataFrame}. A plain score matrix goes to run_em."
+            )
+        runs = dict(iter(runs.groupby("system", observed=True, sort=False)))
+    if isinstance(runs, Mapping):
+        pairs = [(str(name), run) for name, run in runs.items()]
+    else:
+        paths = [runs] if isinstance(runs, str) or not isinstance(runs, Iterable) else list(runs)
+        if not all(isinstance(path, str | os.PathLike) for path in paths):
+            raise InputError(
+                "Give runs as paths, as {name: DataFrame} or as one DataFrame with a 'system' "
+                "column. A plain score matrix goes to run_em."
+            )
+        files = [file for path in paths for file in _files_in(as_path(path), notes)]
+        names = (os.fsencode(file.name).decode(errors="replace") for file in files)
+        pairs = [(name.removesuffix(".gz"), file) for name, file in zip(names, files, strict=True)]
+    sources: dict[str, Any] = {}
+    for name, source in pairs:
+        if name in sources:
+            both = f" ({sources[name]} and {source})" if isinstance(source, Path) else ""
+            raise InputError(f"Two runs are named {name!r}{both}. Rename or leave out one.")
+        sources[name] = source
+    return sources
+
+
+def _files_in(path: Path, notes: list[str]) -> list[Path]:
+    if not os.path.isdir(path):
+        return [path]
+    entries = entries_of(path)
+    if folders := [entry.name for entry in entries if entry.is_dir()]:
+        notes.append(f"Folders inside {path} were not read: {some(folders)}.")
+    if not (files := [entry for entry in entries if not entry.is_dir()]):
+        raise InputError(f"The folder {path} holds no run files. Give the folder that does.")
+    return files
