@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crowdgrade import datasets, pseudo
-    from crowdgrade.api import build_model, fit
+    from crowdgrade.api import build_model, fit, load
     from crowdgrade.comparison import Comparison, compare
     from crowdgrade.crowdkit import CrowdGrade
     from crowdgrade.data.ratings import Ratings
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from crowdgrade.inference.diagnosis import Diagnosis
     from crowdgrade.inference.steps import gibbs_steps
     from crowdgrade.io.reading import read_ratings
-    from crowdgrade.results.fit import Fit, load
+    from crowdgrade.results.fit import Fit
 
 __version__ = "0.1.0"
 __all__ = [
@@ -52,7 +52,7 @@ _HOMES = {
     "compare": "comparison",
     "fit": "api",
     "gibbs_steps": "inference.steps",
-    "load": "results.fit",
+    "load": "api",
     "read_ratings": "io.reading",
     "simulate": "data.simulation",
 }

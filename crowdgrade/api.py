@@ -1,9 +1,10 @@
-"""The two ways in: :func:`fit` does everything, and :func:`build_model` hands over to PyMC."""
+"""The ways in: :func:`fit`, :func:`load`, and :func:`build_model`, which hands over to PyMC."""
 
 import json
 import math
+import os
 import time
-from dataclasses import asdict
+from inspect import signature
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +14,13 @@ from crowdgrade import __version__
 from crowdgrade.errors import InputError
 from crowdgrade.inference.compiling import compile_notice
 from crowdgrade.inference.conditionals import check_boundaries
-from crowdgrade.inference.schedule import plan
 from crowdgrade.io.gold import GoldSource, read_gold
+from crowdgrade.io.netcdf import read_tree
 from crowdgrade.io.prior_counts import PriorCounts, read_prior_counts
 from crowdgrade.io.reading import read_ratings
 from crowdgrade.methods import layout
-from crowdgrade.methods.bayesian import estimate_baseline, estimate_bayesian
-from crowdgrade.methods.registry import BAYESIAN, check_model
-from crowdgrade.methods.variants import choose_variant
+from crowdgrade.methods.interface import Request
+from crowdgrade.methods.registry import find_method
 from crowdgrade.models.decisions import check_grade_rule
 from crowdgrade.results.fit import Fit
 
@@ -79,47 +79,79 @@ def fit(
     random_seed : int or None
         None picks a seed, which is then in ``Fit.settings``.
     progressbar : bool
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> import crowdgrade as cg
+    >>> crowd = cg.simulate(60, 8, scale=4)
+    >>> fit = cg.fit(crowd.ratings, gold=crowd.truth[:20], progressbar=False)
+    >>> int(fit.items["gold"].sum())
+    20
     """
-    started = time.perf_counter()
-    check_model(model)
-    grade_by = grade_by or ("median" if model == "auto" else "mode")
-    check_grade_rule(grade_by)
-    check_boundaries(boundaries)
-    strengths = _check_strengths(penalty=penalty, hinge_strength=hinge_strength)
-    seed = _check_seed(random_seed)
+    given = dict(locals())
+    return run(prepare(given.pop("ratings"), given.pop("gold"), **given))
+
+
+def prepare(ratings: Any, gold: GoldSource, **given: Any) -> Request:
+    """Read the input and check the settings, which default to those of :func:`fit`."""
+    if unknown := [name for name in given if name not in SETTINGS]:
+        raise InputError(f"There is no setting {unknown[0]!r}. A fit takes {', '.join(SETTINGS)}.")
+    settings = SETTINGS | given
+    method = find_method(settings["model"])
+    settings["grade_by"] = settings["grade_by"] or method.grade_by
+    check_grade_rule(settings["grade_by"])
+    check_boundaries(settings["boundaries"])
+    settings |= {name: _check_strength(name, settings[name]) for name in _STRENGTHS}
+    settings["random_seed"] = _check_seed(settings["random_seed"])
     ratings = read_ratings(ratings)
-    schedule = plan(
-        ratings, model, draws=draws, tune=tune, chains=chains, cores=cores, sweeps=sweeps
-    )
     known = read_gold(gold, ratings)
-    counts, notes = read_prior_counts(prior_counts, ratings)
+    counts, notes = read_prior_counts(settings["prior_counts"], ratings)
+    request = Request(ratings, known.codes, counts, settings, (*known.notes, *notes))
+    method.check(request)
+    return request
 
-    rng = np.random.default_rng(seed)
-    settings: dict[str, Any] = {"model": model, "grade_by": grade_by, "random_seed": seed}
-    if model in BAYESIAN:
-        variant = choose_variant(model, ratings, known.codes, counts, **strengths)
-        groups, warnings = estimate_bayesian(
-            variant, schedule, rng, boundaries=boundaries, progressbar=progressbar
-        )
-        notes += tuple(warnings)
-        settings |= {
-            "kind": variant.kind,
-            "boundaries": boundaries,
-            **strengths,
-            **asdict(schedule),
-        }
-    elif prior_counts is not None:
-        raise InputError(f"{model} takes no prior counts. Use one of {', '.join(BAYESIAN)}.")
-    else:
-        groups, settings["converged"] = estimate_baseline(model, ratings, known.codes, counts, rng)
 
-    settings["seconds"] = time.perf_counter() - started
+def run(request: Request) -> Fit:
+    """Fit a request that :func:`prepare` has checked."""
+    settings = {name: request.settings[name] for name in ("model", "grade_by", "random_seed")}
+    method, started = find_method(settings["model"]), time.perf_counter()
+    outcome = method.fit(request, np.random.default_rng(settings["random_seed"]))
+    settings |= outcome.settings | {"seconds": time.perf_counter() - started}
+    notes = {"ratings": request.ratings.notes, "fit": request.notes + outcome.notes}
     attrs = {
         "crowdgrade_version": __version__,
         "settings": json.dumps(settings),
-        "notes": json.dumps({"ratings": ratings.notes, "fit": [*known.notes, *notes]}),
+        "notes": json.dumps(notes),
     }
-    return Fit(layout.assemble(ratings, groups, attrs))
+    return Fit(layout.assemble(request.ratings, outcome.groups, attrs))
+
+
+SETTINGS = {
+    p.name: p.default for p in signature(fit).parameters.values() if p.kind is p.KEYWORD_ONLY
+}
+_STRENGTHS = ("penalty", "hinge_strength")
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Open a fit that :meth:`Fit.save` or ``crowdgrade fit`` wrote, in any release so far.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> import crowdgrade as cg
+    >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em")
+    >>> fit.save("fit.nc")
+    >>> cg.load("fit.nc").items.equals(fit.items)
+    True
+    """
+    return Fit(read_tree(path))
 
 
 @compile_notice()
@@ -137,22 +169,29 @@ def build_model(
     The arguments are as for :func:`fit`. The concentrations α and β are the data variables
     ``worker_concentration`` and ``item_concentration``, which start at one: ``pm.set_data`` can
     give them the values that a fit has tuned.
+
+    Returns
+    -------
+    pymc.Model
+
+    Examples
+    --------
+    >>> import crowdgrade as cg
+    >>> model = cg.build_model(cg.simulate(60, 8, scale=4).ratings, "dawid-skene")
+    >>> [variable.name for variable in model.free_RVs]
+    ['confusion', 'item_difficulty', 'true_grade']
     """
     from crowdgrade.models.crowd.declaration import declare
 
-    check_model(model, BAYESIAN)
-    strengths = _check_strengths(penalty=penalty, hinge_strength=hinge_strength)
-    ratings = read_ratings(ratings)
-    known, (counts, _) = read_gold(gold, ratings), read_prior_counts(prior_counts, ratings)
-    return declare(choose_variant(model, ratings, known.codes, counts, **strengths).spec)
+    settings = {"prior_counts": prior_counts, "penalty": penalty, "hinge_strength": hinge_strength}
+    return declare(find_method(model).specify(prepare(ratings, gold, model=model, **settings)))
 
 
-def _check_strengths(**given: Any) -> dict[str, float]:
-    for name, value in given.items():
-        usable = isinstance(value, Real) and math.isfinite(value) and not value < 0
-        if not usable or (name == "penalty" and value == 0):
-            raise InputError(f"{name} must be a positive number, not {value!r}.")
-    return {name: float(value) for name, value in given.items()}
+def _check_strength(name: str, value: Any) -> float:
+    usable = isinstance(value, Real) and math.isfinite(value) and not value < 0
+    if not usable or (name == "penalty" and value == 0):
+        raise InputError(f"{name} must be a positive number, not {value!r}.")
+    return float(value)
 
 
 def _check_seed(seed: Any) -> int:

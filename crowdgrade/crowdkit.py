@@ -1,6 +1,5 @@
 """An estimator with crowd-kit's conventions, so that switching is one line."""
 
-import inspect
 import warnings
 from collections.abc import Iterable
 from typing import Any, Self
@@ -8,13 +7,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from crowdgrade.api import fit
-from crowdgrade.data.ids import id_text
+from crowdgrade.api import SETTINGS, fit
+from crowdgrade.data.ids import find_ids
 from crowdgrade.data.scale import place_on_scale
 from crowdgrade.data.wording import some
 from crowdgrade.errors import InputError
 from crowdgrade.io.reading import read_ratings
-from crowdgrade.methods.registry import check_model
+from crowdgrade.methods.registry import find_method
 from crowdgrade.models.decisions import choose_grades
 from crowdgrade.results.fit import Fit
 
@@ -47,6 +46,13 @@ class CrowdGrade:
         The chance of each (worker, label) in the rows, given the true grade in the columns.
     fit_ : Fit
         Everything else: intervals, diagnosis, plots and prediction.
+
+    Examples
+    --------
+    >>> import crowdgrade as cg
+    >>> data = cg.simulate(60, 8, scale=4).ratings.to_frame().rename(columns={"item": "task"})
+    >>> cg.CrowdGrade("ds-em").fit(data).labels_.name
+    'agg_label'
     """
 
     labels_: pd.Series
@@ -58,11 +64,9 @@ class CrowdGrade:
     def __init__(
         self, model: str = "auto", scale: Iterable[object] | None = None, **fit_settings: Any
     ) -> None:
-        check_model(model)
-        parameters = inspect.signature(fit).parameters.values()
-        allowed = [p.name for p in parameters if p.kind is p.KEYWORD_ONLY]
-        if unknown := [name for name in fit_settings if name not in allowed]:
-            choices = ", ".join(["scale", *allowed])
+        find_method(model)
+        if unknown := [name for name in fit_settings if name not in SETTINGS]:
+            choices = ", ".join(["scale", *SETTINGS])
             raise InputError(f"CrowdGrade has no setting {unknown[0]!r}. It takes {choices}.")
         self.model, self.scale, self.fit_settings = model, scale, fit_settings
 
@@ -71,19 +75,55 @@ class CrowdGrade:
 
         ``true_labels``, indexed by task, are the ``gold`` of :func:`fit`: those tasks keep their
         grades, inform the estimates of the workers, and calibrate the other tasks.
+
+        Returns
+        -------
+        CrowdGrade
+            The estimator itself.
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> data = cg.simulate(60, 8, scale=4).ratings.to_frame().rename(columns={"item": "task"})
+        >>> len(cg.CrowdGrade("ds-em").fit(data).skills_)
+        8
         """
         self._fit(data, true_labels)
         return self
 
     def fit_predict(self, data: pd.DataFrame, true_labels: pd.Series | None = None) -> pd.Series:
-        """Fit, and return ``labels_``."""
+        """Fit, and return ``labels_``.
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> data = cg.simulate(60, 8, scale=4).ratings.to_frame().rename(columns={"item": "task"})
+        >>> len(cg.CrowdGrade("ds-em").fit_predict(data))
+        60
+        """
         self._fit(data, true_labels)
         return self.labels_
 
     def fit_predict_proba(
         self, data: pd.DataFrame, true_labels: pd.Series | None = None
     ) -> pd.DataFrame:
-        """Fit, and return ``probas_``."""
+        """Fit, and return ``probas_``.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> data = cg.simulate(60, 8, scale=4).ratings.to_frame().rename(columns={"item": "task"})
+        >>> cg.CrowdGrade("ds-em").fit_predict_proba(data).shape
+        (60, 4)
+        """
         self._fit(data, true_labels)
         return self.probas_
 
@@ -129,8 +169,7 @@ def _check_frame(data: Any) -> None:
 def _ids_as_given(column: pd.Series, ids: pd.Index) -> pd.Index:
     """Return the column's own values, in the order of ``ids``."""
     given = pd.Index(column.drop_duplicates(), tupleize_cols=False)
-    position = {id_text(value): i for i, value in enumerate(given.tolist())}
-    return given[[position[id_text(value)] for value in ids.tolist()]]
+    return given[find_ids(given, ids)]
 
 
 def _grades_as_given(column: pd.Series, scale: pd.Index) -> pd.Index:

@@ -9,7 +9,7 @@ import click
 from crowdgrade.cli.grading import PATH, out_option, sampler_options
 from crowdgrade.cli.reading import reading_options
 from crowdgrade.io.output import protect_inputs, staged_folder, write_csv
-from crowdgrade.methods.registry import MODELS, check_model
+from crowdgrade.methods.registry import MODELS
 
 _OUTPUTS = ("comparison.csv", "differences.csv", "disagreements.csv", "comparison.png")
 
@@ -42,8 +42,6 @@ def compare(
     import crowdgrade as cg
 
     names = [name.strip() for name in models.split(",")]
-    for name in names:
-        check_model(name)
     protect_inputs([out / name for name in _OUTPUTS], labels, gold)
     with staged_folder(out) as folder:
         ratings = cg.read_ratings(labels, **reading)

@@ -89,14 +89,14 @@ def fit(
 def predict(saved: Path, labels: Path, out: Path, reading: dict[str, Any]) -> None:
     """Grade the new items in LABELS with a saved FIT, without refitting. Writes items.csv."""
     import crowdgrade as cg
-    from crowdgrade.inference.prediction import match_workers
+    from crowdgrade.data.ids import find_ids
 
     protect_inputs([out / "items.csv"], saved, labels)
     with staged_folder(out) as folder:
         result = cg.load(saved)
         ratings = cg.read_ratings(labels, **{"scale": result.ratings.scale.tolist(), **reading})
         click.echo(ratings)
-        if unseen := (match_workers(result.ratings, ratings) < 0).sum():
+        if unseen := (find_ids(result.ratings.workers, ratings.workers) < 0).sum():
             click.echo(f"Workers new to the fit, each taken to be average: {unseen:,}.")
         write_csv(result.predict(ratings).reset_index(), folder / "items.csv")
     click.echo(f"Wrote {out / 'items.csv'}")
@@ -145,7 +145,7 @@ def _write_fit(result: "Fit", folder: Path) -> None:
 
 
 def _summarise(result: "Fit", out: Path) -> None:
-    from crowdgrade.display.report.verdict import judge
+    from crowdgrade.results.verdict import judge
 
     verdict = judge(result)
     lines = (

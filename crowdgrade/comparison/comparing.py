@@ -1,6 +1,5 @@
 """The way in: :func:`compare` checks the request, runs the fits and tabulates them."""
 
-import inspect
 from collections.abc import Iterable
 from concurrent.futures import Executor
 from functools import partial
@@ -8,18 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from crowdgrade.api import fit
+from crowdgrade.api import prepare
 from crowdgrade.comparison import jobs, measures, tables
 from crowdgrade.comparison.result import Comparison
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import per_item
 from crowdgrade.errors import InputError
-from crowdgrade.inference.schedule import plan
 from crowdgrade.io.gold import GoldSource, read_gold
 from crowdgrade.io.reading import read_ratings
-from crowdgrade.methods.registry import BAYESIAN, check_model
-
-_SCHEDULE = ("draws", "tune", "chains", "cores", "sweeps")
+from crowdgrade.methods.registry import find_method
 
 
 def compare(
@@ -51,6 +47,18 @@ def compare(
         Seeds every fit, the choice of labels to withhold, and the intervals.
     **fit_settings
         Passed to :func:`fit` for every model: ``draws``, ``sweeps``, ``grade_by`` and so on.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> import crowdgrade as cg
+    >>> crowd = cg.simulate(60, 8, scale=4)
+    >>> result = cg.compare(crowd.ratings, ["majority", "ds-em"], crowd.truth)
+    >>> list(result.table.index)
+    ['majority', 'ds-em']
     """
     names = _check_models(models)
     ratings = read_ratings(ratings)
@@ -88,7 +96,7 @@ def _check_models(models: Iterable[str]) -> list[str]:
         raise InputError(f"models must be a list, such as ['rank1', 'full-rank'], not {models!r}.")
     names = list(models)
     for name in names:
-        check_model(name)
+        find_method(name)
     if len(set(names)) < max(len(names), 2):
         given = ", ".join(names) or "none"
         raise InputError(f"Name two or more models to compare, each once. Given: {given}.")
@@ -97,19 +105,7 @@ def _check_models(models: Iterable[str]) -> list[str]:
 
 def _check_settings(ratings: Ratings, models: list[str], given: dict[str, Any]) -> dict[str, Any]:
     """Refuse now what any of the fits would refuse later, and settle the seed."""
-    defaults = {
-        name: parameter.default
-        for name, parameter in inspect.signature(fit).parameters.items()
-        if parameter.kind is parameter.KEYWORD_ONLY and name != "model"
-    }
-    if unknown := sorted(given.keys() - defaults.keys()):
-        choices = ", ".join(["models", "gold", "executor", *defaults])
-        raise InputError(f"compare has no setting {unknown[0]!r}. It takes {choices}.")
-    settings = defaults | given
-    for model in models:
-        if settings["prior_counts"] is not None and model not in BAYESIAN:
-            raise InputError(f"{model} takes no prior counts. Leave out one or the other.")
-        plan(ratings, model, **{name: settings[name] for name in _SCHEDULE})
-    trial: dict[str, Any] = settings | {"model": "majority", "prior_counts": None}
-    vote = fit(ratings, **trial)  # the quickest fit checks the other settings
-    return settings | {"random_seed": vote.settings["random_seed"]}
+    if "model" in given:
+        raise InputError("compare has no setting 'model'. It takes models, a list.")
+    requests = [prepare(ratings, None, model=model, **given) for model in models]
+    return given | {"random_seed": requests[0].settings["random_seed"]}

@@ -6,7 +6,6 @@ Neither takes gold. Each carries its own seed, so it does not matter where or wh
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +15,6 @@ from crowdgrade.comparison.loo import Loo, leave_one_out
 from crowdgrade.data.arrays import Bools, Floats
 from crowdgrade.data.ratings import Ratings, keep_labels
 from crowdgrade.data.tallies import per_item
-from crowdgrade.methods.registry import BAYESIAN
-from crowdgrade.results.draws import draws_of
 from crowdgrade.results.fit import Fit
 
 _WITHHELD_SHARE = 0.2
@@ -52,10 +49,8 @@ def withhold(ratings: Ratings, rng: np.random.Generator) -> Bools:
 
 def fit_whole(ratings: Ratings, model: str, settings: dict[str, Any]) -> Whole:
     with _TURN:
-        if model in BAYESIAN:
-            import_module("crowdgrade.inference.running")  # before the fit starts its clock
         result = fit(ratings, model=model, **settings)
-        return Whole(result, leave_one_out(result.idata))
+        return Whole(result, leave_one_out(result._extras.log_density, len(ratings.items)))
 
 
 def refit(ratings: Ratings, withheld: Bools, model: str, settings: dict[str, Any]) -> Refit:
@@ -63,7 +58,7 @@ def refit(ratings: Ratings, withheld: Bools, model: str, settings: dict[str, Any
     with _TURN:
         result = fit(keep_labels(ratings, ~withheld), model=model, **settings)
     unseen = keep_labels(ratings, withheld)
-    confusion = draws_of(result.idata, result.ratings).confusion.mean(axis=0, dtype=float)
+    confusion = result._mean_confusion
     grades = result.model_probabilities.to_numpy()[unseen.item_codes]
     chances = (grades * confusion[unseen.worker_codes, :, unseen.grade_codes]).sum(axis=1)
     return Refit(result.probabilities.to_numpy(), per_item(unseen, np.log(chances)))

@@ -9,7 +9,7 @@ import xarray as xr
 from arviz_stats.base import array_stats
 
 from crowdgrade.data.arrays import Floats
-from crowdgrade.inference.prediction import spaced
+from crowdgrade.data.tallies import spaced
 
 MOST_ITEMS = 5_000  # ArviZ smooths one item at a time
 _FEWEST_DRAWS = 50  # over all chains, to fit a Pareto tail
@@ -22,13 +22,13 @@ class Loo(NamedTuple):
     bad_k: float
 
 
-def leave_one_out(tree: xr.DataTree) -> Loo:
+def leave_one_out(log_density: xr.DataArray | None, n_items: int) -> Loo:
     """Score evenly spaced items, which is all of them on most data. NaN without enough draws."""
-    items = spaced(tree["estimates"].sizes["item"], MOST_ITEMS)
+    items = spaced(n_items, MOST_ITEMS)
     unknown = Loo(np.full(len(items), np.nan), np.nan)
-    if "log_likelihood" not in tree:
+    if log_density is None:
         return unknown
-    draws = tree["log_likelihood"]["item_labels"].isel(item=items).astype(float)
+    draws = log_density.isel(item=items).astype(float)
     total = draws.sum("item").to_numpy()
     if total.size < _FEWEST_DRAWS:
         return unknown

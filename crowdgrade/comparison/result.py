@@ -28,6 +28,14 @@ class Comparison:
         given, and the ``spread`` in grades, widest first.
     fits : dict of Fit
         Each model's fit to all the labels, by name.
+
+    Examples
+    --------
+    >>> import crowdgrade as cg
+    >>> crowd = cg.simulate(60, 8, scale=4)
+    >>> result = cg.compare(crowd.ratings, ["majority", "ds-em"], crowd.truth)
+    >>> list(result.differences)
+    ['difference', 'lower', 'upper']
     """
 
     table: pd.DataFrame
@@ -37,7 +45,19 @@ class Comparison:
     _gold_notes: tuple[str, ...] = ()
 
     def plot(self) -> "Figure":
-        """Draw each measure with the paired intervals, and return the matplotlib figure."""
+        """Draw each measure with the paired intervals, and return the matplotlib figure.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> crowd = cg.simulate(60, 8, scale=4)
+        >>> result = cg.compare(crowd.ratings, ["majority", "ds-em"], crowd.truth)
+        >>> result.plot().savefig("comparison.png")
+        """
         from crowdgrade.comparison.plot import plot_comparison
 
         return plot_comparison(self.table, self.differences)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from crowdgrade.comparison.jobs import Whole
 from crowdgrade.comparison.measures import Sample
@@ -13,10 +12,6 @@ from crowdgrade.data.arrays import Ints
 from crowdgrade.models.decisions import choose_grades
 from crowdgrade.results.fit import Fit
 from crowdgrade.results.items import name_grades
-
-_WEIGHTS = ("worker_weight", "vote_weight", "weight", "effect")
-# Along these dimensions the values sum to one or have unit length, so one of them is not free.
-_CONSTRAINED = {"confusion": "answer", "prevalence": "grade", "label_score": "answer"}
 
 
 def model_table(wholes: Mapping[str, Whole], samples: Mapping[str, Sample]) -> pd.DataFrame:
@@ -53,26 +48,11 @@ def disagreement_table(fits: Mapping[str, Fit], gold: Ints) -> pd.DataFrame:
     return table[table["spread"] > 0].sort_values("spread", ascending=False, kind="stable")
 
 
-def count_parameters(tree: xr.DataTree) -> int:
-    """Count the free parameters that the items share: confusion, weights and prevalence."""
-    if "posterior" in tree:
-        learned = tree["posterior"].to_dataset().isel(chain=0, draw=0)
-        if "worker_weight" in tree["constant_data"]:  # learned before sampling, and then fixed
-            learned["worker_weight"] = tree["constant_data"]["worker_weight"]
-    else:
-        learned = tree["baseline"].to_dataset()
-    free = [learned[name] for name in _WEIGHTS if name in learned]
-    free += [
-        learned[name][{dim: slice(-1)}] for name, dim in _CONSTRAINED.items() if name in learned
-    ]
-    return sum(values.size for values in free)
-
-
 def _computation(whole: Whole) -> dict[str, Any]:
     diagnosis = whole.fit.diagnose()
     return {
         "bad_k": whole.loo.bad_k,
-        "parameters": count_parameters(whole.fit.idata),
+        "parameters": whole.fit._method.count_parameters(whole.fit._record),
         "converged": diagnosis.ok,
         "r_hat": diagnosis.summary["r_hat"].max(),
         "ess": diagnosis.summary["ess_bulk"].min(),

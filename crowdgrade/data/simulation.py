@@ -49,6 +49,17 @@ def simulate(
     shared_error, shared_bias : float
         Standard deviation and mean, in grades, of an error that all of an item's raters share.
     random_seed : int, optional
+
+    Returns
+    -------
+    SimulatedCrowd
+        With ``ratings``, each item's ``truth`` and the workers' ``kinds``.
+
+    Examples
+    --------
+    >>> import crowdgrade as cg
+    >>> len(cg.simulate(100, 10, labels_per_item=3).ratings)
+    300
     """
     grades = pd.Index(range(1, scale + 1) if isinstance(scale, int) else scale).to_list()
     if len(set(grades)) < max(len(grades), 2):

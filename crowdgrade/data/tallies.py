@@ -32,8 +32,8 @@ def label_cells(ratings: Ratings) -> Ints:
 def label_matrix(ratings: Ratings) -> sparse.csr_array:
     """Return the sparse matrix whose row i is the paper's count matrix R^i, flattened."""
     shape = (len(ratings.items), len(ratings.workers) * len(ratings.scale))
-    where = (ratings.item_codes, label_cells(ratings))
-    return sparse.csr_array((np.ones(len(ratings)), where), shape=shape)
+    starts = np.searchsorted(ratings.item_codes, np.arange(shape[0] + 1))
+    return sparse.csr_array((np.ones(len(ratings)), label_cells(ratings), starts), shape=shape)
 
 
 def expected_counts(ratings: Ratings, probabilities: Floats) -> Floats:
@@ -47,3 +47,20 @@ def draw_categories(rng: np.random.Generator, probabilities: Floats) -> Ints:
     """Draw one column from each row of probabilities."""
     below = probabilities[:, :-1].cumsum(axis=1)
     return (rng.random((len(below), 1)) >= below).sum(axis=1, dtype=np.int64)
+
+
+def for_workers(values: Floats, known: Ints, typical: Floats | None = None) -> Floats:
+    """Pick rows by worker. A stranger, at −1, gets the ``typical`` row or else the mean."""
+    return np.concatenate([values, [values.mean(axis=0) if typical is None else typical]])[known]
+
+
+def fix_grades(probabilities: Floats, grades: Ints) -> Floats:
+    """Put all of an item's mass on its grade, unless that is −1. Works in place."""
+    fixed = np.flatnonzero(grades >= 0)
+    probabilities[fixed] = np.eye(probabilities.shape[1])[grades[fixed]]
+    return probabilities
+
+
+def spaced(n: int, most: int) -> Ints:
+    """Return at most ``most`` evenly spaced positions among ``n``."""
+    return np.linspace(0, n - 1, min(n, most)).astype(int)

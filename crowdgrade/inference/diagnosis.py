@@ -33,6 +33,13 @@ class Diagnosis:
         ``r_hat`` and ``ess_bulk`` of each monitored summary, or NaN where it never varied.
     disputed : float
         The share of items on which two chains' probabilities differ by more than 0.3.
+
+    Examples
+    --------
+    >>> import crowdgrade as cg
+    >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em")
+    >>> fit.diagnose().ok
+    True
     """
 
     problems: tuple[str, ...]
@@ -60,7 +67,8 @@ class Diagnosis:
 
 def diagnose_chains(ratings: Ratings, monitor: xr.Dataset, chains: Floats) -> Diagnosis:
     """Judge a sampled fit from its summaries and its (chain, item, grade) probabilities."""
-    summary = _summarise(monitor)
+    rows = {name: _convergence(draws) for name, draws in scalar_traces(monitor).items()}
+    summary = pd.DataFrame.from_dict(rows, orient="index", columns=["r_hat", "ess_bulk"])
     disputed = float((np.ptp(chains, axis=0).max(axis=1) > _FAR_APART).mean())
     problems = _collapse(ratings, chains)
     if any(labels_switched(ratings, probabilities) for probabilities in chains):
@@ -96,15 +104,16 @@ def diagnose_baseline(ratings: Ratings, probabilities: Floats, converged: bool) 
     return Diagnosis(tuple(problems), pd.DataFrame(columns=["r_hat", "ess_bulk"], dtype=float), 0.0)
 
 
-def _summarise(monitor: xr.Dataset) -> pd.DataFrame:
-    rows = {}
+def scalar_traces(monitor: xr.Dataset) -> dict[str, np.ndarray]:
+    """Return each summary's (chain, draw) values, under the name that the diagnosis gives it."""
+    traces = {}
     for name, variable in monitor.data_vars.items():
         if variable.ndim == 2:
-            rows[name] = _convergence(variable.to_numpy())
-            continue
-        for position, label in enumerate(variable[variable.dims[2]].to_numpy()):
-            rows[f"{name}[{label}]"] = _convergence(variable.to_numpy()[..., position])
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["r_hat", "ess_bulk"])
+            traces[str(name)] = variable.to_numpy()
+        else:
+            labels, values = variable[variable.dims[2]].to_numpy(), variable.to_numpy()
+            traces |= {f"{name}[{label}]": values[..., i] for i, label in enumerate(labels)}
+    return traces
 
 
 def _convergence(draws: Floats) -> tuple[Any, Any]:

@@ -7,34 +7,27 @@ import numpy as np
 import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.ids import id_text
 from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.tallies import for_workers, spaced
 from crowdgrade.inference.evidence import Evidence, normalise
 from crowdgrade.models.crowd.boundaries import FACTOR_NAMES, VOTE_DIMS
 
 _MOST_DRAWS = 400
 
 
-def match_workers(fitted: Ratings, new: Ratings) -> Ints:
-    """Return each new worker's position in the fit, or −1. Whole-number ids match their text."""
-    position = {id_text(worker): j for j, worker in enumerate(fitted.workers.tolist())}
-    return np.array([position.get(id_text(worker), -1) for worker in new.workers.tolist()])
-
-
-def for_workers(values: Floats, known: Ints) -> Floats:
-    """Pick rows by worker. A worker whom the fit has not seen gets the average row."""
-    return np.concatenate([values, values.mean(axis=0, keepdims=True)])[known]
-
-
-def spaced(n_draws: int, most: int) -> Ints:
-    """Return the positions of at most ``most`` evenly spaced draws."""
-    return np.linspace(0, n_draws - 1, min(n_draws, most)).astype(int)
-
-
 def boundary_votes(parameters: xr.Dataset) -> xr.DataArray | None:
     """Multiply the boundary factors among ``parameters``, if any, into a table of votes."""
     factors = [parameters[name] for name in FACTOR_NAMES if name in parameters]
     return reduce(operator.mul, factors).transpose(..., *VOTE_DIMS) if factors else None
+
+
+def mean_votes(*groups: xr.Dataset) -> Floats | None:
+    """Average the (worker, label, boundary) table of votes over the draws, if there is one."""
+    if not (factors := [group[name] for group in groups for name in FACTOR_NAMES if name in group]):
+        return None
+    drawn = {dim: n for f in factors for dim, n in f.sizes.items() if dim not in VOTE_DIMS}
+    total = xr.dot(*factors, dim=list(drawn)).transpose(*VOTE_DIMS)
+    return total.to_numpy().astype(float) / np.prod(list(drawn.values()))
 
 
 def posterior_probabilities(

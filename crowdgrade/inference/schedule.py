@@ -32,7 +32,7 @@ class Schedule:
 
 def plan(
     ratings: Ratings,
-    model: str,
+    weights: int,
     *,
     draws: int | None,
     tune: int | None,
@@ -42,6 +42,7 @@ def plan(
 ) -> Schedule:
     """Fill in the defaults, and refuse a request that cannot fit in memory.
 
+    ``weights`` counts each worker's free boundary weights.
     Draws that the user counts out are all kept. The default ones are thinned to about 100 MB.
     """
     given = {"draws": draws, "tune": tune, "chains": chains, "cores": cores, "sweeps": sweeps}
@@ -50,7 +51,7 @@ def plan(
         if value is not None and not (isinstance(value, Integral) and value >= least):
             raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
-    size = _draw_bytes(ratings, model)
+    size = 5 * len(ratings.items) + 4 * len(ratings.workers) * (len(ratings.scale) ** 2 + weights)
     thin = math.ceil(min(chains * _DRAWS * size / _TRACE_BYTES, _DRAWS / _FEWEST_KEPT))
     schedule = Schedule(
         draws=_DRAWS if draws is None else int(draws),
@@ -62,12 +63,6 @@ def plan(
     )
     _check_memory(ratings, schedule, size)
     return schedule
-
-
-def _draw_bytes(ratings: Ratings, model: str) -> int:
-    n_grades = len(ratings.scale)
-    weights = {"rank1": n_grades, "full-rank": n_grades**2}.get(model, 0)
-    return 5 * len(ratings.items) + 4 * len(ratings.workers) * (n_grades**2 + weights)
 
 
 def _check_memory(ratings: Ratings, schedule: Schedule, draw_bytes: int) -> None:

@@ -78,6 +78,17 @@ def gibbs_steps(
         Draw the boundaries, or set them to their conditional mean as the paper does.
     sweeps : int
         Passes over the grades and boundaries for each draw, if no added variable depends on them.
+
+    Returns
+    -------
+    list of PyMC step methods
+
+    Examples
+    --------
+    >>> import crowdgrade as cg
+    >>> model = cg.build_model(cg.simulate(60, 8, scale=4).ratings)
+    >>> [type(step).__name__ for step in cg.gibbs_steps(model)]
+    ['GradeStep', 'DirichletStep', 'DirichletStep']
     """
     model = pm.modelcontext(model)
     spec = spec_of(model)

@@ -1,8 +1,11 @@
 """Where each part of a fit lives in its DataTree, which is also the layout of its file.
 
 Every function that makes a group has its reader beside it. A change here is a change of format:
-see ``storage``.
+see ``io.netcdf``.
 """
+
+import json
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +16,20 @@ from crowdgrade.data.ratings import Ratings, coordinates
 from crowdgrade.models.calibration import READINGS, Calibration
 from crowdgrade.models.consensus import Consensus
 from crowdgrade.models.crowd.spec import CrowdSpec, Point
+
+
+class Record:
+    """A fit's tree, with the parts that every model has."""
+
+    def __init__(self, tree: xr.DataTree) -> None:
+        notes = json.loads(tree.attrs["notes"])
+        self.tree, self.notes = tree, tuple(notes["fit"])
+        self.settings: dict[str, Any] = json.loads(tree.attrs["settings"])
+        self.ratings = unpack_ratings(tree, tuple(notes["ratings"]))
+        self.gold: Ints = tree["constant_data"]["gold"].to_numpy()
+        self.prior_counts: Floats = tree["constant_data"]["prior_counts"].to_numpy()
+        self.probabilities: Floats = tree["estimates"]["probabilities"].to_numpy()
+        self.model_probabilities: Floats = tree["estimates"]["model_probabilities"].to_numpy()
 
 
 def assemble(ratings: Ratings, groups: dict[str, xr.Dataset], attrs: dict[str, str]) -> xr.DataTree:

@@ -1,22 +1,19 @@
-"""The Bayesian models, by name."""
+"""Setting up the crowd model for a request: the paper's variants, and the default."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.arrays import Ints
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.inference.panel import find_panel
+from crowdgrade.methods.interface import Request
 from crowdgrade.models.consensus import Consensus, fit_consensus
 from crowdgrade.models.crowd import boundaries
+from crowdgrade.models.crowd.boundaries import Boundaries
 from crowdgrade.models.crowd.priors import banded_prior
 from crowdgrade.models.crowd.spec import CrowdSpec
-
-_PAPER_BOUNDARIES = {
-    "rank1": boundaries.rank1,
-    "full-rank": boundaries.full_rank,
-    "dawid-skene": lambda ratings: (),
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,25 +45,21 @@ class Variant:
         return replace(self, spec=spec, consensus=consensus)
 
 
-def choose_variant(
-    name: str,
-    ratings: Ratings,
-    gold: Ints,
-    prior_counts: Floats,
-    penalty: float = 1.0,
-    hinge_strength: float = 1.0,
-) -> Variant:
-    """Set up ``auto`` or one of the paper's models."""
+def paper_variant(boundaries_of: Callable[[Ratings], Boundaries], request: Request) -> Variant:
+    """Set up one of the paper's models."""
+    ratings, gold, counts = request.ratings, request.gold, request.prior_counts
+    strengths = request.settings["penalty"], request.settings["hinge_strength"]
     flat = np.ones((len(ratings.scale),) * 2)
-    spec = CrowdSpec(ratings, gold, flat, prior_counts, (), False, penalty, hinge_strength)
-    consensus = fit_consensus(ratings, gold, prior_counts)
-    if name != "auto":
-        spec = replace(spec, boundaries=_PAPER_BOUNDARIES[name](ratings))
-        return Variant(name, spec, consensus, trust=1.0)
+    spec = CrowdSpec(ratings, gold, flat, counts, boundaries_of(ratings), False, *strengths)
+    return Variant(request.settings["model"], spec, fit_consensus(ratings, gold, counts), 1.0)
 
-    spec = replace(spec, confusion_shape=banded_prior(ratings), shared_prevalence=True)
+
+def auto_variant(request: Request) -> Variant:
+    """Set up the default: an ordinal prior, one prevalence and fixed boundaries."""
+    ratings, plain = request.ratings, paper_variant(lambda ratings: (), request)
+    spec = replace(plain.spec, confusion_shape=banded_prior(ratings), shared_prevalence=True)
     if (panel := find_panel(ratings)) is not None:
         spec = replace(spec, boundaries=boundaries.weighted_median(ratings, panel))
-        return Variant("panel", spec, consensus, trust=2 / 3)
-    spec = replace(spec, boundaries=boundaries.weighted_mean(ratings, consensus.precision))
-    return Variant("weighted mean", spec, consensus, trust=1 / 3)
+        return Variant("panel", spec, plain.consensus, trust=2 / 3)
+    spec = replace(spec, boundaries=boundaries.weighted_mean(ratings, plain.consensus.precision))
+    return Variant("weighted mean", spec, plain.consensus, trust=1 / 3)

@@ -39,7 +39,16 @@ def worker_table(
     closest = near_duplicates(ratings).sort_values("shared", kind="stable")
     twins = dict(zip(closest["worker"], ratings.workers[closest["twin"]], strict=True))
     table["duplicate_of"] = pd.Series(map(twins.get, range(len(table))), table.index, dtype=object)
+    least = notable_bias(len(grades))
+    in_earnest = ~table["spammer"] & ~table["reversed"] & (table["labels"] >= _FEWEST_LABELS)
+    table["harsh"] = in_earnest & (table["bias"] <= -least) & (table["bias_upper"] < -least / 2)
+    table["lenient"] = in_earnest & (table["bias"] >= least) & (table["bias_lower"] > least / 2)
     return table
+
+
+def notable_bias(n_grades: int) -> float:
+    """Return the bias worth a flag: a tenth of the scale, and at least a quarter of a grade."""
+    return max(0.25, (n_grades - 1) / 10)
 
 
 def confusion_table(ratings: Ratings, confusion: Floats, counts: Floats) -> pd.DataFrame:

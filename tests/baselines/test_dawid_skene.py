@@ -21,7 +21,7 @@ def crowd_kit(n_steps):
 
 
 def test_steps_without_a_prior_equal_crowd_kit():
-    answers, probabilities = dawid_skene.answer_matrix(RATINGS), vote_shares(RATINGS)
+    answers, probabilities = dawid_skene.label_matrix(RATINGS), vote_shares(RATINGS)
     for _ in range(5):
         confusion = dawid_skene.estimate_confusion(answers.T @ probabilities, np.array(1e-10))
         probabilities = dawid_skene.posterior(answers, confusion, probabilities.mean(axis=0))

@@ -8,8 +8,11 @@ import xarray as xr
 
 from crowdgrade import InputError, simulate
 from crowdgrade.data.ratings import keep_labels, vote_counts
-from crowdgrade.methods.baselines import BASELINES, crowdsvm, fit_baseline, predict_baseline
+from crowdgrade.data.tallies import fix_grades
+from crowdgrade.methods.baselines import crowdsvm
+from crowdgrade.methods.registry import MODELS, find_method
 
+BASELINES = [name for name, home in MODELS.items() if home.startswith("baselines")]
 LEARNERS = ["ds-em", "crowdsvm", "minimax-entropy"]
 CROWD = simulate(120, 8, scale=3, mix={"expert": 1, "spammer": 1})
 TRUTH = CROWD.ratings.scale.get_indexer(CROWD.truth)
@@ -37,7 +40,9 @@ def short_chains(monkeypatch):
 
 def fit(name, ratings, gold=None):
     gold = np.full(len(ratings.items), -1) if gold is None else gold
-    return fit_baseline(name, ratings, gold, np.random.default_rng(0))
+    estimate = find_method(name).estimate(ratings, gold, np.random.default_rng(0))
+    fix_grades(estimate.probabilities, gold)
+    return estimate
 
 
 @cache
@@ -96,12 +101,12 @@ def test_gold_is_kept_and_teaches_the_learners(name, make_ratings):
 @pytest.mark.parametrize("name", BASELINES)
 def test_prediction_follows_the_fit_and_the_workers(name, make_ratings):
     estimate = shared_fit(name)
-    predicted = predict_baseline(name, estimate.parameters, RATINGS, np.arange(8))
+    predicted = find_method(name).apply(estimate.parameters, RATINGS, np.arange(8))
     assert np.abs(predicted - estimate.probabilities).mean() < 0.03
 
     rows = np.column_stack([RATINGS.item_codes, 7 - RATINGS.worker_codes, RATINGS.grade_codes])
     renumbered = make_ratings(rows[RATINGS.item_codes < 30], 3)
-    again = predict_baseline(name, estimate.parameters, renumbered, np.arange(7, 0, -1))
+    again = find_method(name).apply(estimate.parameters, renumbered, np.arange(7, 0, -1))
     np.testing.assert_allclose(again, predicted[:30])
 
 
@@ -109,9 +114,9 @@ def test_prediction_follows_the_fit_and_the_workers(name, make_ratings):
 def test_unseen_and_idle_workers_are_typical(name, make_ratings):
     votes = make_ratings([(grade, 0, grade) for grade in range(3)], 3)
     parameters = shared_fit(name).parameters
-    unseen = predict_baseline(name, parameters, votes, np.array([-1]))
+    unseen = find_method(name).apply(parameters, votes, np.array([-1]))
     np.testing.assert_array_equal(unseen.argmax(axis=1), range(3))
-    np.testing.assert_array_equal(unseen, predict_baseline(name, parameters, votes, np.array([0])))
+    np.testing.assert_array_equal(unseen, find_method(name).apply(parameters, votes, np.array([0])))
 
 
 def test_an_unknown_name_lists_the_choices():
@@ -119,9 +124,9 @@ def test_an_unknown_name_lists_the_choices():
         fit("mode", RATINGS)
 
 
-def test_simple_methods_need_no_compiler():
+def test_a_baseline_does_not_wait_for_pymc():
     code = (
-        "import sys, crowdgrade.methods.baselines.voting, crowdgrade.methods.baselines.dawid_skene;"
-        "print(sorted({'numba', 'pymc'} & set(sys.modules)))"
+        "import sys, crowdgrade as cg; cg.fit(cg.simulate().ratings, model='ds-em').items;"
+        "print('pymc' in sys.modules)"
     )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

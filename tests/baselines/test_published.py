@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 from crowdgrade import read_ratings
-from crowdgrade.methods.baselines import crowdsvm, fit_baseline, minimax_entropy
+from crowdgrade.methods.baselines import crowdsvm, minimax_entropy
+from crowdgrade.methods.registry import find_method
 
 # Error rates on Web, from Table 1 in the appendix of Chen, Zhang, Lin, Huang and Heng, ICML 2017.
 PUBLISHED = {"majority": 0.2693, "ds-em": 0.1574, "minimax-entropy": 0.1040, "crowdsvm": 0.0799}
@@ -18,8 +19,8 @@ def test_error_on_web_is_near_the_published_one(name, real_data, monkeypatch):
     folder = real_data / "crowd" / "web"
     ratings = read_ratings(pd.read_csv(folder / "labels.csv"))
     gold = pd.read_csv(folder / "gold.csv")
-    estimate = fit_baseline(
-        name, ratings, np.full(len(ratings.items), -1), np.random.default_rng(0)
+    estimate = find_method(name).estimate(
+        ratings, np.full(len(ratings.items), -1), np.random.default_rng(0)
     )
 
     scored = estimate.probabilities[ratings.items.get_indexer(gold["item"])]

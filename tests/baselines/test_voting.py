@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crowdgrade.methods.baselines.voting import RULES
+from crowdgrade.methods.registry import find_method
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from crowdgrade.methods.baselines.voting import RULES
 )
 def test_worked_examples(name, labels, expected, make_ratings):
     ratings = make_ratings([(0, j, label) for j, label in enumerate(labels)], 4)
-    np.testing.assert_array_equal(RULES[name].apply(ratings), [expected])
+    np.testing.assert_array_equal(find_method(name).apply(None, ratings, None), [expected])
 
 
 @pytest.mark.parametrize(("name", "power"), [("median", 1), ("mean", 2)])
@@ -28,4 +28,4 @@ def test_answers_minimise_the_distance_to_the_labels(name, power, labels, make_r
     ratings = make_ratings([(0, 0, label) for label in labels], 6)
     loss = (np.abs(np.subtract.outer(range(6), labels)) ** power).sum(axis=1)
     best = loss == loss.min()
-    np.testing.assert_array_equal(RULES[name].apply(ratings), [best / best.sum()])
+    np.testing.assert_array_equal(find_method(name).apply(None, ratings, None), [best / best.sum()])

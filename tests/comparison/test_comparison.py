@@ -13,7 +13,7 @@ from crowdgrade.comparison import jobs
 from crowdgrade.comparison.measures import Sample, same_grade
 from crowdgrade.data.ratings import keep_labels
 from crowdgrade.data.tallies import per_item
-from crowdgrade.methods.registry import BASELINES, BAYESIAN, MODELS
+from crowdgrade.methods.registry import MODELS
 
 SHORT = {"draws": 30, "tune": 10, "chains": 2, "sweeps": 1, "cores": 1, "progressbar": False}
 PAIR = ["rank1", "full-rank"]
@@ -56,8 +56,8 @@ def test_every_model_gets_every_figure_that_applies(everything):
         *["parameters", "converged", "r_hat", "ess", "seconds"],
     ]
     assert np.isfinite(table.drop(columns=sampled).to_numpy(float)).all()
-    assert table.loc[list(BAYESIAN), sampled].notna().all(axis=None)
-    assert table.loc[list(BASELINES), sampled].isna().all(axis=None)
+    assert table.loc[list(MODELS)[:4], sampled].notna().all(axis=None)
+    assert table.loc[list(MODELS)[4:], sampled].isna().all(axis=None)
     assert (table["held_out"] > np.log(1 / 4)).all()
 
 

@@ -7,7 +7,6 @@ import pytest
 import crowdgrade as cg
 from crowdgrade.inference.conditionals import Conditionals
 from crowdgrade.inference.tuning import ascend, concentration_gradient, tune_concentrations
-from crowdgrade.methods.variants import choose_variant
 from crowdgrade.models.crowd.declaration import declare
 from tests.inference.tiny import CONCENTRATIONS, tiny_spec
 
@@ -44,8 +43,7 @@ def test_steps_go_uphill_and_stay_bounded():
 
 
 def paper_spec(ratings):
-    no_gold, no_counts = np.full(len(ratings.items), -1), np.zeros((len(ratings.workers), 4, 4))
-    return choose_variant("rank1", ratings, no_gold, no_counts).spec
+    return cg.build_model(ratings, "rank1").crowd_spec
 
 
 def test_sharp_workers_get_a_lower_concentration_than_spammers():

@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import approx_fprime
 
 import crowdgrade as cg
+from crowdgrade.api import prepare
 from crowdgrade.methods.bayesian import held_out_readings
-from crowdgrade.methods.variants import choose_variant
+from crowdgrade.methods.registry import find_method
 from crowdgrade.models import ordinal_regression
 
 
@@ -50,7 +53,9 @@ def test_all_gold_leaves_nothing_to_doubt(crowd, quick_fit):
 def test_an_items_own_gold_never_reaches_its_held_out_reading(crowd, model):
     def read(grade):
         gold = np.r_[grade, np.arange(1, 12) % 4, np.full(288, -1)]
-        variant = choose_variant(model, crowd.ratings, gold, np.zeros((20, 4, 4)))
+        variant = find_method(model).set_up(
+            replace(prepare(crowd.ratings, None, model=model), gold=gold)
+        )
         rng = np.random.default_rng(0)
         return held_out_readings(variant, rng)
 

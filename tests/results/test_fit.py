@@ -23,6 +23,7 @@ def test_columns_are_as_promised(fitted):
     assert fitted.workers.reset_index().columns.tolist() == [
         *("worker", "labels", "accuracy", "accuracy_lower", "accuracy_upper"),
         *("bias", "bias_lower", "bias_upper", "agreement", "spammer", "reversed", "duplicate_of"),
+        *("harsh", "lenient"),
     ]
     assert fitted.probabilities.columns.tolist() == SCALE
     np.testing.assert_allclose(fitted.probabilities.sum(axis=1), 1)

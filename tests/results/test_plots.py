@@ -11,10 +11,9 @@ from matplotlib.font_manager import FontEntry, findfont, fontManager
 from matplotlib.text import Text
 
 import crowdgrade as cg
-from crowdgrade.display.plots import PLOTS
-from crowdgrade.display.plots.boundaries import mean_votes
 from crowdgrade.display.plots.raters import concerns
-from crowdgrade.display.plots.reliability import check_gold, rate_interval
+from crowdgrade.results.figures import PLOTS
+from crowdgrade.results.gold_check import check_gold, rate_interval
 
 SHORT = {"draws": 30, "tune": 20, "chains": 2, "cores": 1, "sweeps": 1, "progressbar": False}
 ODD_IDS = {"worker1": r"$\frac{$", "worker2": "评分员", "worker3": "x" * 300 + "end"}
@@ -111,7 +110,7 @@ def test_the_forest_has_each_worker_at_their_accuracy_with_their_flag(rank1, cro
 
 
 def test_a_large_crowd_shows_some_with_every_kind_of_flag_and_a_histogram_of_all(many):
-    figure, flags = many.plot("workers"), concerns(many)
+    figure, flags = many.plot("workers"), concerns(many.workers)
     assert "30 of 100 raters" in figure.get_suptitle()
     assert figure.axes[0].patches[0].get_data().values.sum() == 100
     assert flags.loc[ticks(figure.axes[2].yaxis)].any().equals(flags.any())
@@ -135,10 +134,10 @@ def test_mean_votes_average_the_product_of_the_factors(rank1, auto):
     draws = rank1.idata["posterior"]
     product = (draws["worker_weight"] * draws["label_score"]).mean(["chain", "draw"])
     expected = product.transpose("worker", "answer", "boundary")
-    np.testing.assert_allclose(mean_votes(rank1.idata), expected, atol=1e-4)
+    np.testing.assert_allclose(rank1._extras.votes, expected, atol=1e-4)
     fixed = auto.idata["constant_data"]
     expected = np.multiply.outer(fixed["worker_weight"].values, fixed["label_score"].values)
-    np.testing.assert_allclose(mean_votes(auto.idata), expected)
+    np.testing.assert_allclose(auto._extras.votes, expected)
 
 
 def test_full_rank_boundaries_rise_with_the_label_and_weigh_experts_most(crowd):

@@ -9,9 +9,8 @@ import pandas as pd
 import pytest
 
 import crowdgrade as cg
-from crowdgrade.display import report
-from crowdgrade.display.plots.reliability import GoldCheck
-from crowdgrade.display.report import tables, verdict
+from crowdgrade.results import pages, review, verdict
+from crowdgrade.results.gold_check import GoldCheck
 
 SHORT = {"draws": 30, "tune": 20, "chains": 2, "cores": 1, "sweeps": 1, "progressbar": False}
 SCALE = ["<u>bad", "=1+1", "$5$", "a&b"]
@@ -82,7 +81,7 @@ def page(fit, tmp_path_factory):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr(report, "draw_pictures", lambda fit: {})
+    monkeypatch.setattr(pages, "draw_pictures", lambda fit: {})
 
 
 def test_the_sections_come_in_the_order_that_a_reader_needs(page):
@@ -152,7 +151,7 @@ def test_shares_notes_and_settings_are_the_fits(page, fit):
 def test_raters_who_copy_each_other_fail_the_agreement_check(crowd):
     labels = crowd.ratings.to_frame()
     copied = pd.concat([labels, labels.assign(worker=labels["worker"] + " again")])
-    unanimous = tables.agreement_rows(cg.fit(cg.read_ratings(copied, scale=SCALE), model="ds-em"))[
+    unanimous = review.agreement_rows(cg.fit(cg.read_ratings(copied, scale=SCALE), model="ds-em"))[
         -1
     ]
     assert (unanimous["statistic"], unanimous["finding"]) == ("unanimous items", "differs")
@@ -211,7 +210,7 @@ def test_a_large_crowd_gets_capped_tables(tmp_path):
 
 def test_a_failure_leaves_the_old_report(fit, tmp_path, monkeypatch):
     (tmp_path / "report.html").write_text("old")
-    monkeypatch.setattr(report, "draw_pictures", lambda fit: 1 / 0)
+    monkeypatch.setattr(pages, "draw_pictures", lambda fit: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         fit.report(tmp_path / "report.html")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

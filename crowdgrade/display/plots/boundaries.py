@@ -6,58 +6,29 @@ and every variant has one.
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from crowdgrade.data.arrays import Bools, Floats
-from crowdgrade.data.tallies import label_matrix, per_worker
+from crowdgrade.data.tallies import spaced
 from crowdgrade.display.plots import canvas
-from crowdgrade.display.plots.names import short_names
-from crowdgrade.errors import InputError
-from crowdgrade.inference.prediction import spaced
-from crowdgrade.models.crowd.boundaries import FACTOR_NAMES, VOTE_DIMS
-from crowdgrade.models.decisions import choose_grades
-from crowdgrade.results.fit import Fit
+from crowdgrade.display.text import short_names
 
 _MOST_BOUNDARIES = 9
 _MOST_NAMED, _MOST_WORKERS = 25, 200
 
 
-def has_boundaries(fit: Fit) -> bool:
-    return bool(_factors(fit.idata))
+def plot_boundaries(
+    average: pd.DataFrame, multiples: pd.DataFrame, scores: Floats, above: Bools
+) -> Figure:
+    """Show the average worker's votes, each worker's multiple of them, and the items' scores.
 
-
-def mean_votes(tree: xr.DataTree) -> Floats:
-    """Average the (worker, label, boundary) table of votes over the draws."""
-    factors = _factors(tree)
-    drawn = {dim: n for f in factors for dim, n in f.sizes.items() if dim not in VOTE_DIMS}
-    total = xr.dot(*factors, dim=list(drawn)).transpose(*VOTE_DIMS)
-    return total.to_numpy().astype(float) / np.prod(list(drawn.values()))
-
-
-def _factors(tree: xr.DataTree) -> list[xr.DataArray]:
-    groups = [tree[name].to_dataset() for name in ("posterior", "constant_data") if name in tree]
-    return [group[name] for group in groups for name in FACTOR_NAMES if name in group]
-
-
-def plot_boundaries(fit: Fit) -> Figure:
-    """Show the average worker's votes, each worker's multiple of them, and the items' scores."""
-    if not has_boundaries(fit):
-        raise InputError(
-            f"The model {fit.settings['model']} has no boundaries to plot. "
-            "Fit auto, rank1 or full-rank."
-        )
-    ratings, scale = fit.ratings, short_names(fit.ratings.scale, 12)
+    Each has a column for each boundary. ``above`` says on which side an item is graded.
+    """
+    scale = short_names(average.index, 12)
     shown = spaced(len(scale) - 1, _MOST_BOUNDARIES)
     names = [f"{scale[t]} | {scale[t + 1]}" for t in shown]
-    votes = mean_votes(fit.idata)[:, :, shown]
-    average = np.average(votes, axis=0, weights=per_worker(ratings))
-    multiples = (votes * average).sum(axis=1) / (average**2).sum(axis=0).clip(1e-300)
-    scores = label_matrix(ratings) @ votes.reshape(-1, len(shown))
-    above = choose_grades(fit.model_probabilities.to_numpy(), "median")[:, None] > shown
-
     title = "The boundaries between grades"
     if len(shown) < len(scale) - 1:
         title += f": {len(shown)} of {len(scale) - 1}"
@@ -66,10 +37,10 @@ def plot_boundaries(fit: Fit) -> Figure:
     rows = figure.add_gridspec(2, height_ratios=heights)
     upper, lower = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     left, right = upper.subplots(1, 2, width_ratios=[3, 4])
-    _label_votes(left, average, scale)
-    _worker_weights(right, multiples, ratings.workers)
+    _label_votes(left, average.to_numpy()[:, shown], scale)
+    _worker_weights(right, multiples.to_numpy()[:, shown], multiples.index)
     canvas.colour_key(left, names, "Boundary")
-    _item_scores(lower.subplots(), scores, above, names)
+    _item_scores(lower.subplots(), scores[:, shown], above[:, shown], names)
     return figure
 
 

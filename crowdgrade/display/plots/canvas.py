@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 
 from crowdgrade.data.arrays import Floats
 from crowdgrade.display.picture import Picture
-from crowdgrade.display.plots.names import short_names
+from crowdgrade.display.text import short_names
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 BLUE, ORANGE, GREEN, RED, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"

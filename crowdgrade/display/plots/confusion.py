@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -10,28 +11,22 @@ from matplotlib.ticker import PercentFormatter
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.wording import count
 from crowdgrade.display.plots import canvas
-from crowdgrade.display.plots.names import short_name
 from crowdgrade.display.plots.raters import choose_workers, concerns
-from crowdgrade.results.fit import Fit
+from crowdgrade.display.text import short_name
 
 _ROOM, _MOST = 7, 40
 _COLUMNS = 4
 _MOST_PRINTED = 7  # grades, for a number in every cell
 
 
-def plot_confusion(fit: Fit, *, workers: Any = None) -> Figure:
-    """Show the chosen workers' mean matrices, or by default the crowd's and a few workers'."""
-    labels, flags, n_grades = (
-        fit.workers["labels"].to_numpy(),
-        concerns(fit),
-        len(fit.ratings.scale),
-    )
-    mean = fit.confusion["probability"].to_numpy().reshape(-1, n_grades, n_grades)
-    panels = []
+def plot_confusion(table: pd.DataFrame, mean: Floats, crowd: pd.DataFrame, workers: Any) -> Figure:
+    """Show the chosen workers' ``mean`` matrices, or by default the ``crowd``'s and a few."""
+    labels, flags, panels = table["labels"].to_numpy(), concerns(table), []
     if workers is None and len(mean) > 1:
-        crowd = np.average(mean, axis=0, weights=labels)
-        panels.append((f"All {len(mean):,} raters\n{count(labels.sum(), 'label')}", crowd))
-    for j in choose_workers(fit, workers, _ROOM, _MOST):
+        panels.append(
+            (f"All {len(mean):,} raters\n{count(labels.sum(), 'label')}", crowd.to_numpy())
+        )
+    for j in choose_workers(table, workers, _ROOM, _MOST):
         about = [count(labels[j], "label"), *flags.columns[flags.iloc[j]][:1]]
         name = short_name(flags.index[j], 20)
         panels.append((f"{'Rater ' * name.isdigit()}{name}\n{', '.join(about)}", mean[j]))
@@ -42,7 +37,7 @@ def plot_confusion(fit: Fit, *, workers: Any = None) -> Figure:
     size = 1.1 + (side + 0.2) * n_rows, min(2.0 + side * n_columns, canvas.WIDTH)
     figure = canvas.new_figure("The labels given to each true grade", *size)
     grid = figure.add_gridspec(n_rows, n_columns)
-    scale = fit.ratings.scale.tolist()
+    scale = crowd.index.tolist()
     darkest = 1.0 if len(scale) <= _MOST_PRINTED else float(np.max([m for _, m in panels]))
     for place, (title, matrix) in enumerate(panels):
         axes = figure.add_subplot(grid[place], frame_on=False)

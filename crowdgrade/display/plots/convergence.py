@@ -6,13 +6,10 @@ import xarray as xr
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from crowdgrade.data.tallies import spaced
 from crowdgrade.data.wording import count
 from crowdgrade.display.plots import canvas
-from crowdgrade.display.plots.names import short_name
-from crowdgrade.errors import InputError
-from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS
-from crowdgrade.inference.prediction import spaced
-from crowdgrade.results.fit import Fit
+from crowdgrade.display.text import short_name
 
 _ALWAYS = ["log_density", "label_accuracy"]
 _MOST_DRAWS, _MOST_PATHS = 500, 30
@@ -20,22 +17,16 @@ _CHAIN_COLOURS = (canvas.BLUE, canvas.ORANGE, canvas.GREEN, canvas.PURPLE)
 _TUNED = {"worker_concentration": ("α", "rater"), "item_concentration": ("β", "item")}
 
 
-def plot_convergence(fit: Fit) -> Figure:
+def plot_convergence(
+    traces: dict[str, np.ndarray], summary: pd.DataFrame, tuning: xr.Dataset | None
+) -> Figure:
     """Trace two overall summaries and the two others that mixed worst, then any tuning."""
-    if "monitor" not in fit.idata:
-        raise InputError(
-            f"The model {fit.settings['model']} has no chains to plot. See fit.diagnose() for "
-            "whether it settled."
-        )
-    monitor, summary = fit.idata["monitor"].to_dataset(), fit.diagnose().summary
-    traces = _traces(monitor)
-    failed = (summary["r_hat"] > MAX_R_HAT) | (summary["ess_bulk"] < MIN_ESS)
-    summary = summary.assign(failed=failed).sort_values(["failed", "r_hat"], ascending=False)
+    summary = summary.sort_values(["failed", "r_hat"], ascending=False)
     shown = [*_ALWAYS, *summary.index.drop(_ALWAYS)[:2]]
-    tuning = fit.idata["tuning"].to_dataset() if "tuning" in fit.idata else xr.Dataset()
+    tuning = xr.Dataset() if tuning is None else tuning
     tuned = tuning.sizes.get("sweep", 0) > 1
 
-    title = f"Convergence of {count(monitor.sizes['chain'], 'chain')}, a colour for each"
+    title = f"Convergence of {count(len(traces[shown[0]]), 'chain')}, a colour for each"
     figure = canvas.new_figure(title, 0.5 + 1.85 * (2 + tuned))
     grid = figure.subplots(2 + tuned, 2)
     for axes, name in zip(grid[:2].flat, shown, strict=True):
@@ -46,18 +37,6 @@ def plot_convergence(fit: Fit) -> Figure:
         for axes, (name, words) in zip(grid[2], _TUNED.items(), strict=True):
             _paths(axes, tuning[name], *words)
     return figure
-
-
-def _traces(monitor: xr.Dataset) -> dict[str, np.ndarray]:
-    """Return each summary's (chain, draw) values, under the name that the diagnosis gives it."""
-    traces = {}
-    for name, variable in monitor.data_vars.items():
-        if variable.ndim == 2:
-            traces[str(name)] = variable.to_numpy()
-        else:
-            labels, values = variable[variable.dims[2]].to_numpy(), variable.to_numpy()
-            traces |= {f"{name}[{label}]": values[..., i] for i, label in enumerate(labels)}
-    return traces
 
 
 def _trace(axes: Axes, name: str, values: np.ndarray, figures: pd.Series) -> None:

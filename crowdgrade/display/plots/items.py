@@ -9,24 +9,23 @@ from matplotlib.ticker import PercentFormatter
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.wording import count
 from crowdgrade.display.plots import canvas
-from crowdgrade.results.fit import Fit
 
 _MOST_COLUMNS = 250
 _MOST_NAMED = 20
 
 
-def plot_items(fit: Fit) -> Figure:
+def plot_items(items: pd.DataFrame, probabilities: pd.DataFrame) -> Figure:
     """Stack every item's probabilities, and count items by the confidence in their grade."""
-    gold = fit.items["gold"].to_numpy()
+    gold = items["gold"].to_numpy()
     shown = np.flatnonzero(gold if gold.all() else ~gold)
-    table = fit.items.iloc[shown]
-    grade = fit.ratings.scale.get_indexer(table["grade"])
+    table = items.iloc[shown]
+    grade = probabilities.columns.get_indexer(table["grade"])
     shown = shown[np.lexsort([table["expected"], grade])]
     which = count(len(shown), "item") + (" without gold" if len(shown) < len(gold) else "")
 
     figure = canvas.new_figure(f"Uncertainty in the grades of {which}", 3.9)
     left, right = figure.subplots(1, 2, width_ratios=[1.8, 1])
-    _stack(left, fit.probabilities.iloc[shown])
+    _stack(left, probabilities.iloc[shown])
     _count(right, table["confidence"].to_numpy())
     return figure
 

@@ -10,9 +10,8 @@ from matplotlib.ticker import PercentFormatter
 
 from crowdgrade.data.wording import count
 from crowdgrade.display.plots import canvas
-from crowdgrade.display.plots.names import short_names
 from crowdgrade.display.plots.raters import choose_workers, concerns
-from crowdgrade.results.fit import Fit
+from crowdgrade.display.text import short_names
 
 _ROOM, _SMALL_CROWD, _MOST = 30, 40, 200
 _ROW, _STRIP = 0.19, 0.7  # inches
@@ -26,11 +25,11 @@ _MARKS = {
 }
 
 
-def plot_workers(fit: Fit, *, workers: Any = None) -> Figure:
+def plot_workers(everyone: pd.DataFrame, workers: Any) -> Figure:
     """Show some workers' intervals and, if they are not all, the whole crowd's histogram above."""
-    room = _SMALL_CROWD if len(fit.workers) <= _SMALL_CROWD else _ROOM
-    chosen = choose_workers(fit, workers, room, _MOST)
-    everyone, shown, flags = fit.workers, fit.workers.iloc[chosen], concerns(fit).iloc[chosen]
+    room = _SMALL_CROWD if len(everyone) <= _SMALL_CROWD else _ROOM
+    chosen = choose_workers(everyone, workers, room, _MOST)
+    shown, flags = everyone.iloc[chosen], concerns(everyone).iloc[chosen]
     marks = np.where(flags.any(axis=1), flags.idxmax(axis=1), "no flag")
     partial = len(shown) < len(everyone)
 

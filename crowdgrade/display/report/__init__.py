@@ -1,57 +1,37 @@
-"""A fit as HTML: one page to hand on, and a summary for notebooks."""
+"""Tables and figures as HTML."""
 
-import os
+import base64
+import io
 from functools import cache
 
 import jinja2
+from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from crowdgrade.data.wording import count
-from crowdgrade.display.plots.names import short_name
-from crowdgrade.display.plots.raters import concerns, notable_bias
-from crowdgrade.display.report import tables
-from crowdgrade.display.report.pictures import draw_pictures
-from crowdgrade.display.report.verdict import judge, percent
-from crowdgrade.io.output import staged_file
-from crowdgrade.results.fit import Fit
+from crowdgrade.display.picture import any_script
+from crowdgrade.display.plots.canvas import house_style
+from crowdgrade.display.text import percent, short_name
 
 _LONGEST_NAME = 200
+_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 
 
-def write_report(fit: Fit, path: str | os.PathLike[str]) -> None:
-    """Write a page that needs no other file and no network."""
-    with staged_file(path) as scratch:
-        page = _render(
-            "report.html",
-            fit,
-            items=tables.items_to_review(fit),
-            raters=tables.raters_to_check(fit),
-            notable_bias=notable_bias(len(fit.ratings.scale)),
-            agreement=tables.agreement_rows(fit),
-            pictures=draw_pictures(fit),
-        )
-        scratch.write_text(page, encoding="utf-8", errors="replace")
+def render(template: str, **parts: object) -> str:
+    return _templates().get_template(template).render(parts)
 
 
-def notebook_summary(fit: Fit) -> str:
-    """Return the verdict and the shares, in HTML that takes its colours from the page around it."""
-    return _render("summary.html", fit)
-
-
-def _render(template: str, fit: Fit, **parts: object) -> str:
-    flags = concerns(fit)
-    return (
-        _templates()
-        .get_template(template)
-        .render(
-            fit=fit,
-            ratings=fit.ratings,
-            verdict=judge(fit),
-            flagged=int(flags.any(axis=1).sum()),
-            flags={name: n for name, n in flags.sum().items() if n},
-            shares=tables.share_rows(fit),
-            **parts,
-        )
-    )
+def data_url(figure: Figure) -> str:
+    """Return a figure as an image to embed."""
+    image = io.BytesIO()
+    with house_style(), any_script():
+        # savefig would draw everything twice to find the layout.
+        canvas = FigureCanvasSVG(figure)
+        ConstrainedLayoutEngine().execute(figure)
+        figure.set_layout_engine("none")
+        canvas.print_svg(image, metadata=_NO_METADATA)
+    return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
 
 
 @cache

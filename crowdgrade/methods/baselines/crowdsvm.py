@@ -15,6 +15,8 @@ import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings, keep_labels, vote_counts
+from crowdgrade.data.tallies import fix_grades, label_matrix
+from crowdgrade.methods.baselines.adapter import Baseline, Estimate
 from crowdgrade.methods.baselines.crowdsvm_kernels import (
     Hinge,
     grade_conditionals,
@@ -22,13 +24,10 @@ from crowdgrade.methods.baselines.crowdsvm_kernels import (
     update_weights,
 )
 from crowdgrade.methods.baselines.dawid_skene import (
-    answer_matrix,
     estimate_confusion,
     log_likelihood,
 )
 from crowdgrade.methods.baselines.shared import (
-    Estimate,
-    fix_grades,
     held_out_fifths,
     select_workers,
     worker_parameter,
@@ -58,7 +57,7 @@ def fit(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> Estimate:
     spread = max(np.abs(chain.probabilities - probabilities).sum(axis=1).mean() for chain in chains)
 
     prior = confusion_prior(len(ratings.scale))
-    confusion = estimate_confusion(answer_matrix(ratings).T @ probabilities, prior)
+    confusion = estimate_confusion(label_matrix(ratings).T @ probabilities, prior)
     parameters = {
         **worker_parameter("confusion", ("grade", "answer"), confusion, ratings),
         **worker_parameter("weight", (), weights, ratings),
@@ -71,7 +70,7 @@ def predict(parameters: xr.Dataset, ratings: Ratings, known: Ints) -> Floats:
     """Return the grades' conditional probabilities at the workers' posterior means."""
     confusion = select_workers(parameters, "confusion", known)
     weights = select_workers(parameters, "weight", known)
-    answers = answer_matrix(ratings)
+    answers = label_matrix(ratings)
     scores = answers @ np.kron(weights[:, None], np.eye(len(ratings.scale)))
     hinge = Hinge(float(parameters["cost"]), float(parameters["margin"]))
     return grade_conditionals(log_likelihood(answers, confusion), scores, hinge)
@@ -121,7 +120,7 @@ def sweeps(
 ) -> Iterator[Summary]:
     """Run a Gibbs sampler for ever, from the majority vote with equal weights."""
     n_workers, n_grades = len(ratings.workers), len(ratings.scale)
-    answers, ballots = answer_matrix(ratings), group_ballots(ratings)
+    answers, ballots = label_matrix(ratings), group_ballots(ratings)
     prior = confusion_prior(n_grades)
     cells = ratings.worker_codes.astype(np.int64) * n_grades**2 + ratings.grade_codes
 
@@ -152,3 +151,6 @@ def _run_chain(
         probabilities += sweep.probabilities
         weights += sweep.weights
     return Summary(probabilities / (n_sweeps - skipped), weights / (n_sweeps - skipped))
+
+
+METHOD = Baseline(fit, predict, lambda p: p["confusion"][..., 1:].size + p["weight"].size)

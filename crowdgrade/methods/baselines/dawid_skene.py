@@ -7,10 +7,10 @@ from scipy.special import softmax
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings, vote_counts
+from crowdgrade.data.tallies import fix_grades, label_matrix
+from crowdgrade.methods.baselines.adapter import Baseline, Estimate
 from crowdgrade.methods.baselines.shared import (
-    Estimate,
     anchors,
-    fix_grades,
     select_workers,
     vote_shares,
     worker_parameter,
@@ -22,7 +22,7 @@ _TOLERANCE = 1e-3  # on the root mean square change of an item's probabilities
 
 def fit(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> Estimate:
     """Estimate the confusion matrices and the prevalence of the grades. ``rng`` is not used."""
-    answers = answer_matrix(ratings)
+    answers = label_matrix(ratings)
     transposed = answers.T
     held = anchors(ratings, gold)
     # One label cannot tell a grade's prevalence from its worker's liking for that grade.
@@ -50,16 +50,7 @@ def fit(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> Estimate:
 def predict(parameters: xr.Dataset, ratings: Ratings, known: Ints) -> Floats:
     """Take one E-step on new items."""
     confusion = select_workers(parameters, "confusion", known)
-    return posterior(answer_matrix(ratings), confusion, parameters["prevalence"].values)
-
-
-def answer_matrix(ratings: Ratings) -> csr_array:
-    """Count the labels, with a row for each item and a column for each (worker, label) pair."""
-    n_items, n_grades = len(ratings.items), len(ratings.scale)
-    columns = ratings.worker_codes.astype(np.int64) * n_grades + ratings.grade_codes
-    starts = np.searchsorted(ratings.item_codes, np.arange(n_items + 1))
-    shape = (n_items, len(ratings.workers) * n_grades)
-    return csr_array((np.ones(len(ratings)), columns, starts), shape=shape)
+    return posterior(label_matrix(ratings), confusion, parameters["prevalence"].values)
 
 
 def estimate_confusion(counts: Floats, pseudo_counts: Floats) -> Floats:
@@ -93,3 +84,6 @@ def _pseudo_counts(ratings: Ratings, start: Floats) -> Floats:
 
 def _normalise(weights: Floats) -> Floats:
     return weights / weights.sum(axis=-1, keepdims=True)
+
+
+METHOD = Baseline(fit, predict, lambda p: p["confusion"][..., 1:].size + p["prevalence"].size - 1)

@@ -13,13 +13,12 @@ from scipy.special import softmax
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings, keep_labels, vote_counts
+from crowdgrade.data.tallies import fix_grades, per_worker
+from crowdgrade.methods.baselines.adapter import Baseline, Estimate
 from crowdgrade.methods.baselines.minimax_objective import expected_loss, label_log_likelihood
 from crowdgrade.methods.baselines.shared import (
-    Estimate,
     anchors,
-    fix_grades,
     held_out_fifths,
-    labels_per_worker,
     select_workers,
     vote_shares,
     worker_parameter,
@@ -105,7 +104,7 @@ def _worker_centre(ratings: Ratings) -> Floats:
     worker's labels outnumber the grades.
     """
     n_grades = len(ratings.scale)
-    lean = np.log(2.0) * n_grades / (n_grades + labels_per_worker(ratings))
+    lean = np.log(2.0) * n_grades / (n_grades + per_worker(ratings))
     return np.outer(lean, np.tile([0.0, -1.0, -1.0, 0.0], n_grades - 1))
 
 
@@ -114,7 +113,7 @@ def _improve(
 ) -> Floats:
     """Take a few L-BFGS steps on the penalised loss: the M-step."""
     # Workers differ a thousandfold in labels, and so in curvature. Rescale to even that out.
-    labels = np.concatenate([labels_per_worker(ratings), vote_counts(ratings).sum(axis=1)])
+    labels = np.concatenate([per_worker(ratings), vote_counts(ratings).sum(axis=1)])
     scale = np.sqrt(penalty + 0.1 * labels[:, None])
 
     def objective(point: Floats) -> tuple[float, Floats]:
@@ -134,3 +133,6 @@ def _posterior(effects: Floats, ratings: Ratings) -> Floats:
     by_grade = label_log_likelihood(effects, ratings).T
     evidence = [np.bincount(ratings.item_codes, row, len(ratings.items)) for row in by_grade]
     return np.ascontiguousarray(softmax(evidence, axis=0).T)
+
+
+METHOD = Baseline(fit, predict, lambda p: p["effect"].size)

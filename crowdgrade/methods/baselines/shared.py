@@ -1,33 +1,15 @@
-"""What a baseline returns, and the array steps that the baselines share."""
+"""The array steps that the baselines share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.ratings import Ratings, vote_counts
+from crowdgrade.data.tallies import for_workers, per_worker
 
 _ENOUGH_HELD_OUT = 20_000
-
-
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """A fitted baseline.
-
-    Attributes
-    ----------
-    probabilities : array (item, grade)
-        Rows sum to 1. The mode is the method's answer, and exact ties stay ties.
-    parameters : xarray.Dataset
-        Float arrays without coordinates: the settings, and all that prediction needs.
-    converged : bool
-    """
-
-    probabilities: Floats
-    parameters: xr.Dataset
-    converged: bool
 
 
 def vote_shares(ratings: Ratings) -> Floats:
@@ -35,14 +17,6 @@ def vote_shares(ratings: Ratings) -> Floats:
     counts = vote_counts(ratings)
     counts[~counts.any(axis=1)] = 1
     return counts / counts.sum(axis=1, keepdims=True)
-
-
-def fix_grades(probabilities: Floats, grades: Ints) -> Floats:
-    """Put all of an item's mass on its grade, unless that is -1. Works in place."""
-    fixed = np.flatnonzero(grades >= 0)
-    probabilities[fixed] = 0.0
-    probabilities[fixed, grades[fixed]] = 1.0
-    return probabilities
 
 
 def anchors(ratings: Ratings, gold: Ints) -> Ints:
@@ -61,7 +35,7 @@ def worker_parameter(name: str, dims: tuple[str, ...], values: Floats, ratings: 
 
     The typical value is the mean over the workers with labels. Those without labels receive it.
     """
-    active = labels_per_worker(ratings) > 0
+    active = per_worker(ratings) > 0
     typical = values[active if active.any() else ...].mean(axis=0)
     values = values.copy()
     values[~active] = typical
@@ -70,13 +44,7 @@ def worker_parameter(name: str, dims: tuple[str, ...], values: Floats, ratings: 
 
 def select_workers(parameters: xr.Dataset, name: str, known: Ints) -> Floats:
     """Look up a parameter for the workers at the positions ``known``; -1 is the typical worker."""
-    typical = parameters[f"typical_{name}"].values
-    return np.concatenate([parameters[name].values, typical[None]])[known]
-
-
-def labels_per_worker(ratings: Ratings) -> Ints:
-    """Count each worker's labels."""
-    return np.bincount(ratings.worker_codes, minlength=len(ratings.workers))
+    return for_workers(parameters[name].values, known, parameters[f"typical_{name}"].values)
 
 
 def held_out_fifths(ratings: Ratings, rng: np.random.Generator, at_most: int) -> Iterator[Bools]:

@@ -1,27 +1,23 @@
 """Majority, median and mean: rules that look at one item at a time and learn nothing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import xarray as xr
 
-from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.arrays import Bools, Floats
 from crowdgrade.data.ratings import Ratings, vote_counts
-from crowdgrade.methods.baselines.shared import Estimate, vote_shares
+from crowdgrade.methods.baselines.adapter import Baseline, Estimate
+from crowdgrade.methods.baselines.shared import vote_shares
 
 
-@dataclass(frozen=True)
-class Rule:
-    """A function from ratings to (item, grade) probabilities, as a baseline."""
-
-    apply: Callable[[Ratings], Floats]
-
-    def fit(self, ratings: Ratings, gold: Ints, rng: np.random.Generator) -> Estimate:
-        return Estimate(self.apply(ratings), xr.Dataset(), converged=True)
-
-    def predict(self, parameters: xr.Dataset, ratings: Ratings, known: Ints) -> Floats:
-        return self.apply(ratings)
+def _rule(apply: Callable[[Ratings], Floats], weakness: str) -> Baseline:
+    return Baseline(
+        lambda ratings, gold, rng: Estimate(apply(ratings), xr.Dataset(), converged=True),
+        lambda parameters, ratings, known: apply(ratings),
+        lambda parameters: 0,
+        weakness,
+    )
 
 
 def median(ratings: Ratings) -> Floats:
@@ -44,4 +40,6 @@ def _share(answers: Bools) -> Floats:
     return answers / answers.sum(axis=1, keepdims=True)
 
 
-RULES = {"majority": Rule(vote_shares), "median": Rule(median), "mean": Rule(mean)}
+MAJORITY = _rule(vote_shares, "Its probabilities are only shares of the vote")
+MEDIAN = _rule(median, "It puts all the probability on the median label")
+MEAN = _rule(mean, "It puts all the probability on the mean label")

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from crowdgrade.data.wording import count
-from crowdgrade.display.plots.reliability import GoldCheck, check_gold, has_held_out, rate_interval
+from crowdgrade.display.text import percent
 from crowdgrade.inference.diagnosis import Diagnosis
-from crowdgrade.methods.registry import BAYESIAN
-from crowdgrade.results.fit import Fit
+from crowdgrade.results.gold_check import GoldCheck, check_gold, rate_interval
+from crowdgrade.results.tables import Tables
 
 _SURE, _DOUBTFUL = 0.9, 0.6
 _ENOUGH_GOLD = 50
@@ -16,11 +16,6 @@ _SHARED_BIAS = (
     "this fit, and its confidence can be far off. To check and correct both, give the true grades "
     "of about 100 random items as gold."
 )
-_VOTES = {
-    "majority": "Its probabilities are only shares of the vote",
-    "median": "It puts all the probability on the median label",
-    "mean": "It puts all the probability on the mean label",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +46,7 @@ class Verdict:
     }
 
 
-def percent(share: float, digits: int = 0) -> str:
-    """Write a percentage that is not rounded to all or nothing."""
-    least = 10.0**-digits
-    if 1e-9 < share < least / 200:
-        return f"<{least:g}%"
-    if 1e-9 < 1 - share < least / 200:
-        return f">{100 - least:g}%"
-    return f"{share:.{digits}%}"
-
-
-def judge(fit: Fit) -> Verdict:
+def judge(fit: Tables) -> Verdict:
     """Sum up a fit's convergence, its confidence, and the reasons to doubt that confidence."""
     confidence = fit.items["confidence"][~fit.items["gold"]].round(9)
     bands = {
@@ -69,18 +54,18 @@ def judge(fit: Fit) -> Verdict:
         "likely": int(confidence.between(_DOUBTFUL, _SURE, inclusive="left").sum()),
         "doubtful": int((confidence < _DOUBTFUL).sum()),
     }
-    check = check_gold(fit) if has_held_out(fit) else None
+    check = check_gold(fit) if fit._extras.held_out is not None else None
     evidence = None if check is None else _evidence(check)
     return Verdict(fit.diagnose(), _sureness(fit), bands, evidence, tuple(_cautions(fit, check)))
 
 
-def _sureness(fit: Fit) -> str:
+def _sureness(fit: Tables) -> str:
     free = fit.items[~fit.items["gold"]]
     if free.empty:
         return "Every item has a gold grade, so none was left to estimate."
     which = count(len(free), "estimated grade" if len(free) < len(fit.items) else "grade")
     share = percent(free["confidence"].mean())
-    if has_held_out(fit):
+    if fit._extras.held_out is not None:
         return f"The model expects {share} of its {which} to be exactly right."
     return f"The model claims {share} confidence in its {which}, unchecked against gold."
 
@@ -106,30 +91,14 @@ def _evidence(check: GoldCheck) -> str:
     )
 
 
-def _cautions(fit: Fit, check: GoldCheck | None) -> list[str]:
-    model, has_gold = fit.settings["model"], fit.items["gold"].any()
-    cautions = [] if has_gold else [_SHARED_BIAS]
+def _cautions(fit: Tables, check: GoldCheck | None) -> list[str]:
+    cautions = [] if fit.items["gold"].any() else [_SHARED_BIAS]
     if check is not None and len(check) < _ENOUGH_GOLD:
         cautions.append(
             "So little gold can miss a bias shared by all raters. About 100 random items are "
             "enough to check and correct it."
         )
-    if model in _VOTES:
-        cautions.append(
-            f"{model} is a baseline. {_VOTES[model]}, which can be far overconfident. "
-            "Use the default model, auto, for probabilities to act on."
-        )
-    elif model != "auto" and check is None:
-        remedy = "Add gold, or use" if model in BAYESIAN else "Use"
-        cautions.append(
-            f"{model} reports its raw posterior, which is known to be overconfident on real data. "
-            f"{remedy} the default model, auto, for probabilities to act on."
-        )
-    if has_gold and check is None:
-        cautions.append(
-            "A baseline fixes the gold items' grades but is not calibrated on them, so a bias "
-            "shared by all raters may remain."
-        )
+    cautions += fit._method.cautions(fit._record)
     if (alone := (fit.items["labels"] == 1).mean()) > 0.5:
         cautions.append(
             f"Most items ({percent(alone)}) have a single label. Raters are judged by comparing "

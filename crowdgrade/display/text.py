@@ -1,4 +1,4 @@
-"""Users' ids and grade names, cut to fit."""
+"""Names and numbers, as a reader sees them."""
 
 from collections.abc import Iterable
 
@@ -16,3 +16,13 @@ def short_name(value: object, longest: int) -> str:
 
 def short_names(values: Iterable[object], longest: int) -> list[str]:
     return [short_name(value, longest) for value in values]
+
+
+def percent(share: float, digits: int = 0) -> str:
+    """Write a percentage that is not rounded to all or nothing."""
+    least = 10.0**-digits
+    if 1e-9 < share < least / 200:
+        return f"<{least:g}%"
+    if 1e-9 < 1 - share < least / 200:
+        return f">{100 - least:g}%"
+    return f"{share:.{digits}%}"

@@ -6,7 +6,7 @@ import numpy as np
 
 from crowdgrade.data.ratings import vote_counts
 from crowdgrade.display.plots.raters import concerns
-from crowdgrade.results.fit import Fit
+from crowdgrade.results.tables import Tables
 
 Row = dict[str, Any]
 
@@ -15,7 +15,7 @@ _SURPRISING = 0.025  # in either tail
 _NEGLIGIBLE = 0.1  # of the simulated value
 
 
-def items_to_review(fit: Fit) -> list[Row]:
+def items_to_review(fit: Tables) -> list[Row]:
     """List the least sure items without gold. Among equals, the most disputed come first."""
     table, scale = fit.items, fit.ratings.scale.tolist()
     order = np.lexsort([-table["difficulty"], table["confidence"].round(9)])
@@ -28,9 +28,9 @@ def items_to_review(fit: Fit) -> list[Row]:
     return rows
 
 
-def raters_to_check(fit: Fit) -> list[Row]:
+def raters_to_check(fit: Tables) -> list[Row]:
     """List the busiest of the flagged workers, gravest flag first."""
-    flags = concerns(fit)
+    flags = concerns(fit.workers)
     marked = flags.to_numpy()
     busiest = np.argsort(-fit.workers["labels"].to_numpy(), kind="stable")
     chosen = busiest[marked[busiest].any(axis=1)][:_MOST_ROWS]
@@ -41,14 +41,14 @@ def raters_to_check(fit: Fit) -> list[Row]:
     ]
 
 
-def share_rows(fit: Fit) -> list[Row]:
+def share_rows(fit: Tables) -> list[Row]:
     """List each grade's share of the items, beside its share of the labels."""
     ratings = fit.ratings
     given = np.bincount(ratings.grade_codes, minlength=len(ratings.scale)) / len(ratings)
     return fit.shares.assign(of_labels=given).reset_index().to_dict("records")
 
 
-def agreement_rows(fit: Fit) -> list[Row]:
+def agreement_rows(fit: Tables) -> list[Row]:
     """List the agreement check. With many labels, a gap can be certain and still not matter."""
     table = fit.check_agreement()
     surprising = ~table["p_value"].between(_SURPRISING, 1 - _SURPRISING)

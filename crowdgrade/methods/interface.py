@@ -1,0 +1,105 @@
+"""What every model supplies. Nothing outside a model's own file asks which model it is."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+
+from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.ratings import Ratings
+from crowdgrade.errors import InputError
+from crowdgrade.inference.diagnosis import Diagnosis
+from crowdgrade.methods.draws import Draws
+from crowdgrade.methods.layout import Record
+from crowdgrade.models.crowd.spec import CrowdSpec
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """The data of one fit, and its ``settings`` as :func:`crowdgrade.fit` names them."""
+
+    ratings: Ratings
+    gold: Ints
+    prior_counts: Floats
+    settings: dict[str, Any]
+    notes: tuple[str, ...] = ()
+
+
+class Outcome(NamedTuple):
+    """The groups of a fit's tree, the settings to record, and notes for the user."""
+
+    groups: dict[str, xr.Dataset]
+    settings: dict[str, Any]
+    notes: tuple[str, ...] = ()
+
+
+class Extras(NamedTuple):
+    """What only some models have to show.
+
+    Attributes
+    ----------
+    traces, tuning : Dataset
+        The diagnosed summaries by chain and draw, and the paths of α and β.
+    votes : (worker, label, boundary) array
+        The mean table of votes.
+    log_density : (chain, draw, item) DataArray
+    held_out : (gold item, grade) array
+        The probabilities of each gold item from a fit that did not know its grade.
+    """
+
+    traces: xr.Dataset | None = None
+    tuning: xr.Dataset | None = None
+    votes: Floats | None = None
+    log_density: xr.DataArray | None = None
+    held_out: Floats | None = None
+
+
+class Method(ABC):
+    """One way to grade items. It keeps no state: all that a fit learns is in its ``Record``."""
+
+    grade_by = "mode"
+
+    def check(self, request: Request) -> None:  # noqa: B027
+        """Refuse, before any long work, a request that cannot be met."""
+
+    @abstractmethod
+    def fit(self, request: Request, rng: np.random.Generator) -> Outcome: ...
+
+    @abstractmethod
+    def predict(self, record: Record, ratings: Ratings, known: Ints) -> tuple[Floats, Floats]:
+        """Return new items' reported probabilities, and the model's own.
+
+        ``known`` has each worker's position in the fit, or −1 for one that it has not seen.
+        """
+
+    @abstractmethod
+    def count_parameters(self, record: Record) -> int:
+        """Count the free parameters that the items share."""
+
+    @abstractmethod
+    def draws(self, record: Record) -> Draws:
+        """Return draws of the grades and the confusion matrices."""
+
+    @abstractmethod
+    def diagnose(self, record: Record) -> Diagnosis: ...
+
+    @abstractmethod
+    def cautions(self, record: Record) -> list[str]:
+        """Give the model's own reasons to doubt its confidence."""
+
+    def worker_draws(self, record: Record, draws: Draws) -> Draws:
+        """Return the draws that judge each worker on their own record."""
+        return draws
+
+    def share_errors(self, record: Record, rng: np.random.Generator) -> Floats:
+        """Draw errors in the grade shares that do not average out over items."""
+        return np.zeros((1, len(record.ratings.scale)))
+
+    def extras(self, record: Record) -> Extras:
+        return Extras()
+
+    def specify(self, request: Request) -> CrowdSpec:
+        """Return what to declare in PyMC."""
+        raise InputError(f"{request.settings['model']} is a baseline, and has no PyMC model.")

@@ -1,0 +1,51 @@
+"""What goes into the report and the notebook's summary."""
+
+import os
+from typing import Any
+
+from crowdgrade.display.plots.raters import concerns
+from crowdgrade.display.report import data_url, render
+from crowdgrade.io.output import staged_file
+from crowdgrade.results import review
+from crowdgrade.results.figures import plot_fit, possible_plots
+from crowdgrade.results.tables import Tables
+from crowdgrade.results.verdict import judge
+from crowdgrade.results.workers import notable_bias
+
+
+def write_report(fit: Tables, path: str | os.PathLike[str]) -> None:
+    """Write a page that needs no other file and no network."""
+    with staged_file(path) as scratch:
+        page = render(
+            "report.html",
+            **_summary(fit),
+            notes=fit.ratings.notes + fit.notes,
+            version=fit.idata.attrs["crowdgrade_version"],
+            items=review.items_to_review(fit),
+            raters=review.raters_to_check(fit),
+            notable_bias=notable_bias(len(fit.ratings.scale)),
+            agreement=review.agreement_rows(fit),
+            pictures=draw_pictures(fit),
+        )
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def notebook_summary(fit: Tables) -> str:
+    """Return the verdict and the shares, in HTML that takes its colours from the page around it."""
+    return render("summary.html", **_summary(fit))
+
+
+def draw_pictures(fit: Tables) -> dict[str, str]:
+    return {kind: data_url(plot_fit(fit, kind)) for kind in possible_plots(fit)}
+
+
+def _summary(fit: Tables) -> dict[str, Any]:
+    flags = concerns(fit.workers)
+    return {
+        "settings": fit.settings,
+        "ratings": fit.ratings,
+        "verdict": judge(fit),
+        "flagged": int(flags.any(axis=1).sum()),
+        "flags": {name: n for name, n in flags.sum().items() if n},
+        "shares": review.share_rows(fit),
+    }
