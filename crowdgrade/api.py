@@ -4,6 +4,7 @@ import json
 import math
 import os
 import time
+from concurrent.futures import Executor
 from inspect import signature
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -46,6 +47,9 @@ def fit(
     hinge_strength: float = 1.0,
     random_seed: int | None = 0,
     progressbar: bool = True,
+    priors: Any = None,
+    adapt: int | None = None,
+    executor: Executor | None = None,
 ) -> Fit:
     """Estimate each item's true grade, and how each worker rates.
 
@@ -163,6 +167,7 @@ def build_model(
     prior_counts: PriorCounts = None,
     penalty: float = 1.0,
     hinge_strength: float = 1.0,
+    priors: Any = None,
 ) -> "pm.Model":
     """Return a PyMC model to inspect, extend, or sample with :func:`gibbs_steps`.
 
@@ -184,7 +189,9 @@ def build_model(
     from crowdgrade.models.crowd.declaration import declare
 
     settings = {"prior_counts": prior_counts, "penalty": penalty, "hinge_strength": hinge_strength}
-    return declare(find_method(model).specify(prepare(ratings, gold, model=model, **settings)))
+    return declare(
+        find_method(model).specify(prepare(ratings, gold, model=model, priors=priors, **settings))
+    )
 
 
 def _check_strength(name: str, value: Any) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from crowdgrade.cli.grading import PATH, out_option, sampler_options
+from crowdgrade.cli.options import PATH, out_option, sampler_options
 from crowdgrade.cli.reading import reading_options
 from crowdgrade.io.output import protect_inputs, staged_folder, write_csv
 from crowdgrade.methods.registry import MODELS

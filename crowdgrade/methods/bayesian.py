@@ -1,7 +1,7 @@
 """The Bayesian models: sample the crowd model, then average and calibrate its posterior."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -13,11 +13,11 @@ from crowdgrade.data.tallies import fix_grades, for_workers, per_item, spaced
 from crowdgrade.inference.conditionals import Conditionals, short_run
 from crowdgrade.inference.diagnosis import Diagnosis, diagnose_chains, labels_switched
 from crowdgrade.inference.prediction import mean_votes, posterior_probabilities
-from crowdgrade.inference.schedule import Schedule, plan
 from crowdgrade.methods import layout
 from crowdgrade.methods.draws import Draws, given_grades
 from crowdgrade.methods.interface import Extras, Method, Outcome, Request
 from crowdgrade.methods.layout import Record
+from crowdgrade.methods.sampling import plan_run, sample_crowd
 from crowdgrade.methods.variants import Variant, auto_variant, paper_variant
 from crowdgrade.models.calibration import Readings, calibrate, without_gold
 from crowdgrade.models.crowd import boundaries
@@ -42,18 +42,15 @@ class Bayesian(Method):
     weights: Callable[[int], int]
 
     def check(self, request: Request) -> None:
-        self._plan(request)
+        plan_run(request, self.weights(len(request.ratings.scale)))
 
     def specify(self, request: Request) -> CrowdSpec:
         return self.set_up(request).spec
 
     def fit(self, request: Request, rng: np.random.Generator) -> Outcome:
-        from crowdgrade.inference.running import run_chains  # a saved fit opens without PyMC
-
-        schedule, variant = self._plan(request), self.set_up(request)
+        variant = self.set_up(request)
         spec, known = variant.spec, variant.spec.gold >= 0
-        sampler = {name: request.settings[name] for name in ("boundaries", "progressbar")}
-        groups, concentrations = run_chains(spec, schedule, rng, **sampler)
+        groups, used = sample_crowd(spec, request, self.weights(len(spec.ratings.scale)), rng)
         posterior = groups["chains"]["probabilities"].to_numpy().mean(axis=0, dtype=float)
         posterior /= posterior.sum(axis=1, keepdims=True)
 
@@ -62,19 +59,16 @@ class Bayesian(Method):
             trust, notes = 0.0, [_FALLBACK.format(variant.kind)]
         calibration, checked = without_gold(trust), None
         if known.any():
-            held_out = held_out_readings(variant, rng, sampler["boundaries"])
+            held_out = held_out_readings(variant, rng, used["boundaries"])
             calibration, checked = calibrate(trust, held_out, spec.gold[known], rng)
         reported = calibration.apply(Readings(posterior, *variant.consensus.read(spec.ratings)))
 
-        groups |= layout.pack_ratings(spec.ratings, spec.gold, spec.prior_counts)
-        groups["constant_data"].update(layout.pack_constants(spec, concentrations))
         groups |= {
             "estimates": layout.pack_estimates(fix_grades(reported, spec.gold), posterior),
             "consensus": layout.pack_consensus(variant.consensus),
             "calibration": layout.pack_calibration(calibration, checked),
         }
-        used = {n: request.settings[n] for n in ("boundaries", "penalty", "hinge_strength")}
-        return Outcome(groups, {"kind": variant.kind, **used, **asdict(schedule)}, tuple(notes))
+        return Outcome(groups, variant.settings | used, tuple(notes))
 
     def predict(self, record: Record, ratings: Ratings, known: Ints) -> tuple[Floats, Floats]:
         posterior = posterior_probabilities(*_parameters(record), ratings, known)
@@ -134,10 +128,6 @@ class Bayesian(Method):
             tree["log_likelihood"].to_dataset()["item_labels"],
             None if held_out is None else np.asarray(held_out),
         )
-
-    def _plan(self, request: Request) -> Schedule:
-        given = {n: request.settings[n] for n in ("draws", "tune", "chains", "cores", "sweeps")}
-        return plan(request.ratings, self.weights(len(request.ratings.scale)), **given)
 
 
 class Auto(Bayesian):

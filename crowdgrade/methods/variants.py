@@ -1,7 +1,8 @@
 """Setting up the crowd model for a request: the paper's variants, and the default."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from crowdgrade.models.crowd import boundaries
 from crowdgrade.models.crowd.boundaries import Boundaries
 from crowdgrade.models.crowd.priors import banded_prior
 from crowdgrade.models.crowd.spec import CrowdSpec
+from crowdgrade.models.truth.priors import TruthPriors
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,13 @@ class Variant:
     spec: CrowdSpec
     consensus: Consensus
     trust: float
+    truth_priors: TruthPriors = field(default_factory=TruthPriors)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What to record of it, as JSON."""
+        spec = self.spec
+        return {"kind": self.kind, "penalty": spec.penalty, "hinge_strength": spec.hinge_strength}
 
     def with_gold(self, gold: Ints) -> "Variant":
         """Return the same variant, with everything that was learned from gold learned again."""
