@@ -7,11 +7,11 @@ Dirichlet draws and no logarithms, and it mixes faster than one that alternates 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import label_cells
+from crowdgrade.inference.compiling import kernel
 
 _SAFE_PRODUCT = 20  # this many labels' probabilities multiply without underflow
 
@@ -44,7 +44,7 @@ def lay_out(ratings: Ratings) -> Labels:
     )
 
 
-@njit(cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def redraw_grades(
     rng: np.random.Generator,
     grades: Ints,

@@ -8,16 +8,16 @@ unsigned, which spares the compiled loops a check for negative ones.
 import math
 
 import numpy as np
-from numba import njit
 
 from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.inference.compiling import kernel
 
 # Lets sums be reordered and vectorised, while infinities keep their meaning.
 FAST = {"reassoc", "contract", "arcp", "nsz"}
 _TINY = 1e-300
 
 
-@njit(cache=True)
+@kernel()
 def sum_by_item(starts: Ints, cell: Ints, table: Floats) -> Floats:
     """Add up, for each item, the rows of ``table`` that its labels point to."""
     sums = np.empty((len(starts) - 1, table.shape[1]))
@@ -30,7 +30,7 @@ def sum_by_item(starts: Ints, cell: Ints, table: Floats) -> Floats:
     return sums
 
 
-@njit(cache=True, fastmath=FAST)
+@kernel(fastmath=FAST)
 def hinge_log_weights(scores: Floats, strength: float) -> Floats:
     """Return Σ_t −2 λ2 max(1 − sgn_t(k) f_t, 0) for each item and each grade k."""
     n_items, n_boundaries = scores.shape
@@ -46,7 +46,7 @@ def hinge_log_weights(scores: Floats, strength: float) -> Floats:
     return weights
 
 
-@njit(cache=True, fastmath=FAST)
+@kernel(fastmath=FAST)
 def subtract_row_maximum(log_weights: Floats) -> Floats:
     """Shift each row in place so that its largest entry is zero, and return the shifts."""
     shifts = np.empty(len(log_weights))
@@ -60,7 +60,7 @@ def subtract_row_maximum(log_weights: Floats) -> Floats:
     return shifts
 
 
-@njit(cache=True)
+@kernel()
 def count_labels(item: Ints, cell: Ints, grades: Ints, n_cells: int, n_grades: int) -> Floats:
     """Count labels by (cell, true grade)."""
     counts = np.zeros((n_cells, n_grades))
@@ -69,7 +69,7 @@ def count_labels(item: Ints, cell: Ints, grades: Ints, n_cells: int, n_grades: i
     return counts
 
 
-@njit(cache=True)
+@kernel()
 def draw_dirichlet(rng: np.random.Generator, parameters: Floats) -> Floats:
     """Draw one Dirichlet vector for each row. No entry underflows to zero."""
     drawn = np.empty_like(parameters)

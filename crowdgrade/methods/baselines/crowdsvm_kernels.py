@@ -4,10 +4,10 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
+from crowdgrade.inference.compiling import kernel
 
 
 class Ballots(NamedTuple):
@@ -36,7 +36,7 @@ def group_ballots(ratings: Ratings) -> Ballots:
     return Ballots(starts, pairs % n_items, votes)
 
 
-@njit(cache=True)
+@kernel()
 def update_weights(
     rng: np.random.Generator,
     weights: Floats,
@@ -69,7 +69,7 @@ def update_weights(
                 scores[item[ballot], grade] += step * votes[ballot, grade]
 
 
-@njit(cache=True)
+@kernel()
 def _rival_leads(
     scores: Floats, true_grade: Ints, item: Ints, votes: Floats, margin: float
 ) -> tuple[Floats, Floats]:
@@ -84,7 +84,7 @@ def _rival_leads(
     return leads, slopes
 
 
-@njit(cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _log_density(step: float, weight: float, leads: Floats, slopes: Floats, cost: float) -> float:
     """Evaluate a weight's conditional, up to a constant, ``step`` away from its present value."""
     loss = 0.0
@@ -96,7 +96,7 @@ def _log_density(step: float, weight: float, leads: Floats, slopes: Floats, cost
     return -0.5 * (weight + step) ** 2 - 2.0 * cost * loss
 
 
-@njit(cache=True)
+@kernel()
 def grade_conditionals(evidence: Floats, scores: Floats, hinge: Hinge) -> Floats:
     """Combine each (item, grade) log-likelihood with the hinge that the grade would incur."""
     probabilities = np.empty_like(evidence)
