@@ -9,7 +9,8 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[1]
-STYLE = ".md-grid { max-width: 72rem; }"  # wide enough for 100 characters of code
+# Room for 100 characters of code, and for tables with many narrow columns.
+STYLE = ".md-grid { max-width: 72rem; } .md-typeset table:not([class]) th { min-width: 0; }"
 
 
 class NotebookPage(File):
