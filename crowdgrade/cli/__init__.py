@@ -10,6 +10,8 @@ from crowdgrade.cli.comparing import compare
 from crowdgrade.cli.grading import demo, fit, predict
 from crowdgrade.cli.reading import check
 from crowdgrade.cli.retrieval import rank, suggest
+from crowdgrade.cli.terminal import tolerate_any_text
+from crowdgrade.data.wording import printable
 from crowdgrade.errors import InputError
 
 
@@ -18,13 +20,18 @@ class _BadInput(click.ClickException):
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **settings: Any) -> Any:
+        tolerate_any_text()
+        # On Windows, click would turn --label '*' into the names of files.
+        return super().main(*args, **{"windows_expand_args": False, **settings})
+
     def invoke(self, ctx: click.Context) -> Any:
         # A request to terminate unwinds as Ctrl-C does, which stops the chains and clears up.
         previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except InputError as error:
-            raise _BadInput(str(error)) from error
+            raise _BadInput(printable(str(error))) from error
         finally:
             signal.signal(signal.SIGTERM, previous)
 

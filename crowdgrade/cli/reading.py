@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from crowdgrade.cli.terminal import echo
 from crowdgrade.io.output import protect_inputs, staged_file, write_csv
 
 
@@ -19,7 +20,7 @@ _OPTIONS = {
         "--scale", metavar="GRADES", help="The grades, lowest first: poor,fair,good or 1..5."
     ),
     "item": _column_option("item", "The column of item ids. Repeat it to join several."),
-    "worker": _column_option("worker", "The column of worker ids."),
+    "worker": _column_option("worker", "The column of worker ids, or anonymous if there are none."),
     "label": _column_option(
         "label", "The column of grades. For a wide table, repeat it or give a pattern: 'Q1_*'."
     ),
@@ -36,6 +37,14 @@ _OPTIONS = {
     ),
     "skip_off_scale": click.option(
         "--skip-off-scale", is_flag=True, help="Skip and count labels that are not on the scale."
+    ),
+    "counts": click.option(
+        "--counts", is_flag=True, help="The table has a column of votes for each grade."
+    ),
+    "bins": click.option(
+        "--bins",
+        metavar="N|EDGES",
+        help="Cut scores into N grades of equal width, or at edges such as 0,20,60,100.",
     ),
 }
 
@@ -73,4 +82,4 @@ def check(labels: Path, reading: dict[str, Any], gold: Path | None, out: Path | 
         with staged_file(out) as scratch:
             write_csv(ratings.to_frame(), scratch)
         lines.append(f"Wrote {out}")
-    click.echo("\n".join(lines))
+    echo("\n".join(lines))

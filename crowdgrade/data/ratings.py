@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Ints
-from crowdgrade.data.wording import count
+from crowdgrade.data.wording import count, printable
+
+ANONYMOUS = "anonymous"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +27,8 @@ class Ratings:
         The grades, lowest first.
     notes : tuple of str
         What the reader understood and what it skipped.
+    bins : tuple of float or None
+        The edges at which scores were cut into the grades, if they were.
 
     Examples
     --------
@@ -44,14 +48,37 @@ class Ratings:
     worker_codes: Ints
     grade_codes: Ints
     notes: tuple[str, ...] = ()
+    bins: tuple[float, ...] | None = None
+    # The table's other columns: a value for each item, or the reason why a column has none.
+    item_columns: Mapping[Hashable, pd.Series | str] = field(default_factory=dict)
+
+    @property
+    def anonymous(self) -> bool:
+        """Whether there are no rater ids, so that every label counts as another rater's.
+
+        Returns
+        -------
+        bool
+            True if the only worker is ``"anonymous"``.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> import crowdgrade as cg
+        >>> cg.read_ratings(pd.DataFrame({"item": ["a"], "label": [[1, 2, 2]]})).anonymous
+        True
+        """
+        return len(self.workers) == 1 and self.workers[0] == ANONYMOUS
 
     def __len__(self) -> int:
         return len(self.grade_codes)
 
     def __repr__(self) -> str:
         items, workers = count(len(self.items), "item"), count(len(self.workers), "worker")
+        workers = "anonymous raters" if self.anonymous else workers
         size = f"{count(len(self), 'label')} on {items} from {workers}"
-        return "\n".join([size, f"Scale: {' < '.join(map(str, self.scale))}", *self.notes])
+        lines = [size, f"Scale: {' < '.join(map(str, self.scale))}", *self.notes]
+        return printable("\n".join(lines))
 
     def to_frame(self) -> pd.DataFrame:
         """List the labels.
@@ -102,8 +129,13 @@ def from_codes(
 
 def keep_labels(ratings: Ratings, keep: Bools) -> Ratings:
     """Return some of the labels. Every item and worker keeps its position, even with none left."""
-    codes = (ratings.item_codes[keep], ratings.worker_codes[keep], ratings.grade_codes[keep])
-    return Ratings(ratings.items, ratings.workers, ratings.scale, *codes)
+    return replace(
+        ratings,
+        item_codes=ratings.item_codes[keep],
+        worker_codes=ratings.worker_codes[keep],
+        grade_codes=ratings.grade_codes[keep],
+        notes=(),
+    )
 
 
 def vote_counts(ratings: Ratings) -> Ints:

@@ -19,6 +19,10 @@ BLANK, OFF_SCALE = -1, -2
 
 # A comma before three digits might separate thousands, so it is not taken as a decimal mark.
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,\d\d?)?|\.\d+)(e[+-]?\d\d?)?", re.ASCII)
+# "3: Accept", "1 - Poor", "5 (best)", "4 stars" and "Good (4)", but not "30 - 39" or "2 or 3".
+_NUMBERED = re.compile(
+    r"([+\-−]?\d{1,3}(?:\.\d+)?)(?: ?[:=(\-–—.)] ?[^\W\d].*| [^\W\d]\D*)|\D+ \(([+\-−]?\d{1,3})\)"
+)
 _RANGE = re.compile(r"\s*(-?\d{1,9})\s*\.\.\s*(-?\d{1,9})\s*")
 _NO_ANSWER = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n", "-", "–", "—", "."])
 
@@ -35,6 +39,14 @@ def grade_key(value: object) -> Key:
 def is_number(value: object) -> bool:
     """Tell whether a cell spells a number."""
     return isinstance(grade_key(value), float)
+
+
+def number_in(key: Key) -> float:
+    """Return the number that a grade is or carries, as "3: Accept" does, or else NaN."""
+    if isinstance(key, float):
+        return key
+    found = _NUMBERED.fullmatch(key)
+    return float((found[1] or found[2]).replace("−", "-")) if found else math.nan
 
 
 def is_no_answer(key: Key, *, numeric: bool) -> bool:
@@ -102,7 +114,10 @@ def place_on_scale(labels: pd.Series, scale: pd.Index) -> Ints:
     numeric = pd.api.types.is_numeric_dtype(scale)
     codes, values = distinct(labels)
     placed = [
-        positions.get(key, BLANK if is_no_answer(key, numeric=numeric) else OFF_SCALE)
+        positions.get(
+            number_in(key) if numeric else key,
+            BLANK if is_no_answer(key, numeric=numeric) else OFF_SCALE,
+        )
         for key in map(grade_key, values.tolist())
     ]
     return np.array([*placed, BLANK], dtype=np.int32)[codes]

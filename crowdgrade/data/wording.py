@@ -1,7 +1,15 @@
 """Phrases that the readers' notes and errors share."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import SupportsInt
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that a terminal would obey, such as the start of an escape code."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def option(name: str, value: object = None) -> str:

@@ -7,11 +7,13 @@ from fnmatch import fnmatchcase
 import pandas as pd
 
 from crowdgrade.data.ids import distinct, id_text, is_blank
+from crowdgrade.data.ratings import ANONYMOUS
 from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
-from crowdgrade.io.table import Table
+from crowdgrade.io.table import Request, Table
 
 UNNAMED = "Unnamed: "  # as pandas names them too
+KEY = "_key"  # the column that holds the keys of a JSON mapping
 NAMES = {
     "item": ("item", "task", "id"),
     "worker": ("worker", "rater", "annotator", "judge"),
@@ -24,6 +26,16 @@ _ROLES = {
     for name in names
     for ending in (("", "s", "id", "name") if role in ("item", "worker") else ("", "s"))
 }
+# These count only where no column has one of the names above.
+_LESS_USUAL = {
+    "item": re.compile(r"unit(id)?"),
+    "worker": re.compile(
+        r"(user|participant|respondent|coder|reviewer|assessor|label?ler|grader|evaluator|listener"
+        r"|turker|contributor)(s|ids?|name)?|(worker|rater|annotator|judge)ids|completedby"
+    ),
+    "label": re.compile(r"(value|answer|response|vote|annotation|judge?ment|choice)s?|relevance"),
+}
+_NUMBERED = re.compile(r"(\D*?)[\W_]?(\d{1,4})(\D*)")
 _REMARK = re.compile(
     r"(\A|[\W_])(comment|feedback|note|remark|reason|reasoning|rationale|explanation)s?\Z", re.I
 )
@@ -49,6 +61,21 @@ def is_gold(name: Hashable) -> bool:
     """Tell whether a column holds true grades, in a plain table or an export."""
     text = str(name).casefold()
     return text.startswith("golden:") or role_of(re.sub(r"\Ainput[.:]", "", text)) == "gold"
+
+
+def is_input(name: Hashable) -> bool:
+    """Tell whether a column holds what MTurk or Toloka showed to the worker."""
+    return str(name).casefold().startswith(("input.", "input:"))
+
+
+def is_answer(name: Hashable) -> bool:
+    """Tell whether a column holds what an MTurk or Toloka worker answered."""
+    return str(name).casefold().startswith(("answer.", "output:"))
+
+
+def is_tally(name: Hashable) -> bool:
+    """Tell whether a column is named like a number of votes."""
+    return bool(re.fullmatch(r"n|(n|num|vote)?(count|vote)s?|freq(uency)?", plain(name)))
 
 
 def is_remark(name: Hashable) -> bool:
@@ -85,17 +112,104 @@ def usual(columns: Iterable[Hashable], role: str) -> list[Hashable]:
     return [name for name in found if plain(name) != "id"] or found
 
 
+def likely(columns: Iterable[Hashable], role: str) -> list[Hashable]:
+    """Return the columns with a usual name or else, less surely, a nested or less usual one."""
+    names = list(columns)
+
+    def last_part(name: Hashable) -> str:
+        *parents, last = str(name).split(".")
+        bare = plain(last) in ("id", "name", "email")  # "rater.id" is a rater, and no item
+        return plain(parents[-1] if parents and bare else last)
+
+    return (
+        usual(names, role)
+        or [name for name in names if role_of(last_part(name)) == role]
+        or [name for name in names if _LESS_USUAL[role].fullmatch(last_part(name))]
+    )
+
+
+def candidates(
+    table: Table, request: Request, judge: str | None = None, *, strict: bool = True
+) -> dict[str, list[Hashable]]:
+    """Return the columns that were named for each role, or that could play it.
+
+    Unless ``strict``, a name that matches nothing is passed over: its column may still be packed.
+    """
+    found = {}
+    for role in ("item", "worker", "label"):
+        wanted = getattr(request, role)
+        if not strict or (role == "worker" and [*wanted] == [ANONYMOUS]):
+            wanted = [name for name in wanted if matching(table.columns, name)]
+        found[role] = named(table, wanted, role)
+    free = [name for name in table.columns if not any(name in names for names in found.values())]
+    for role in found:
+        if not getattr(request, role):
+            found[role] = likely(free, role)
+    if len(request.label) == 1 and len(found["label"]) > 1 and "*" not in str(request.label[0]):
+        inside = found["label"]  # the fields of a nested column
+        if not request.worker and (raters := likely(inside, "worker")):
+            found["worker"] = raters
+        found["label"] = likely(inside, "label") or inside
+    if not request.worker and not usual(free, "worker"):
+        if not request.label:  # a summary may stand beside the raters' own labels
+            inside = likely(table.unpacked.intersection(free), "label")
+            found["label"] = [name for name in free if name in inside or name in found["label"]]
+        _pair_siblings(found)
+        if judge and not any(len(distinct(column(table, n))[1]) > 1 for n in found["worker"]):
+            found["worker"] = []
+    if KEY in free and not (found["item"] and (found["worker"] or judge or request.worker)):
+        found["worker" if found["item"] else "item"] = [KEY]
+    return found
+
+
+def _pair_siblings(found: dict[str, list[Hashable]]) -> None:
+    """Keep the workers and the labels that are fields of the same nested record, if any are."""
+    pairs = [
+        (worker, label)
+        for worker in found["worker"]
+        for label in found["label"]
+        if (parent := str(worker).rpartition(".")[0]) and f"{label}.".startswith(f"{parent}.")
+    ]
+    if pairs:
+        found["worker"] = list(dict.fromkeys(worker for worker, _ in pairs))
+        found["label"] = list(dict.fromkeys(label for _, label in pairs))
+
+
+def numbered_families(columns: Iterable[Hashable]) -> dict[str, dict[int, Hashable]]:
+    """Group names that differ only in a number: ``clip_1`` and ``clip_2`` go under ``clip``."""
+    families: dict[str, dict[int, Hashable]] = {}
+    for name in columns:
+        if (found := _NUMBERED.fullmatch(str(name))) and (found[1] or found[3]):
+            dot = "." if str(name).startswith(f"{found[1]}.") and found[3] else ""
+            stem = found[1] + dot + found[3].lstrip("._" if dot else "")
+            families.setdefault(stem, {})[int(found[2])] = name
+    return families
+
+
+def as_list(names: object) -> list[Hashable]:
+    """Return the names that an option holds: none, one or several."""
+    if isinstance(names, Iterable) and not isinstance(names, str):
+        return list(names)
+    return [] if names is None else [names]
+
+
+def matching(columns: Iterable[Hashable], wanted: Hashable) -> list[Hashable]:
+    """Return the columns of a name: exactly, in another case, by a ``*`` pattern, or nested."""
+    text = str(wanted).strip().casefold()
+    names = {name: str(name).strip().casefold() for name in columns}
+    return (
+        [name for name in names if str(name) == str(wanted)]
+        or [name for name in names if names[name] == text]
+        or [name for name in names if fnmatchcase(names[name], text)]
+        or [name for name in names if f".{text}." in f".{names[name]}." and not text.isdigit()]
+    )
+
+
 def named(table: Table, wanted: Sequence[Hashable], role: str) -> list[Hashable]:
-    """Return the columns that an option names: exactly, in another case, or by a ``*`` pattern."""
+    """Return the columns that an option names."""
     found = []
     for name in wanted:
-        text = str(name).strip().casefold()
-        matches = (
-            [column for column in table.columns if str(column) == str(name)]
-            or [column for column in table.columns if str(column).strip().casefold() == text]
-            or [column for column in table.columns if fnmatchcase(str(column).casefold(), text)]
-        )
-        if not matches:
+        if not (matches := matching(table.columns, name)):
             raise InputError(
                 f"{table.name} has no column {quote(name)}. "
                 f"Give {option(role)} one of {some(table.columns, 30)}."
@@ -104,20 +218,32 @@ def named(table: Table, wanted: Sequence[Hashable], role: str) -> list[Hashable]
     return list(dict.fromkeys(found))
 
 
-def only(table: Table, candidates: Sequence[Hashable], role: str) -> Hashable:
+def only(table: Table, found: Sequence[Hashable], role: str) -> Hashable:
     """Return the one candidate for a role, or ask which column is meant."""
-    if len(set(candidates)) == 1:
-        return candidates[0]
-    if candidates:
-        raise InputError(
-            f"{table.name} has several columns that could be the {role}: {some(candidates)}. "
-            f"Choose one with {option(role)}."
-        )
+    if len(set(found)) == 1:
+        return found[0]
+    if not found:
+        raise lacking(table, [role])
     raise InputError(
-        f"{table.name} has no {role} column ({', '.join(NAMES[role])}) among "
-        f"{some(table.columns, 30)}. Name it with {option(role)}, or add a header row if there is "
-        f"none. For a column per worker, pass {option('wide', 'workers')}; for a column per item, "
-        "--wide items."
+        f"{table.name} has several columns that could be the {role}: {some(found)}. "
+        f"Choose one with {option(role)}."
+    )
+
+
+def lacking(table: Table, roles: Sequence[str]) -> InputError:
+    """Name every role that has no column, and the layouts that need none."""
+    if table.numbered:
+        start = f"{table.name} has no header, so its {len(table.columns)} columns go by position."
+        remedy = f"Say which is which, as in {option('item', 1)} --worker 2 --label 3."
+    else:
+        missing = " and no ".join(f"{role} column ({', '.join(NAMES[role])})" for role in roles)
+        start = f"{table.name} has no {missing} among {some(table.columns, 30)}."
+        remedy = f"Name {'them' if roles[1:] else 'it'} with {', '.join(map(option, roles))}."
+        if table.headless:
+            remedy += " If there is no header, give positions, as in --item 1."
+    return InputError(
+        f"{start} {remedy} For a column per worker, pass {option('wide', 'workers')}; for a column "
+        "per item, --wide items; for a column of votes per grade, --counts."
     )
 
 

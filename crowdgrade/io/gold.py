@@ -15,12 +15,16 @@ from crowdgrade.data.scale import BLANK, OFF_SCALE, place_on_scale
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
+from crowdgrade.io.binning import Edges, cut
 from crowdgrade.io.formats import read_table
-from crowdgrade.io.grading import show_scale
+from crowdgrade.io.grading import refuse_uncomputed, show_scale
 from crowdgrade.io.layouts.exports import input_columns
-from crowdgrade.io.table import Table
+from crowdgrade.io.layouts.nested import unpack
+from crowdgrade.io.table import Request, Table
 
-GoldSource: TypeAlias = str | os.PathLike[str] | pd.DataFrame | pd.Series | Mapping[Any, Any] | None
+GoldSource: TypeAlias = (
+    str | os.PathLike[str] | pd.DataFrame | pd.Series | Mapping[Any, Any] | Table | None
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +51,10 @@ def read_gold(source: GoldSource | Gold, ratings: Ratings) -> Gold:
     if source is None:
         return Gold(codes)
     table = gold_table(source, ratings)
+    for _, cells in table.cells.items():
+        refuse_uncomputed(cells, table.locate)
+    if ratings.bins:
+        table = _binned(table, ratings.bins, ratings.scale)
     grades = place_on_scale(table.cells["label"], ratings.scale)
     table = table.without(grades == BLANK, "blank gold label")
     grades = grades[grades != BLANK]
@@ -89,6 +97,14 @@ def read_gold(source: GoldSource | Gold, ratings: Ratings) -> Gold:
     return Gold(codes, tuple(notes))
 
 
+def _binned(table: Table, edges: Edges, scale: pd.Index) -> Table:
+    scores = table.cells["label"]
+    note = "Cut the gold by the same bins as the ratings."
+    if pd.api.types.is_numeric_dtype(scale) and OFF_SCALE not in place_on_scale(scores, scale):
+        note += " It looks like grades already: if it is, give it as scores instead."
+    return table.with_column("label", cut(scores, edges, scale).tolist()).noting(note)
+
+
 def gold_table(source: GoldSource, ratings: Ratings) -> Table:
     """Return the gold as it was given, in the columns ``item`` and ``label``."""
     if isinstance(source, Mapping | pd.Series):
@@ -97,15 +113,16 @@ def gold_table(source: GoldSource, ratings: Ratings) -> Table:
     table = read_table(source, gold=True)
     names = table.columns
     if (
-        table.unit == "row"
+        table.headless
         and len(names) == 2
-        and not any(map(columns.role_of, names))
         and (
             find_ids(ratings.items, names)[0] >= 0
             or place_on_scale(pd.Series(names[1:]), ratings.scale)[0] >= 0
         )
     ):
-        raise InputError(f"{table.name} has no header row. Add one: item,label.")
+        table = table.headless()
+    if not any(map(columns.is_answer, table.columns)):
+        table = unpack(table, Request())
     label = _label_column(table)
     item = _item_columns(table, label, ratings.items)
     ids = columns.ids_from(table, item) if item else table.cells.index.to_series()

@@ -1,5 +1,7 @@
 """Putting labels on a scale, and saying which ones could not be put there."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -14,14 +16,16 @@ from crowdgrade.data.scale import (
     even_scale,
     grade_key,
     is_no_answer,
+    number_in,
     place_on_scale,
 )
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
+from crowdgrade.io.formats.grid import UNCOMPUTED
 from crowdgrade.io.table import Labels
 
 _SKIP = f"pass {option('skip_off_scale', True)} to skip such labels"
-_BIN = "Bin continuous scores into a few ordered grades, for example with pandas.cut."
+_BIN = f"Bin continuous scores into a few ordered grades with {option('bins', 5)}."
 
 
 def grade_labels(
@@ -61,6 +65,18 @@ def grade_labels(
     return scale, grades, notes + _describe_scale(labels, scale, grades, inferred)
 
 
+def refuse_uncomputed(cells: pd.Series, locate: Callable[[int], str]) -> None:
+    """Refuse an id or a grade that is a workbook's formula with no stored result."""
+    codes, values = distinct(cells)
+    for code, value in enumerate(values.tolist()):
+        if isinstance(value, str) and UNCOMPUTED in value:
+            raise InputError(
+                f"{locate(int((codes == code).argmax()))}: the formula "
+                f"{quote(value.partition(UNCOMPUTED)[2])} has no stored value. Open the workbook "
+                "in a spreadsheet program, recalculate it, and save it again."
+            )
+
+
 def show_scale(scale: pd.Index) -> str:
     """Write a scale as "poor < fair < good"."""
     return " < ".join(map(str, scale))
@@ -71,6 +87,7 @@ def _infer_scale(labels: Labels, skip_words: bool) -> pd.Index:
     spellings: dict[Key, int] = {}
     numbers: list[float] = []
     for code, key in enumerate(map(grade_key, values.tolist())):
+        key = key if np.isnan(number := number_in(key)) else number
         if spellings.setdefault(key, code) == code and isinstance(key, float):
             numbers.append(key)
         if len(numbers) > limits.MAX_GRADES:
@@ -120,18 +137,42 @@ def _infer_scale(labels: Labels, skip_words: bool) -> pd.Index:
     return scale
 
 
+def _has_failure_code(used: pd.Index) -> bool:
+    """Tell a −1 below 0 to 3 from the low end of a scale that is centred on zero."""
+    numeric = pd.api.types.is_integer_dtype(used)
+    return (
+        numeric
+        and len(used) > 2
+        and used[0] < 0 <= used[1]
+        and used[-1] > 1
+        and used[-1] != -used[0]
+    )
+
+
 def _describe_scale(labels: Labels, scale: pd.Index, grades: Ints, inferred: bool) -> list[str]:
     notes = []
     if pd.api.types.is_float_dtype(scale):
         commas = [value for value in distinct(labels.label[grades >= 0])[1] if "," in str(value)]
         if commas:
             notes.append(f"Read decimal commas, as in {quote(min(commas))}.")
+    if pd.api.types.is_numeric_dtype(scale):
+        values = distinct(labels.label[grades >= 0])[1]
+        if worded := sorted(str(value) for value in values if isinstance(grade_key(value), str)):
+            notes.append(f"Took the number in each of {some(worded, 12)} for its grade.")
     uses = np.bincount(grades[grades >= 0], minlength=len(scale))
     if not uses.all():
         remedy = f" If that is wrong, list the grades with {option('scale')}." if inferred else ""
         notes.append(f"On the scale, though nobody used it: {some(scale[uses == 0])}.{remedy}")
     used = np.flatnonzero(uses)
-    if inferred and (gaps := np.diff(used)).max() > 3:
+    if inferred and _has_failure_code(scale[used]):
+        low, *others = scale[used]
+        place = labels.locate(int((grades == used[0]).argmax()))
+        notes.append(
+            f"{place}: '{low:g}' is the only negative grade ({count(uses[used[0]], 'label')}). If "
+            f"it is a code for no answer, give the scale, as in --scale {others[0]:g}.."
+            f"{others[-1]:g}, and {_SKIP}."
+        )
+    elif inferred and (gaps := np.diff(used)).max() > 3:
         cut = used[gaps.argmax()]
         below = uses[: cut + 1].sum() < uses[cut + 1 :].sum()
         far = int((grades == (used[0] if below else used[-1])).argmax())

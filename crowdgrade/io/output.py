@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
-import tempfile
+import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +17,7 @@ from crowdgrade.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+_CANNOT_WRITE = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EIO)
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
 
 
@@ -29,19 +32,64 @@ def staged_folder(folder: str | os.PathLike[str]) -> Iterator[Path]:
         nearest = next(path for path in (target, *target.absolute().parents) if path.exists())
         if not nearest.is_dir():
             raise NotADirectoryError(0, f"{nearest} is a file")
-        scratch = tempfile.TemporaryDirectory(prefix=".crowdgrade-", dir=nearest)
+        # Not tempfile's: on Windows its private rights would stay with the files.
+        scratch = nearest / f".crowdgrade-{secrets.token_hex(4)}"
+        (scratch / "new").mkdir(parents=True)
     except OSError as error:
         raise InputError(
             f"Cannot write into {target}: {error.strerror}. Choose another place."
         ) from error
-    with scratch:
-        yield Path(scratch.name)
-        written = sorted(Path(scratch.name).iterdir())
-        for path in written:
-            _refuse_folder(target / path.name)
-        target.mkdir(parents=True, exist_ok=True)
-        for path in written:
-            path.replace(target / path.name)
+    try:
+        yield scratch / "new"
+        _move_in(scratch, target)
+    except OSError as error:
+        if error.errno not in _CANNOT_WRITE:
+            raise
+        raise InputError(
+            f"Cannot write into {target}: {error.strerror}. Anything that was there is unchanged. "
+            "Free some space, or choose another place."
+        ) from error
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _move_in(scratch: Path, target: Path) -> None:
+    """Move every new file into place or, if one will not go, put all the old ones back."""
+    new = scratch / "new"
+    names = sorted(path.relative_to(new) for path in new.rglob("*") if not path.is_dir())
+    for name in names:
+        _refuse_folder(target / name)
+    target.mkdir(parents=True, exist_ok=True)
+    moved = []
+    try:
+        for name in names:
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            if (target / name).exists():
+                _keep_copy(target / name, scratch / "old" / name)
+            _keep_copy(new / name, scratch / "next")
+            (scratch / "next").replace(target / name)
+            moved.append(name)
+    except BaseException as error:
+        for done in moved:
+            if (scratch / "old" / done).exists():
+                (scratch / "old" / done).replace(target / done)
+            else:
+                (target / done).unlink()
+        if not isinstance(error, OSError):
+            raise
+        kept = new.rename(target / scratch.name.replace(".crowdgrade", "new-results"))
+        raise InputError(
+            f"Cannot replace {target / name}: {error.strerror}. It may be open in another program. "
+            f"The earlier results are unchanged, and the new ones are in {kept}."
+        ) from error
+
+
+def _keep_copy(path: Path, copy: Path) -> None:
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        os.link(path, copy)
+    except OSError:  # some file systems have no links
+        shutil.copy2(path, copy)
 
 
 @contextmanager
@@ -63,6 +111,12 @@ def protect_inputs(outputs: Iterable[Path], *inputs: Path | None) -> None:
             raise InputError(f"{output} would land among the inputs in its folder. Change --out.")
 
 
+def refuse_fit_folder(folder: Path) -> None:
+    """Keep predictions out of a fit's own folder, where they would replace its ``items.csv``."""
+    if os.path.exists(folder / "fit.nc"):
+        raise InputError(f"{folder} holds a fit, whose items.csv would be replaced. Change --out.")
+
+
 def _refuse_folder(path: Path) -> None:
     if os.path.isdir(path):
         raise InputError(f"Cannot write the file {path}: it is a folder. Choose another name.")
@@ -73,7 +127,12 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     safe = table.rename(columns=_as_text)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].astype(object).map(_as_text)
-    safe.to_csv(path, index=False, float_format=_number, lineterminator="\n")
+    # Only with this line ending are cells that hold a carriage return quoted.
+    parts = safe.to_csv(index=False, float_format=_number, lineterminator="\r\n").split('"')
+    parts[::2] = [unquoted.replace("\r\n", "\n") for unquoted in parts[::2]]
+    text = '"'.join(parts)
+    # Excel needs a byte-order mark to show accents, and pandas skips it.
+    path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig", "backslashreplace"))
 
 
 def _number(value: float) -> str:

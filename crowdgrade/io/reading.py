@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -9,11 +10,15 @@ import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Ints
 from crowdgrade.data.ids import blank_codes, distinct, folded, id_text, natural_order
-from crowdgrade.data.ratings import Ratings, from_codes
+from crowdgrade.data.ratings import ANONYMOUS, Ratings, from_codes
 from crowdgrade.data.scale import declared_scale
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
-from crowdgrade.io.grading import grade_labels
+from crowdgrade.io.binning import Edges, bin_labels, declared_bins
+from crowdgrade.io.columns import as_list
+from crowdgrade.io.formats.grid import UNCOMPUTED
+from crowdgrade.io.grading import grade_labels, refuse_uncomputed
+from crowdgrade.io.item_columns import constant_columns
 from crowdgrade.io.layouts import read_labels
 from crowdgrade.io.table import Labels, Request
 
@@ -32,6 +37,8 @@ def read_ratings(
     sheet: str | None = None,
     repeats: Literal["all", "first", "last"] = "all",
     skip_off_scale: bool = False,
+    counts: bool = False,
+    bins: int | Iterable[float] | None = None,
 ) -> Ratings:
     """Read who gave which grade to which item. Print the result to see what was understood.
 
@@ -47,6 +54,7 @@ def read_ratings(
     item, worker, label : column name or list of names, optional
         Needed only where the names are unusual. Several id columns are joined by colons. In a
         wide table, ``label`` selects the columns of grades, and may be a pattern like ``"Q1_*"``.
+        ``worker="anonymous"`` says that there are no rater ids.
     wide : {"workers", "items"}, optional
         The table has a column for each worker, or for each item.
     sheet : str, optional
@@ -55,6 +63,11 @@ def read_ratings(
         Which labels count where a worker rated an item more than once, in the order of the rows.
     skip_off_scale : bool
         Skip and count the labels that are not on the scale, instead of refusing them.
+    counts : bool
+        The table holds numbers of votes, in a column for each grade. The raters are anonymous.
+    bins : int or sequence of float, optional
+        Cut scores into this many grades of equal width, or at these edges, both ends included.
+        The grades are 1, 2, ... unless ``scale`` names them. Gold is cut in the same way.
 
     Returns
     -------
@@ -77,35 +90,93 @@ def read_ratings(
     """
     if isinstance(source, Ratings):
         return source
+    return read_each(
+        source,
+        None,
+        scale,
+        item=item,
+        worker=worker,
+        label=label,
+        wide=wide,
+        sheet=sheet,
+        repeats=repeats,
+        skip_off_scale=skip_off_scale,
+        counts=counts,
+        bins=bins,
+    )[""]
+
+
+def read_each(
+    source: object,
+    per: Hashable,
+    scale: Iterable[object] | None = None,
+    *,
+    wide: str | None = None,
+    sheet: str | None = None,
+    repeats: str = "all",
+    skip_off_scale: bool = False,
+    counts: bool = False,
+    bins: object = None,
+    **names: Columns,
+) -> dict[str, Ratings]:
+    """Read the ratings under each value of the column ``per``, or all of them under ""."""
     if wide not in (None, "workers", "items"):
         raise InputError(f"{option('wide')} must be 'workers' or 'items', not {wide!r}.")
     if repeats not in ("all", "first", "last"):
         raise InputError(f"{option('repeats')} must be 'all', 'first' or 'last', not {repeats!r}.")
+    if counts and wide == "items":
+        raise InputError(f"{option('counts', True)} needs a row for each item. Leave out --wide.")
+    cuts = None if bins is None else declared_bins(bins)
     declared = None if scale is None else declared_scale(scale)
-    request = Request(_as_list(item), _as_list(worker), _as_list(label), wide, declared)
-    labels = read_labels(source, request, sheet)
+    request = Request(
+        **{role: as_list(given) for role, given in names.items()},  # type: ignore[arg-type]
+        wide=wide,
+        scale=None if cuts else declared,
+        counts=counts,
+        binned=bool(cuts),
+        per=per,
+    )
+    return {
+        name: _as_ratings(labels, declared, cuts, repeats, skip_off_scale)
+        for name, labels in read_labels(source, request, sheet).items()
+    }
 
-    grades, grade, grade_notes = grade_labels(labels, declared, skip_off_scale)
+
+def _as_ratings(
+    labels: Labels,
+    scale: pd.Index | None,
+    bins: int | Edges | None,
+    repeats: str,
+    skip_off_scale: bool,
+) -> Ratings:
+    refuse_uncomputed(labels.label, labels.locate)
+    edges = None
+    if bins:
+        labels, scale, edges = bin_labels(labels, bins, scale)
+    scale, grade, grade_notes = grade_labels(labels, scale, skip_off_scale)
     usable = grade >= 0
     item_codes, items, item_notes = _encode(labels, "item", usable)
     worker_codes, workers, worker_notes = _encode(labels, "worker", usable)
-    pairs = item_codes.astype(np.int64) * len(workers) + worker_codes
-    keep, repeat_notes = _settle_repeats(pairs, items, workers, repeats)
+    if workers.tolist() != [ANONYMOUS]:
+        pairs = item_codes.astype(np.int64) * len(workers) + worker_codes
+        keep, repeat_notes = _settle_repeats(pairs, items, workers, repeats)
+    elif repeats == "all":
+        keep = np.ones(len(item_codes), dtype=bool)
+        repeat_notes = ["There are no rater ids, so each label counts as another rater's."]
+    else:
+        raise InputError(f"{labels.name} has no rater ids. Leave out {option('repeats')}.")
     codes = (item_codes[keep], worker_codes[keep], grade[usable][keep])
     notes = [*labels.notes, *grade_notes, *item_notes, *worker_notes, *repeat_notes]
-    return from_codes(items, workers, grades, codes, notes)
-
-
-def _as_list(names: Columns) -> list[Hashable]:
-    if isinstance(names, Iterable) and not isinstance(names, str):
-        return list(names)
-    return [] if names is None else [names]
+    about = constant_columns(labels, np.flatnonzero(usable), item_codes, items.rename("item"))
+    return replace(from_codes(items, workers, scale, codes, notes), bins=edges, item_columns=about)
 
 
 def _encode(labels: Labels, role: str, usable: Bools) -> tuple[Ints, pd.Index, list[str]]:
     """Number the items or the workers of the usable labels, and report those left with none."""
     codes, values = distinct(getattr(labels, role))
     blank = blank_codes(values)
+    if any(isinstance(value, str) and UNCOMPUTED in value for value in values.tolist()):
+        refuse_uncomputed(getattr(labels, role), labels.locate)
     if (nameless := blank[codes] & usable).any():
         raise InputError(
             f"{labels.locate(int(nameless.argmax()))}: the label has no {role} "

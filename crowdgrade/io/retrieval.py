@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping
 from functools import partial
+from glob import glob
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,14 +21,18 @@ from crowdgrade.io.columns import plain
 from crowdgrade.io.formats import read_file
 from crowdgrade.io.formats.delimited import read_delimited
 from crowdgrade.io.formats.files import as_path, entries_of
+from crowdgrade.io.formats.json_records import is_json, read_records
 from crowdgrade.io.formats.trec import first_lines, read_fields
 from crowdgrade.io.table import Table
 
 RUN = ("query_id", "Q0", "doc_id", "rank", "score", "tag")
 QRELS = ("query_id", "iteration", "doc_id", "relevance")
+_UNNAMED = "rank-or-score"
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$")
 _NAMES = {
     "query_id": ("queryid", "qid", "topicid", "topic", "query"),
     "doc_id": ("docid", "docno", "documentid", "corpusid", "pid", "document", "doc"),
+    "rank": ("rank",),
     "score": ("score", "sim"),
     "relevance": (  # in order of preference
         "relevance",
@@ -56,14 +61,17 @@ def read_rows(source: Any, fields: tuple[str, ...], name: str) -> Rows:
 
     ``fields`` is ``RUN`` or ``QRELS``. ``name`` stands in messages for what is not a file.
     """
-    wanted = [field for field in fields if field in _NAMES]
+    wanted = _wanted(fields)
     if isinstance(source, str | os.PathLike):
         table = read_file(as_path(source), read_text=partial(_read_text, fields))
     else:
         table = _as_table(source, wanted, name)
     if not len(table.cells):
         table = Table(table.name, pd.DataFrame(columns=wanted), unit=table.unit)
-    found = _find_columns(table.columns, wanted)
+    found = _find_columns(table.columns, fields)
+    stand_in = None if "score" in found or fields != RUN else table.columns[found.get("rank", -1)]
+    if "rank" in found or stand_in == _UNNAMED:
+        found.setdefault("score", found.get("rank", 2))
     if missing := [field for field in wanted if field not in found]:
         raise InputError(
             f"{table.name} has no {' or '.join(missing)} column among {some(table.columns)}. "
@@ -74,7 +82,16 @@ def read_rows(source: Any, fields: tuple[str, ...], name: str) -> Rows:
         if (row := pc.index(ids, "").as_py()) >= 0:
             raise InputError(f"{table.locate(row)}: the {field} is blank. Fill it in.")
     value = _numbers(table, found[wanted[2]], wanted[2])
+    if stand_in == _UNNAMED and not _are_ranks(topic, value):
+        if (value % 1 == 0).all():
+            table = table.noting("Took the third field for a score, highest first, not a rank.")
+    elif stand_in is not None:
+        value = value.max() + 1 - value
     return Rows(topic, document, value, table.places())
+
+
+def _wanted(fields: tuple[str, ...]) -> list[str]:
+    return ["query_id", "doc_id", "score" if fields == RUN else "relevance"]
 
 
 def _find_columns(header: Iterable[object], wanted: Iterable[str]) -> dict[str, int]:
@@ -83,18 +100,50 @@ def _find_columns(header: Iterable[object], wanted: Iterable[str]) -> dict[str, 
 
 
 def _read_text(fields: tuple[str, ...], path: Path, data: bytes) -> Table:
-    """TREC's fields are parted by blanks. Anything else is a spreadsheet, with a header or not."""
-    top = first_lines(data, 20)
+    """TREC's fields are parted by blanks. Other text is JSON or a spreadsheet's."""
+    name, top = str(path), first_lines(data, 20)
+    if is_json(data):
+        return read_records(name, data, triples=_wanted(fields))
     if any(len(_find_columns(re.split("[,;\t|]", line), fields)) > 1 for line in top):
-        return read_delimited(str(path), data)
+        return read_delimited(name, data)
     if top and (len(top[0].split()) == 1 or top[0].startswith('"')):
-        return read_delimited(str(path), data, header=fields)
-    first = top[0].split() if top else []
-    if len(_find_columns(first, fields)) == 3:
-        return read_fields(str(path), data, first, skip=1)
-    headed = len(top) > 1 and len(first) == len(fields) and not any(map(is_number, first))
-    table = read_fields(str(path), data, fields, skip=headed)
+        rows = [[cell.strip('"') for cell in re.split("[,;\t|]", line)] for line in top]
+        return read_delimited(name, data, header=_fields_of(rows, fields))
+    rows = [line.split() for line in top] or [[]]
+    if {"query_id", "doc_id"} < _find_columns(rows[0], fields).keys():
+        return read_fields(name, data, rows[0], skip=1)
+    found = _fields_of(rows[1:] or rows, fields)
+    headed = len(top) > 1 and len(rows[0]) == len(found) and not any(map(is_number, rows[0]))
+    table = read_fields(name, data, found if headed else _fields_of(rows, fields), skip=headed)
     return table.noting("Took the first line for a header, and skipped it.") if headed else table
+
+
+def _fields_of(rows: list[list[str]], fields: tuple[str, ...]) -> tuple[str, ...]:
+    """Name the fields of lines that may be shorter than TREC's, as MS MARCO's and BEIR's are."""
+    width = len(rows[0])
+    rows = [row for row in rows if len(row) == width]
+    if width not in (3, 4) or width == len(fields):
+        return fields
+    if all(re.fullmatch(r"[Qq]?0|\d\.5", row[1]) for row in rows[:2]):  # TREC's second field
+        scored = (
+            fields == RUN and width == 4 and not all(row[3].lstrip("-").isdigit() for row in rows)
+        )
+        return ("query_id", "Q0", "doc_id", "score") if scored else fields
+    if width == 3:
+        return ("query_id", "doc_id", _UNNAMED if fields == RUN else "relevance")
+    if not all(is_number(cell) for row in rows for cell in row[2:]):
+        return fields
+    ranked = all(row[2].isdigit() for row in rows)
+    return ("query_id", "doc_id", *(("rank", "score") if ranked else ("score", "rank")))
+
+
+def _are_ranks(topic: pa.Array, value: Floats) -> bool:
+    """Ranks are whole numbers from 0 or 1 in each topic. Scores like that would fall, not rise."""
+    by_topic = pd.Series(value).groupby(topic.dictionary_encode().indices.to_numpy())
+    steps = by_topic.diff().dropna()
+    if (value % 1 != 0).any() or (steps <= 0).all():
+        return False
+    return bool((steps > 0).all() or (by_topic.min().isin([0, 1]).all() and (steps != 0).all()))
 
 
 def _as_table(source: Any, wanted: list[str], name: str) -> Table:
@@ -157,7 +206,7 @@ def name_runs(runs: Any, notes: list[str]) -> dict[str, Any]:
             )
         files = [file for path in paths for file in _files_in(as_path(path), notes)]
         names = (os.fsencode(file.name).decode(errors="replace") for file in files)
-        pairs = [(name.removesuffix(".gz"), file) for name, file in zip(names, files, strict=True)]
+        pairs = [(_COMPRESSED.sub("", name), file) for name, file in zip(names, files, strict=True)]
     sources: dict[str, Any] = {}
     for name, source in pairs:
         if name in sources:
@@ -169,7 +218,8 @@ def name_runs(runs: Any, notes: list[str]) -> dict[str, Any]:
 
 def _files_in(path: Path, notes: list[str]) -> list[Path]:
     if not os.path.isdir(path):
-        return [path]
+        matches = [] if os.path.exists(path) else sorted(glob(str(path)))  # no shell did it
+        return [*map(Path, matches)] or [path]
     entries = entries_of(path)
     if folders := [entry.name for entry in entries if entry.is_dir()]:
         notes.append(f"Folders inside {path} were not read: {some(folders)}.")

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 
+import numpy as np
 import pandas as pd
 
 from crowdgrade.data import limits
-from crowdgrade.data.arrays import Bools
+from crowdgrade.data.arrays import Bools, Ints
 from crowdgrade.data.wording import count
 from crowdgrade.errors import InputError
 
@@ -20,6 +21,9 @@ class Table:
     notes: tuple[str, ...] = ()
     unit: str = "row"
     index_columns: tuple[Hashable, ...] = ()
+    headless: "Callable[[], Table] | None" = None  # the same rows, if the first is no header
+    numbered: bool = False  # whether the columns are named by their position
+    unpacked: frozenset[Hashable] = frozenset()  # the columns that came out of nested values
 
     @property
     def columns(self) -> list[Hashable]:
@@ -28,6 +32,18 @@ class Table:
     def locate(self, position: int) -> str:
         """Say where a row is, as the user would look it up."""
         return f"{self.name}, {self.unit} {self.cells.index[position]}"
+
+    def with_columns(self, parts: Sequence[pd.Series]) -> "Table":
+        """Return the table with these named columns, which share an index, for its cells."""
+        cells = pd.concat([part.reset_index(drop=True) for part in parts], axis="columns")
+        names = pd.Index([part.name for part in parts], dtype=object, tupleize_cols=False)
+        return replace(self, cells=cells.set_axis(names, axis="columns").set_axis(parts[0].index))
+
+    def with_column(self, name: Hashable, values: Sequence[object]) -> "Table":
+        """Return the table with one column replaced or added."""
+        cells = self.cells.copy(deep=False)
+        cells[name] = pd.Series(np.fromiter(values, object), cells.index, dtype=object)
+        return replace(self, cells=cells)
 
     def places(self) -> "Table":
         """Return the table without its cells, to keep only where the rows were."""
@@ -55,7 +71,20 @@ class Labels:
     worker: pd.Series
     label: pd.Series
     locate: Callable[[int], str]
-    notes: tuple[str, ...] = ()
+    notes: tuple[str, ...]
+    others: pd.DataFrame  # the columns that may describe the items
+    rows: Ints  # each entry's row in ``others``
+
+    def take(self, entries: Ints) -> "Labels":
+        """Return these entries, which may repeat."""
+        return replace(
+            self,
+            item=self.item.iloc[entries],
+            worker=self.worker.iloc[entries],
+            label=self.label.iloc[entries],
+            locate=lambda entry: self.locate(entries[entry]),
+            rows=self.rows[entries],
+        )
 
 
 @dataclass(frozen=True)
@@ -67,6 +96,10 @@ class Request:
     label: Sequence[Hashable] = field(default_factory=list)
     wide: str | None = None
     scale: pd.Index | None = None
+    counts: bool = False
+    binned: bool = False
+    per: Hashable = None
+    guessed: bool = False  # whether ``wide`` is our guess
 
 
 def from_frame(frame: pd.DataFrame, name: str = "The DataFrame") -> Table:

@@ -56,7 +56,7 @@ def read(tmp_path, write):
             raise
         assert (result.exit_code, result.stdout) == (0, f"{text}\nWrote {out}\n")
         rows = ratings.to_frame().astype(str).to_numpy().tolist()
-        with out.open(encoding="utf-8", newline="") as file:
+        with out.open(encoding="utf-8-sig", newline="") as file:
             written = [[re.sub("^'(?=[=+@-])", "", c) for c in row] for row in csv.reader(file)]
         assert written[1:] == [[*ids, grade.removesuffix(".0")] for *ids, grade in rows]
         return Reading([" ".join(row) for row in rows], text)

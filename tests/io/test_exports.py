@@ -118,7 +118,7 @@ def test_label_studio_questions(read, refusal):
     assert "'stars', 'tone'. Choose one with --label" in refusal(text)
     assert read(text, label="stars", item="data.label").labels == ["t1 1 4", "t2 1 5"]
     assert "record 1" in refusal(text, label="tone", scale=["a", "b"])
-    assert "record 1: the annotations are not" in refusal(tasks([3]))
+    assert "record 1: the annotations are not" in refusal(tasks([annotation(1), 3]))
 
 
 def test_label_studio_csv(read):

@@ -185,11 +185,11 @@ def test_a_workbook_can_hold_its_own_gold(read, write):
 
 def test_workbook_cells_are_read_as_shown(read, tmp_path):
     book = openpyxl.Workbook()
-    for row in [ROWS[0], [7, "=1+1", 1], [7.0, datetime.datetime(2024, 3, 1), 2]]:
+    for row in [ROWS[0], [7, "ann", 1], [7.0, datetime.datetime(2024, 3, 1), 2]]:
         book.active.append(row)
     book.active["A2"].number_format = "000"
     book.save(tmp_path / "book.xlsx")
-    assert read(tmp_path / "book.xlsx").labels == ["007 =1+1 1", "7 2024-03-01 2"]
+    assert read(tmp_path / "book.xlsx").labels == ["007 ann 1", "7 2024-03-01 2"]
 
 
 def test_a_workbook_that_understates_its_size_is_read_whole(read):

@@ -59,7 +59,6 @@ def test_unknown_items_are_named(read, write):
         ("item,label\n2,1\n1,1\n2,3\n", "item '2' has conflicting gold grades, '1', '3'"),
         ("item,label\n,1\n", "row 2: the gold grade has no item"),
         ("item,label\n1,\n", "holds no gold grades"),
-        ("1,1\n2,3\n", "no header row"),
         ("item,label,score\n1,1,2\n", "one column of gold grades"),
         ("id,essay,label\n1,2,1\n77,10,1\n", "one column of item ids"),
         ("label\n1\n", "one column of item ids"),

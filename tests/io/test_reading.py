@@ -159,7 +159,7 @@ def test_ids_may_be_in_the_index_or_categorical():
     [
         (frame([(7, "ann", 1), ("7", "ann", 2)]), {}, "both as a number and as text"),
         (frame([("a", "ann", 1), (None, "ann", 2)]), {}, "index 1: the label has no item"),
-        (frame([("a", "ann", 1), ("b", "ann", [2])]), {}, r"index 1: '\[2\]' is not a number"),
+        (frame([("a", "ann", 1), ("b", "ann", ["x", "y"])]), {}, "index 1: one rater gave several"),
         (frame([("a", "ann", 1), ("b", "ann", np.inf)]), {}, "'inf' is not a number"),
         (frame([]), {}, "has no rows"),
         (frame([("a", "ann", 1)]).pivot(index="item", columns="worker"), {}, "several levels"),

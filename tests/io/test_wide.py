@@ -97,7 +97,6 @@ def test_a_missing_header_does_not_cost_a_row(read, refusal):
 
 
 def test_contradictions_are_refused(refusal):
-    assert "several columns named 'ann'" in refusal("item,ann,ann\na,1,2\n")
     assert "Leave out --worker" in refusal("item,x,y\na,1,2\n", wide="workers", worker="x")
     assert "no columns of grades" in refusal("item\na\n", wide="workers")
     long = "item,worker,label\na,ann,1\na,bob,2\n"

@@ -22,6 +22,8 @@ def read_table(
     source: object, sheet: str | None = None, *, gold: bool = False, in_folder: bool = False
 ) -> Table:
     """Read a file, or wrap a DataFrame. The flags settle which sheet, and what passes as qrels."""
+    if isinstance(source, Table):
+        return source
     if isinstance(source, pd.DataFrame):
         table = from_frame(source)
     elif isinstance(source, str | os.PathLike):
@@ -38,6 +40,8 @@ def read_table(
 
 
 def _read_text(path: Path, data: bytes, in_folder: bool) -> Table:
+    if is_json(data):
+        return read_records(str(path), data)
     qrels = is_qrels(path, data, expected=in_folder)
     return read_qrels(path, data) if qrels else read_delimited(str(path), data)
 
@@ -48,7 +52,7 @@ def read_file(
     sheet: str | None = None,
     gold: bool = False,
 ) -> Table:
-    """Read any format. Text that is not JSON goes to ``read_text``, which knows what to expect."""
+    """Read any format. Text goes to ``read_text``, which knows what to expect."""
     name, data = str(path), read_content(path)
     if data.startswith(ZIP):
         return read_workbook(name, data, sheet, gold=gold)
@@ -60,4 +64,4 @@ def read_file(
         return read_parquet(name, data)
     data, notes = as_utf8(name, data)
     limits.check_size(name, rows=max(data.count(b"\n"), data.count(b"\r")))
-    return (read_records(name, data) if is_json(data) else read_text(path, data)).noting(*notes)
+    return read_text(path, data).noting(*notes)

@@ -13,6 +13,7 @@ from crowdgrade.io.formats.grid import SAMPLE_ROWS, roles_named, table_from_rows
 from crowdgrade.io.table import Table
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier one, since commas are also decimal marks
+_QUOTED = re.compile(rb'(?<![^\t;|,\r\n ])"(?:[^"]++|"")*+"(?![^\t;|,\r\n ])')
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;|,])"?(?=[\r\n])')
 
 
@@ -38,6 +39,8 @@ def _find_separator(start: bytes) -> str:
         alike = max(Counter(map(len, rows)).values(), default=0)
         return roles if roles > 1 else 0, alike
 
+    # What is inside quotes separates nothing.
+    start = _QUOTED.sub(lambda cell: re.sub(rb'[\t;|,"\r\n]', b"_", cell[0]), start)
     best = max(_SEPARATORS, key=evidence)
     return best if any(evidence(best)) else " "
 

@@ -4,6 +4,7 @@ import datetime
 import math
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from statistics import median_low
 
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from crowdgrade.data import limits
-from crowdgrade.data.arrays import Ints
+from crowdgrade.data.arrays import Bools, Ints
 from crowdgrade.data.ids import id_text, unguarded
 from crowdgrade.data.scale import is_number
 from crowdgrade.data.wording import count, quote, some
@@ -23,6 +24,7 @@ from crowdgrade.io.table import Table
 
 Row = Sequence[str]
 SAMPLE_ROWS = 100
+UNCOMPUTED = "#formula "  # starts the text of a workbook's formula that has no stored value
 _BATCH_CELLS = 2_000
 _NAMES_OR_SUMMARIES = frozenset(["n", "min", "max", "minimum", "maximum"])
 
@@ -54,6 +56,13 @@ def find_header(rows: Sequence[Row]) -> int:
     if not plausible:
         return 0
     wordy = [i for i in plausible[:20] if not any(map(is_number, rows[i]))]
+    if (
+        not wordy
+        and len(rows[0]) >= usual
+        and any(map(is_number, rows[0]))
+        and not any(map(roles_named, rows[:20]))
+    ):
+        return 0  # no header, and so no title either
     full = next((i for i in plausible if 2 * filled[i] > extents[i] >= usual), None)
     header = full if full in wordy else plausible[0]
     best = max([header, *wordy], key=lambda i: roles_named(rows[i]))
@@ -81,23 +90,35 @@ def table_from_rows(
     if top:
         start = quote(next(filter(None, sample[0][1])))
         notes.append(f"Skipped {count(top, 'row')} above the header, starting {start}.")
-    headers = (codes == codes[0]).all(axis=1)
-    if repeats := headers.sum() - 1:
-        notes.append(f"Skipped {count(repeats, 'repeated header row')}.")
     filled = (texts != "")[codes]
-    body, kept = filled.any(axis=1) & ~headers, np.flatnonzero(filled.any(axis=0))
-    if not ragged and 0 < len(short) < body.sum():
+    used, kept = filled.any(axis=1), np.flatnonzero(filled.any(axis=0))
+    if not ragged and 0 < len(short) < used.sum() - 1:
         notes.append(
             f"Read {count(len(short), 'row')} with fewer cells than the header as ending in blanks "
             f"(first at row {short[0]})."
         )
-    names = pd.Index([texts[codes[0, i]] or f"{UNNAMED}{i}" for i in kept], dtype=object)
-    grid = texts[codes[np.ix_(body, kept)]]
-    frame = pd.DataFrame(grid, numbers[body], names, dtype=object, copy=False)
-    if (end := _summaries_start(grid, long=roles_named(names) > 2)) < len(grid):
-        notes.append(f"Skipped the summary {some(grid[end:, 0])} from row {frame.index[end]}.")
-        frame = frame.iloc[:end]
-    return Table(name, frame, tuple(notes))
+
+    def gather(body: Bools, names: list[str], notes: list[str]) -> Table:
+        grid = texts[codes[np.ix_(np.flatnonzero(body), kept)]]
+        index = pd.Index(names, dtype=object)
+        frame = pd.DataFrame(grid, numbers[body], index, dtype=object, copy=False)
+        if (end := _summaries_start(grid, long=roles_named(names) > 2)) < len(grid):
+            notes = [
+                *notes,
+                f"Skipped the summary {some(grid[end:, 0])} from row {frame.index[end]}.",
+            ]
+        return Table(name, frame.iloc[:end], tuple(notes))
+
+    def headless() -> Table:
+        note = "Found no header, so the columns are named by their position."
+        return replace(gather(used, [str(i + 1) for i in kept], [*notes, note]), numbered=True)
+
+    headers = (codes == codes[0]).all(axis=1)
+    repeats = headers.sum() - 1
+    skipped = [f"Skipped {count(repeats, 'repeated header row')}."] if repeats else []
+    names = [texts[codes[0, i]] or f"{UNNAMED}{i}" for i in kept]
+    table = gather(used & ~headers, names, notes + skipped)
+    return table if roles_named(names) else replace(table, headless=headless)
 
 
 def _encode(
@@ -141,7 +162,7 @@ def _summaries_start(grid: np.ndarray, *, long: bool) -> int:
         name, *cells = grid[position]
         if not is_summary(name) and plain(name) not in _NAMES_OR_SUMMARIES:
             break
-        figures = all(not cell or is_number(cell) for cell in cells)
+        figures = all(not cell or is_number(cell) or UNCOMPUTED in cell for cell in cells)
         if not figures or (long and all(cells)) or name in grid[:position, 0]:
             break
         if is_summary(name):

@@ -1,9 +1,10 @@
-"""JSON and JSON Lines: a list of records, or of Label Studio tasks."""
+"""JSON and JSON Lines: records, columns, a mapping, or Label Studio's tasks."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, TypeGuard
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,11 @@ import pandas as pd
 from crowdgrade.data import limits
 from crowdgrade.data.wording import count, quote
 from crowdgrade.errors import InputError
+from crowdgrade.io.columns import KEY, role_of
 from crowdgrade.io.table import Table
 
 Record = dict[str, Any]
+_UNDONE = ("was_cancelled", "skipped")
 _SPACE = re.compile(r"(?:\s++|(?:```|//|#)[^\r\n]*+)*+")  # with comments and Markdown fences
 _START = re.compile(_SPACE.pattern.encode() + rb'(\{\s*["}]|\[\s*[\[{\]])')
 
@@ -23,13 +26,26 @@ def is_json(data: bytes) -> bool:
     return bool(_START.match(data))
 
 
-def read_records(name: str, data: bytes) -> Table:
-    """Read JSON as a table. Numbers stay as they were typed."""
+def read_records(name: str, data: bytes, triples: Sequence[str] = ()) -> Table:
+    """Read JSON as a table. Numbers stay as they were typed.
+
+    If ``triples`` names three columns, ``{a: {b: c}}`` gives a row of a, b and c.
+    """
     try:
-        unit, records = _records(name, data.decode())
-        if any(isinstance(record.get("annotations"), list) for _, record in records[:100]):
+        values = list(_documents(name, data.decode()))
+        whole = values[0][1] if len(values) == 1 else None
+        if triples and _is_mapping_of(whole, dict) and not set(triples) & whole.keys():
+            rows = [(key, *pair) for key, pairs in whole.items() for pair in pairs.items()]
+            limits.check_size(name, rows=len(rows))
+            cells = pd.DataFrame(rows, range(1, len(rows) + 1), list(triples), dtype=object)
+            return Table(name, cells, unit="entry")
+        unit, records = _records(name, values, triples)
+        if any(map(_is_task, (record for _, record in records[:1000]))):
             return _label_studio(name, unit, records)
-        return _table(name, unit, records)
+        table = _table(name, unit, records)
+        keys = (KEY,) if KEY in table.columns else ()
+        numbered = table.columns == [str(i + 1) for i in range(len(table.columns))]
+        return replace(table, index_columns=keys, numbered=numbered)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{name}, line {error.lineno}: this is not valid JSON ({error.msg}). Correct it, or "
@@ -39,15 +55,64 @@ def read_records(name: str, data: bytes) -> Table:
         raise InputError(f"{name} is nested too deeply. Give it a record per label.") from error
 
 
-def _records(name: str, text: str) -> tuple[str, list[tuple[int, Record]]]:
+def _is_mapping_of(value: Any, kind: type) -> TypeGuard[Record]:
+    return isinstance(value, dict) and all(isinstance(inner, kind) for inner in value.values())
+
+
+def _is_task(record: Record) -> bool:
+    annotations = record.get("annotations")
+    entries = annotations if isinstance(annotations, list) else []
+    return any(
+        isinstance(entry, dict) and isinstance(entry.get("result"), list) for entry in entries
+    )
+
+
+def _is_header(row: list[Any]) -> bool:
+    return any(isinstance(cell, str) and role_of(cell) for cell in row)
+
+
+def _listed(whole: Record, expected: Sequence[str]) -> list[Any] | None:
+    """Return the records in one JSON object, or None if it is a record itself."""
+    roles = {key: role_of(key) or (key if key in expected else None) for key in whole}
+    if any(role and not isinstance(whole[key], list | dict) for key, role in roles.items()):
+        is_record = (
+            any(key != "id" and role for key, role in roles.items()) or "annotations" in whole
+        )
+        if is_record:
+            return None
+    if isinstance(whole.get("columns"), list) and isinstance(whole.get("data"), list):
+        return [
+            dict(zip(map(str, whole["columns"]), row, strict=False))
+            if isinstance(row, list)
+            else row
+            for row in whole["data"]
+        ]
+    lists = [v for v in whole.values() if v and isinstance(v, list) and type(v[0]) is dict]
+    if len(lists) == 1:  # an envelope
+        return lists[0]
+    if "item" in roles.values() or len({*roles.values()} - {None}) > 1:  # columns, as from pandas
+        if _is_mapping_of(whole, list) and len({*map(len, whole.values())}) == 1:
+            return [dict(zip(whole, row, strict=True)) for row in zip(*whole.values(), strict=True)]
+        if _is_mapping_of(whole, dict):
+            rows = dict.fromkeys(row for column in whole.values() for row in column)
+            return [{key: column.get(row) for key, column in whole.items()} for row in rows]
+    return [{KEY: k} | (v if isinstance(v, dict) else {"value": v}) for k, v in whole.items()]
+
+
+def _records(
+    name: str, values: list[tuple[int, Any]], expected: Sequence[str]
+) -> tuple[str, list[tuple[int, Record]]]:
     """Return the records, each with its line or, in a single document, its place in the list."""
-    unit, values = "line", list(_documents(name, text))
+    unit = "line"
     if len(values) == 1:
         whole = values[0][1]
-        if isinstance(whole, dict) and not {"id", "annotations"} <= whole.keys():
-            lists = [v for v in whole.values() if v and isinstance(v, list) and type(v[0]) is dict]
-            whole = lists[0] if len(lists) == 1 else whole
+        whole = _listed(whole, expected) if isinstance(whole, dict) else whole
         if isinstance(whole, list):
+            if whole and all(isinstance(row, list) for row in whole):
+                names = whole.pop(0) if _is_header(whole[0]) else range(1, max(map(len, whole)) + 1)
+                if any(len(row) > len(names) for row in whole):
+                    raise InputError(f"{name} has rows longer than its header. Name every column.")
+                whole = [dict(zip(map(str, names), row, strict=False)) for row in whole]
             unit, values = "record", list(enumerate(whole, 1))
     limits.check_size(name, rows=len(values))
     for number, value in values:
@@ -130,7 +195,7 @@ def _label_studio(name: str, unit: str, tasks: list[tuple[int, Record]]) -> Tabl
         try:
             about = {"id": task.get("id"), "data": task.get("data")}
             annotations = task.get("annotations") or []
-            done = [entry for entry in annotations if not entry.get("was_cancelled")]
+            done = [entry for entry in annotations if not any(map(entry.get, _UNDONE))]
             cancelled += len(annotations) - len(done)
             answers = [*map(_annotation, done)] or [{"annotator": "", "annotation_id": ""}]
             rows += [(number, answer | about) for answer in answers]

@@ -1,5 +1,7 @@
 """Parquet files."""
 
+import json
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -14,14 +16,16 @@ from crowdgrade.io.columns import UNNAMED
 from crowdgrade.io.formats.grid import cell_text
 from crowdgrade.io.table import Table
 
+_MAX_NESTED_VALUES = 10_000_000  # past this they are tokens or embeddings, and slow to unpack
+
 
 def read_parquet(name: str, data: bytes) -> Table:
-    """Read the columns of single values, as text."""
+    """Read the columns as text, with lists and records as JSON."""
     try:
         return _read(name, data)
     except InputError:
         raise
-    except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
+    except (pa.ArrowException, OSError, ValueError, OverflowError, KeyError, TypeError) as error:
         raise InputError(
             f"{name} cannot be read as Parquet ({str(error).strip()}). Export it again."
         ) from error
@@ -52,11 +56,28 @@ def _read(name: str, data: bytes) -> Table:
             if len(numbers) == about.num_rows:
                 cells[index["name"]] = np.array(numbers).astype(str).astype(object)
     cells |= {column: _as_text(arrow[column]) for column in flat}
+    sizes = Counter[str]()
+    for chunk in (group.column(i) for group in groups for i in range(group.num_columns)):
+        sizes[chunk.path_in_schema.split(".")[0]] += chunk.num_values
+    room = _MAX_NESTED_VALUES
+    for field in schema:
+        nested = field.name not in flat and "binary" not in str(field.type)
+        if nested and (size := sizes[field.name.split(".")[0]]) <= room:
+            cells[field.name], room = _as_json(name, file, field.name), room - size
     frame = pd.DataFrame(cells, index=pd.RangeIndex(1, about.num_rows + 1))
     table = Table(name, frame.rename(columns={"__index_level_0__": f"{UNNAMED}0"}))
-    if others := [column for column in schema.names if column not in flat]:
-        return table.noting(f"Ignored columns of lists or bytes: {some(others)}.")
+    if others := [column for column in schema.names if column not in cells]:
+        return table.noting(f"Ignored columns of bytes or very long lists: {some(others)}.")
     return table
+
+
+def _as_json(name: str, file: pq.ParquetFile, column: str) -> list[str]:
+    texts, size = [], 0
+    for batch in file.iter_batches(batch_size=100, columns=[column]):
+        limits.check_size(name, size=(size := size + batch.nbytes))
+        values = batch[column].to_pylist(maps_as_pydicts="strict")
+        texts += ["" if value is None else json.dumps(value, default=str) for value in values]
+    return texts
 
 
 def _is_flat(kind: pa.DataType) -> bool:

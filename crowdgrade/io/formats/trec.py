@@ -19,7 +19,7 @@ from crowdgrade.io.table import Table
 _HEADER = re.compile(r"(q|query|topic)[-_]?(id)?\s+\S+\s+(d|doc|docu\w+?|corpus)[-_]?(id|no)?\s")
 _ZERO = re.compile(r"[Qq]?0")
 _ITERATION = re.compile(r"[Qq]?\d+(\.\d+)?")
-_SUFFIXES = re.compile(r"(\.(txt|qrels?|csv|tsv|jsonl?|xlsx|parquet|gz|bz2|xz|zip))+$", re.I)
+_SUFFIXES = re.compile(r"(\.(txt|qrels?|csv|tsv|jsonl?|xlsx|parquet|gz|bz2|xz|zst|zip))+$", re.I)
 
 
 def judge_name(path: Path) -> str:

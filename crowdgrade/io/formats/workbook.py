@@ -3,6 +3,7 @@
 import io
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cache
@@ -13,7 +14,7 @@ from crowdgrade.data import limits
 from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.columns import role_of
-from crowdgrade.io.formats.grid import cell_text, roles_named, table_from_rows
+from crowdgrade.io.formats.grid import UNCOMPUTED, cell_text, roles_named, table_from_rows
 from crowdgrade.io.table import Table
 
 
@@ -78,6 +79,15 @@ def _choose(name: str, book: Any, gold: bool) -> str:
 
 def _rows(name: str, page: Any, data: bytes) -> list[list[str]]:
     from openpyxl.cell.read_only import EMPTY_CELL
+    from openpyxl.utils import range_boundaries
+
+    # A workbook opened for streaming tells neither of these.
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        sheet = archive.read(page._worksheet_path)
+        settings = b"".join(archive.read(n) for n in archive.namelist() if "/workbook.xml" in n)
+    merged = re.findall(rb'mergeCell ref="([A-Z]+\d+:[A-Z]+\d+)"', sheet)
+    has_formulas = re.search(rb"<(\w+:)?f[ >]", sheet)
+    stale = re.search(rb'fullCalcOnLoad="(1|true)"', settings)  # its writer computed nothing
 
     @cache
     def formulas() -> dict[tuple[int, int], str]:
@@ -88,8 +98,9 @@ def _rows(name: str, page: Any, data: bytes) -> list[list[str]]:
     def text(cell: Any) -> str:
         if cell is EMPTY_CELL:
             return ""
-        if cell.value is None and cell.data_type == "n":  # perhaps a formula that never ran
-            return formulas().get((cell.row, cell.column), "")
+        unsure = cell.data_type == "n" and (cell.value is None or (cell.value == 0 and stale))
+        if unsure and has_formulas and (formula := formulas().get((cell.row, cell.column))):
+            return UNCOMPUTED + formula
         if type(cell.value) is int and re.fullmatch("00+", cell.number_format):
             return str(cell.value).zfill(len(cell.number_format))
         return cell_text(cell.value)
@@ -100,4 +111,10 @@ def _rows(name: str, page: Any, data: bytes) -> list[list[str]]:
         rows.append([text(cell) for cell in cells])
         width, filled = max(width, len(cells)), filled + bool(cells)
         limits.check_size(name, rows=len(rows), cells=width * filled)
+    for span in merged:  # a cell that is merged downwards holds for each of its rows
+        column, first, _, last = range_boundaries(span.decode())
+        for row in rows[first:last]:
+            if any(row) and len(rows[first - 1]) >= column:
+                row += [""] * (column - len(row))
+                row[column - 1] = rows[first - 1][column - 1]
     return rows

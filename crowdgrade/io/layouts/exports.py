@@ -1,24 +1,25 @@
 """What rating platforms export. Each reader drops what is no rating and names the columns."""
 
-import json
 import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 import pandas as pd
 
+from crowdgrade.data import limits
 from crowdgrade.data.arrays import Bools
 from crowdgrade.data.ids import distinct, is_blank
+from crowdgrade.data.scale import is_number
 from crowdgrade.data.wording import some
 from crowdgrade.io import columns
-from crowdgrade.io.formats.grid import cell_text
 from crowdgrade.io.table import Request, Table
 
 Recognised = tuple[Table, Request] | None
 
-_ANSWER_CELL = re.compile(r"""\[?\s*\{.*["'](rating|choices|number)["']\s*:""", re.S)
+_WRAPPED = re.compile(r"(.+)\.(rating|choices|number)")
 _LABEL_STUDIO_FIELDS = re.compile(
     r"id|annotator|annotationid|(created|updated)at|updatedby|leadtime|agreement|wascancelled"
+    r"|skipped|history.*"
 )
 _QUALTRICS_FIELDS = re.compile(
     r"(start|end|recorded)date|status|ipaddress|progress|durationinseconds|finished|responseid"
@@ -32,6 +33,7 @@ def recognise(table: Table, request: Request) -> tuple[Table, Request]:
     readers: dict[str, Callable[[Table, Request], Recognised]] = {
         "an MTurk batch": _mturk,
         "a Toloka export": _toloka,
+        "an Appen report": _appen,
         "a Label Studio export": _label_studio,
         "a Qualtrics export": _qualtrics,
     }
@@ -43,7 +45,7 @@ def recognise(table: Table, request: Request) -> tuple[Table, Request]:
 
 def input_columns(table: Table) -> list[Hashable]:
     """Return the columns that identify an item in an MTurk or Toloka export, if it is one."""
-    given = sorted(_starting(table, "input.", "input:"), key=columns.plain)
+    given = sorted(filter(columns.is_input, table.columns), key=columns.plain)
     inputs = [name for name in given if not columns.is_gold(name)]
     task = _spelled(table, "hitid", "assignmenttaskid")
     if len(inputs) < 2:
@@ -80,51 +82,56 @@ def _assignments(
     return table.without(_marked(table, "assignmentstatus", "rejected"), "rejected row"), request
 
 
+def _appen(table: Table, request: Request) -> Recognised:
+    if not {"_unit_id", "_worker_id"} <= {*table.columns}:
+        return None
+    request = replace(
+        request, item=request.item or ["_unit_id"], worker=request.worker or ["_worker_id"]
+    )
+    return table.without(_marked(table, "tainted", "true"), "tainted judgment"), request
+
+
 def _label_studio(table: Table, request: Request) -> Recognised:
     task, annotator = _spelled(table, "id"), _spelled(table, "annotator")
     if not task or not annotator:
         return None
+    wrapped = {
+        name: found[1]
+        for name in table.unpacked
+        if (found := _WRAPPED.fullmatch(str(name))) and found[1] not in table.columns
+    }
+    if len(set(wrapped.values())) == len(wrapped):
+        table = replace(table, cells=table.cells.rename(columns=wrapped))
     fields = [n for n in table.columns if not _LABEL_STUDIO_FIELDS.fullmatch(columns.plain(n))]
-    cells = {name: columns.column(table, name) for name in fields}
-    coded = [name for name in fields if _holds_answers(cells[name])]
+    fields = [n for n in fields if str(n).rpartition(".")[0] not in wrapped.values()]
+    coded = [name for name in fields if name in wrapped or name in wrapped.values()]
     bare = len(table.columns) == 3 and not columns.usual(fields, "label")
     if not coded and not bare and not _spelled(table, "annotationid", "leadtime"):
         return None
     table = table.without(_marked(table, "wascancelled", "true|1"), "cancelled annotation")
-    if not request.label:
+    table = table.without(_marked(table, "skipped", "true|1"), "skipped annotation")
+    if not request.label and len(table.cells):
         # The task's own data is the same in all of its rows, so what varies is an answer.
         tasks, _ = distinct(columns.column(table, task[0]))
         spread = table.cells[fields].astype(str).groupby(tasks).nunique().max()
         asked = [n for n in fields if n in coded or (spread[n] > 1 and not columns.is_remark(n))]
-        label = _question(table, asked or columns.usual(fields, "label") or fields)
-        request = replace(request, label=[label])
-    decoded = table.cells.copy()
-    for name in coded:
-        decoded[name] = decoded[name].astype(object).map(_answer)
-    request = replace(request, item=request.item or task, worker=request.worker or annotator)
-    return replace(table, cells=decoded), request
+        request = replace(request, label=[_question(table, asked or _like_grades(table, fields))])
+    return table, replace(request, item=request.item or task, worker=request.worker or annotator)
 
 
-def _holds_answers(cells: pd.Series) -> bool:
-    return any(_ANSWER_CELL.match(str(cell)) for cell in distinct(cells)[1][:100])
+def _like_grades(table: Table, fields: list[Hashable]) -> list[Hashable]:
+    """With one annotation a task, an imported ``label`` cannot be told from the answer."""
 
+    def few(name: Hashable) -> bool:
+        cells = columns.column(table, name)
+        values = distinct(cells)[1]
+        graded = columns.repeats(cells) or all(map(is_number, values))
+        return graded and len(values) <= limits.MAX_GRADES and not columns.is_id(name)
 
-def _answer(cell: object) -> object:
-    """Unwrap ``[{"rating": 4}]`` or ``{"choices": ["Good"]}``. Several answers stay as text."""
-    try:
-        found = json.loads(cell) if isinstance(cell, str) and cell[:1] in "[{" else cell
-    except (ValueError, RecursionError):
-        return cell
-    while isinstance(found, list | dict):
-        if isinstance(found, dict):
-            found = [found[key] for key in ("rating", "choices", "number") if key in found]
-            if not found:
-                return cell
-        elif len(found) > 1:
-            return cell
-        else:
-            found = found[0] if found else ""
-    return cell_text(found)
+    usual = columns.usual(fields, "label")
+    return (
+        [name for name in fields if name in usual or few(name)] if any(map(few, usual)) else fields
+    )
 
 
 def _qualtrics(table: Table, request: Request) -> Recognised:
@@ -139,7 +146,8 @@ def _qualtrics(table: Table, request: Request) -> Recognised:
     skip = max((i + 1 for i, header in enumerate(headers) if header), default=0)
     if skip and top[skip - 1].startswith("importid"):
         questions = [
-            bool(_QUALTRICS_QUESTION.search(str(cell))) for cell in table.cells.iloc[skip - 1]
+            bool(_QUALTRICS_QUESTION.search(str(cell))) and '"choiceId"' not in str(cell)
+            for cell in table.cells.iloc[skip - 1]
         ]
         asked = questions if any(questions) else asked
     table = replace(table, cells=table.cells.iloc[skip:])
@@ -152,7 +160,9 @@ def _qualtrics(table: Table, request: Request) -> Recognised:
     kept = [ask or name in ids for name, ask in zip(table.columns, asked, strict=True)]
     others = [name for name, keep in zip(table.columns, kept, strict=True) if not keep]
     if extra := [name for name in others if not _QUALTRICS_FIELDS.fullmatch(columns.plain(name))]:
-        table = table.noting(f"Ignored text entries, timings and embedded data: {some(extra)}.")
+        table = table.noting(
+            f"Ignored text entries, multiple choices, timings and embedded data: {some(extra)}."
+        )
     return replace(table, cells=table.cells.loc[:, kept]), request
 
 

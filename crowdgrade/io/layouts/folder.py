@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from crowdgrade.data import limits
+from crowdgrade.data.ids import natural_order
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.columns import plain, role_of
@@ -15,8 +16,8 @@ from crowdgrade.io.formats.trec import judge_name
 from crowdgrade.io.table import Labels
 
 
-def folder_labels(folder: Path, read: Callable[[Path], Labels]) -> Labels:
-    """Join the labels of a folder's files, in the order of their names."""
+def folder_labels(folder: Path, read: Callable[[Path], dict[str, Labels]]) -> dict[str, Labels]:
+    """Join the labels of a folder's files for each criterion, in the order of their names."""
     entries = entries_of(folder)
     files = [path for path in entries if path.name == "labels.csv"] or [
         path for path in entries if not path.is_dir() and not _is_aside(path)
@@ -30,29 +31,39 @@ def folder_labels(folder: Path, read: Callable[[Path], Labels]) -> Labels:
                 f"{other} and {path.name} would both be {quote(judge_name(path))}. Rename or "
                 "remove one."
             )
-    parts: list[Labels] = []
-    starts = [0]
+    criteria: dict[str, dict[Path, Labels]] = {}
+    size = 0
     for path in files:
-        parts.append(read(path))
-        starts.append(starts[-1] + len(parts[-1].label))
-        limits.check_size(str(folder), rows=starts[-1])
+        for name, labels in read(path).items():
+            criteria.setdefault(name, {})[path] = labels
+            limits.check_size(str(folder), rows=(size := size + len(labels.label)))
+    skipped = [path.name for path in entries if path not in files]
+    names = list(criteria)
+    return {names[i]: _join(folder, criteria[names[i]], skipped) for i in natural_order(names)}
+
+
+def _join(folder: Path, files: dict[Path, Labels], skipped: list[str]) -> Labels:
+    parts = list(files.values())
+    starts = np.cumsum([0, *(len(part.label) for part in parts)])
 
     def locate(position: int) -> str:
         part = int(np.searchsorted(starts, position, side="right")) - 1
         return parts[part].locate(position - starts[part])
 
     notes = [f"Read {count(len(files), 'file')}: {some(path.name for path in files)}."]
-    if skipped := [path.name for path in entries if path not in files]:
+    if skipped:
         notes.append(f"Skipped {some(skipped)}. Gold counts only if passed with {option('gold')}.")
     common = [note for note in parts[0].notes if all(note in part.notes for part in parts)]
     notes += common
-    for path, part in zip(files, parts, strict=True):
+    for path, part in files.items():
         notes += [f"{path.name}: {note}" for note in part.notes if note not in common]
-    item, worker, label = (
+    item, worker, label, others = (
         pd.concat([getattr(part, role) for part in parts], ignore_index=True)
-        for role in ("item", "worker", "label")
+        for role in ("item", "worker", "label", "others")
     )
-    return Labels(str(folder), item, worker, label, locate, tuple(notes))
+    offsets = np.cumsum([0, *(len(part.others) for part in parts)])
+    rows = np.concatenate([part.rows + offsets[i] for i, part in enumerate(parts)])
+    return Labels(str(folder), item, worker, label, locate, tuple(notes), others, rows)
 
 
 def _is_aside(path: Path) -> bool:

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Hashable
 from dataclasses import replace
-from statistics import median_low
 
 import numpy as np
 import pandas as pd
 
 from crowdgrade.data.ids import distinct, is_blank
-from crowdgrade.data.scale import Key, grade_key, is_no_answer
+from crowdgrade.data.ratings import ANONYMOUS
+from crowdgrade.data.scale import Key, grade_key, is_no_answer, number_in
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
+from crowdgrade.io.formats.grid import UNCOMPUTED
+from crowdgrade.io.layouts.doubts import doubt_columns
 from crowdgrade.io.table import Labels, Request, Table
 
 _ROWS_ARE = {"workers": "item", "items": "worker"}
@@ -24,6 +26,8 @@ _NUMBERED = {
 
 def guess_wide(table: Table, request: Request) -> str | None:
     """Return what the columns stand for, if the table is wide beyond reasonable doubt."""
+    if [*request.worker] == [ANONYMOUS]:
+        return None
     ids = {
         role: columns.named(table, getattr(request, role), role)
         or columns.usual(table.columns, role)
@@ -41,7 +45,16 @@ def guess_wide(table: Table, request: Request) -> str | None:
         return None
     if taken and columns.repeats(columns.ids_from(table, taken)):
         return None
-    grades, others = _split_columns(table, taken, request)
+    grades, others = grade_columns(table, taken, request)
+    if ids["item"] and {*columns.likely(table.columns, "label")} & {*grades}:
+        raters = columns.likely(table.columns, "worker")
+        if len(raters) == 1 and _short_names(table, grades) == grades:
+            return None
+    if not taken and columns.KEY in table.columns and _short_names(table, grades) != grades:
+        named_first = all(_holds_grades(str(name).partition(".")[0]) for name in grades)
+        return "workers" if named_first else None
+    if not taken and _short_names(table, grades) != grades and columns.usual(table.columns, "item"):
+        return "workers"
     numbered = [
         wide
         for wide, pattern in _NUMBERED.items()
@@ -68,22 +81,18 @@ def wide_labels(table: Table, request: Request) -> Labels:
         )
     if columns.usual(table.columns, across) and columns.usual(table.columns, "label"):
         raise InputError(f"{table.name} has a row for each label. Leave out {option('wide')}.")
-    taken = columns.named(table, getattr(request, role), role) or _id_column(table, role, request)
-    ids = columns.ids_from(table, taken) if taken else _row_ids(table)
-    grades, ignored = _split_columns(table, taken, request)
+    taken, ids = row_ids(table, role, request)
+    grades, ignored = grade_columns(table, taken, request)
     if not grades:
         raise InputError(f"{table.name} has no columns of grades. Check {option('wide')}.")
-    if len(set(grades)) < len(grades):
-        columns.column(table, pd.Index(grades)[pd.Index(grades).duplicated()][0])  # refuses it
-    if not request.label and request.scale is None:
-        _refuse_other_numbers(table, grades)
-    if not request.label:
-        _refuse_odd_names(table, grades, across)
 
     block = table.cells[grades]
     codes, values = distinct(pd.Series(block.to_numpy(object).ravel(), dtype=object))
+    doubts = doubt_columns(table, grades, codes.reshape(block.shape), values, request)
+    if not request.label:
+        _refuse_odd_names(table, grades, across)
     label = pd.Series(pd.Categorical.from_codes(codes, values))
-    if not getattr(request, role) and table.unit == "row" and _is_data(taken, grades, values):
+    if not getattr(request, role) and table.headless and _is_data(taken, grades, values):
         raise InputError(
             f"The first row of {table.name} looks like grades. Add a header row or, if it is one, "
             f"name its {role} column with {option(role)}."
@@ -91,24 +100,37 @@ def wide_labels(table: Table, request: Request) -> Labels:
     kind, *kinds = block.dtypes
     if getattr(kind, "ordered", False) and all(kind == other for other in kinds):
         label = label.cat.set_categories(kind.categories, ordered=True)
-    row_codes, row_ids = distinct(ids)
-    down = pd.Categorical.from_codes(row_codes.astype(np.int32).repeat(len(grades)), row_ids)
+    row_codes, row_names = distinct(ids)
+    down = pd.Categorical.from_codes(row_codes.astype(np.int32).repeat(len(grades)), row_names)
     along = np.tile(np.arange(len(grades), dtype=np.int32), len(block))
-    parts = {role: pd.Series(down), across: pd.Series(pd.Categorical.from_codes(along, grades))}
+    names = _short_names(table, grades)
+    parts = {role: pd.Series(down), across: pd.Series(pd.Categorical.from_codes(along, names))}
 
     def locate(position: int) -> str:
         row, column = divmod(position, len(grades))
         return f"{table.locate(row)}, column {quote(grades[column])}"
 
     origin = " + ".join(map(quote, taken)) or f"the {table.unit}"
-    notes = [f"Columns: {role} from {origin}, and {count(len(grades), across)}: {some(grades)}."]
+    notes = [f"Columns: {role} from {origin}, and {count(len(grades), across)}: {some(names)}."]
     if ignored:
         notes.append(
             f"Ignored columns that are not grades: {some(ignored)}. To choose the columns "
             f"yourself, use {option('label')}."
         )
-    notes = [*table.notes, *notes, *columns.gold_notes(table, ignored)]
-    return Labels(table.name, parts["item"], parts["worker"], label, locate, tuple(notes))
+    notes = [*table.notes, *notes, *doubts, *columns.gold_notes(table, ignored)]
+    others = table.cells[[*ignored, *(taken if taken[1:] else [])] if role == "item" else []]
+    rows = np.arange(len(block), dtype=np.int32).repeat(len(grades))
+    item, worker = parts["item"], parts["worker"]
+    return Labels(table.name, item, worker, label, locate, tuple(notes), others, rows)
+
+
+def row_ids(table: Table, role: str, request: Request) -> tuple[list[Hashable], pd.Series]:
+    """Return the columns that name the rows, if any do, and each row's id."""
+    taken = columns.named(table, getattr(request, role), role) or _id_column(table, role, request)
+    if taken:
+        return taken, columns.ids_from(table, taken)
+    ids = table.cells.index.to_series()
+    return taken, ids if table.unit == "index" else ids.astype(str)
 
 
 def _id_column(table: Table, role: str, request: Request) -> list[Hashable]:
@@ -132,7 +154,10 @@ def _id_column(table: Table, role: str, request: Request) -> list[Hashable]:
     (keys,) = _keys(cells.to_frame())
     if not _has_grades(keys, request) and not columns.repeats(cells) and keys:
         return [first]
-    patchy = columns.repeats(cells) or is_blank(cells).any()
+    patchy = columns.repeats(cells) or bool(is_blank(cells).any())
+    if table.numbered and not patchy and len(keys) > 10 and not request.binned:
+        return [first]  # too many different numbers to be grades
+    patchy |= table.numbered and any(isinstance(key, float) and key % 1 > 0 for key in keys)
     if _NUMBERED[str(request.wide)].match(first) or (patchy and _has_grades(keys, request)):
         return []
     raise InputError(
@@ -150,11 +175,6 @@ def _is_data(taken: list[Hashable], grades: list[Hashable], labels: pd.Index) ->
     return 2 * sum(grade_key(name) in keys for name in grades) >= len(grades)
 
 
-def _row_ids(table: Table) -> pd.Series:
-    ids = table.cells.index.to_series()
-    return ids if table.unit == "index" else ids.astype(str)
-
-
 def _keys(cells: pd.DataFrame) -> list[set[Key]]:
     """Return the different labels, other than blanks, in each column."""
     codes, values = distinct(pd.Series(cells.to_numpy(object).ravel(), dtype=object))
@@ -164,6 +184,8 @@ def _keys(cells: pd.DataFrame) -> list[set[Key]]:
 
 
 def _has_grades(keys: set[Key], request: Request) -> bool:
+    if any(str(key).startswith(UNCOMPUTED) for key in keys):
+        return True  # so that it is refused, and not left out
     if request.scale is None or pd.api.types.is_numeric_dtype(request.scale):
         return any(isinstance(key, float) for key in keys)
     return not keys.isdisjoint(map(grade_key, request.scale))
@@ -174,7 +196,7 @@ def _is_aside(name: Hashable) -> bool:
     return unnamed or columns.is_summary(name) or columns.is_gold(name) or columns.is_remark(name)
 
 
-def _split_columns(
+def grade_columns(
     table: Table, taken: list[Hashable], request: Request
 ) -> tuple[list[Hashable], list[Hashable]]:
     """Return the columns of grades, and the other columns apart from the ids."""
@@ -191,6 +213,19 @@ def _split_columns(
             if name not in taken and not _is_aside(name) and not columns.is_id(name)
         }
         graded = {name for name in keys if _has_grades(keys[name], request)}
+        # Columns that hold only grades like "1 - Poor" count if the other columns use them too.
+        seen = set().union(*(keys[name] for name in graded))
+        for name, found in keys.items():
+            worded = found and not any(np.isnan(number_in(key)) for key in found)
+            if worded and (not seen or found <= seen):
+                graded.add(name)
+        inside = [
+            name for name in graded if "." in str(name) and _holds_grades(str(name).split(".")[0])
+        ]
+        if len(inside) > 1 and _short_names(table, [*inside]) != inside:
+            graded, keys = set(inside), {name: keys[name] for name in inside}
+        elif len(graded - table.unpacked) > 1:
+            keys = {name: found for name, found in keys.items() if name not in table.unpacked}
         grades = {name for name in keys if name in graded or not keys[name] or not graded}
     return [n for n in names if n in grades], [n for n in names if n not in grades]
 
@@ -207,16 +242,16 @@ def _refuse_odd_names(table: Table, grades: list[Hashable], across: str) -> None
         )
 
 
-def _refuse_other_numbers(table: Table, grades: list[Hashable]) -> None:
-    """Catch a column of ages, years or seconds, which would otherwise stretch the scale."""
-    tops = {}
-    for name, keys in zip(grades, _keys(table.cells[grades]), strict=True):
-        if numbers := [abs(key) for key in keys if isinstance(key, float)]:
-            tops[name] = max(numbers)
-    reach = max(10, 2 * median_low(tops.values())) if tops else 0
-    if odd := [name for name, top in tops.items() if top > reach]:
-        raise InputError(
-            f"In {table.name}, the numbers under {some(odd)} are far larger than the others. "
-            f"Choose the columns of grades with {option('label')} or, if these are grades too, "
-            f"give {option('scale')}."
-        )
+def _short_names(table: Table, grades: list[Hashable]) -> list[Hashable]:
+    """Drop the key that nested grades share: ``scores.ann`` and ``ann.score`` are Ann's."""
+    if table.unit in ("line", "record") or table.unpacked.issuperset(grades):
+        for side, split in ((0, str.partition), (2, str.rpartition)):
+            parts = [split(str(name), ".") for name in grades]
+            shared = {part[side] for part in parts}
+            if len(shared) == 1 and _holds_grades(*shared) and all(part[1] for part in parts):
+                return [part[2 - side] for part in parts]
+    return grades
+
+
+def _holds_grades(key: str) -> bool:
+    return bool(columns.likely([key], "label") or columns.likely([key], "worker"))

@@ -1,0 +1,20 @@
+"""Printing, whatever the users' names hold and whatever the terminal can show."""
+
+import io
+import sys
+
+import click
+
+from crowdgrade.data.wording import printable
+
+
+def echo(message: object = "", *, err: bool = False) -> None:
+    """Print a line in which escape codes stay text. Commands use this, and not ``click.echo``."""
+    click.echo(printable(str(message)), err=err)
+
+
+def tolerate_any_text() -> None:
+    """Spell out the characters that the output's encoding lacks, instead of failing on them."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")

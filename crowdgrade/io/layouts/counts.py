@@ -1,0 +1,108 @@
+"""Numbers of votes: a column for each grade, or a row for each item and grade."""
+
+import re
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from crowdgrade.data import limits
+from crowdgrade.data.arrays import Ints
+from crowdgrade.data.ids import distinct
+from crowdgrade.data.ratings import ANONYMOUS
+from crowdgrade.data.scale import grade_key, is_no_answer, is_number, number_in
+from crowdgrade.data.wording import option, quote, some
+from crowdgrade.errors import InputError
+from crowdgrade.io import columns
+from crowdgrade.io.layouts.long import long_labels
+from crowdgrade.io.layouts.wide import grade_columns, row_ids
+from crowdgrade.io.table import Labels, Request, Table
+
+
+def counted_labels(table: Table, request: Request) -> Labels:
+    """Turn each vote into a label."""
+    found = columns.candidates(table, request)
+    tallies = [name for name in table.columns if columns.is_tally(name)]
+    if len(found["label"]) == len(tallies) == 1 and found["label"] != tallies:
+        if not found["worker"]:
+            request = replace(request, worker=[ANONYMOUS])
+        labels = long_labels(table, request)
+        return labels.take(np.arange(len(table.cells)).repeat(_votes(table, tallies)[:, 0]))
+
+    grades = _grades_of(table, request, found["item"])
+    taken, ids = row_ids(table, "item", replace(request, label=list(grades), wide="workers"))
+    grades = {name: grade for name, grade in grades.items() if name not in taken}
+    if len(grades) < 2:
+        raise InputError(
+            f"{option('counts', True)} needs a column for each grade, named after it, but "
+            f"{table.name} has {some(table.columns, 30)}. Choose them with {option('label')}."
+        )
+    votes = _votes(table, list(grades))
+    row, column = np.divmod(np.arange(votes.size).repeat(votes.ravel()), len(grades))
+    codes, names = pd.factorize(pd.Index(grades.values()))
+    label = pd.Categorical.from_codes(codes[column], names)
+    numbers = np.array([number_in(grade_key(name)) for name in names])
+    if not np.isnan(numbers).any() and len(set(numbers)) == len(numbers) <= limits.MAX_GRADES:
+        label = pd.Categorical.from_codes(codes[column], numbers)
+        label = label.reorder_categories(np.sort(numbers), ordered=True)  # unused grades stay
+    others = [name for name in table.columns if name not in grades]
+    origin = " + ".join(map(quote, taken)) or f"the {table.unit}"
+    note = f"Columns: item from {origin}, and counts of votes from {some(grades, 12)}."
+    if ignored := [name for name in others if name not in taken]:
+        note += f" Ignored: {some(ignored, 5)}."
+    return Labels(
+        table.name,
+        ids.iloc[row],
+        pd.Series(pd.Categorical.from_codes(np.zeros_like(row), [ANONYMOUS])),
+        pd.Series(label),
+        lambda entry: f"{table.locate(row[entry])}, column {quote([*grades][column[entry]])}",
+        (*table.notes, note, *columns.gold_notes(table, ignored)),
+        table.cells[others],
+        row,
+    )
+
+
+def _grades_of(table: Table, request: Request, ids: list[Hashable]) -> dict[Hashable, str]:
+    """Return the columns of counts, each with the grade that it counts."""
+    names = columns.named(table, request.label, "label") or table.columns
+    names = [name for name in names if name not in ids]
+    if request.scale is not None:
+        scale = {columns.plain(grade): str(grade) for grade in request.scale}
+        worded = {n: scale.get(columns.plain(n)) for n in names if not is_number(n)}
+        if worded and all(worded.values()) and len(worded) == len(names):
+            return {name: str(grade) for name, grade in worded.items()}
+    if not request.label:
+        names = grade_columns(table, ids, replace(request, scale=None))[0]
+    numbered = {n: str(n) for n in names if not np.isnan(number_in(grade_key(n)))}
+    families = [
+        {n: str(k) for k, n in f.items()} for f in columns.numbered_families(names).values()
+    ]
+    best = max([numbered, *families], key=len)
+    if len(best) > 1 and 2 * len(best) > len(names):
+        rest = [n for n in names if n not in best and request.label]
+        return best | {name: str(name) for name in rest}
+    parts = [re.split("[._ ]", str(name)) for name in names]  # as in votes_poor and votes_good
+    shared = len({part[0] for part in parts}) == 1 and all(part[1:] for part in parts)
+    return {name: str(name)[len(parts[0][0]) + 1 if shared else 0 :] for name in names}
+
+
+def _votes(table: Table, names: list[Hashable]) -> Ints:
+    codes, values = distinct(pd.Series(table.cells[names].to_numpy(object).ravel(), dtype=object))
+    keys = [*map(grade_key, values.tolist()), ""]
+    numbers = [
+        key if isinstance(key, float) else 0 if is_no_answer(key, numeric=True) else -1
+        for key in keys
+    ]
+    votes = np.array(numbers, dtype=float)[codes]
+    if (bad := (votes < 0) | (votes % 1 != 0)).any():
+        row, column = divmod(int(bad.argmax()), len(names))
+        raise InputError(
+            f"{table.locate(row)}, column {quote(names[column])}: "
+            f"{quote(values[codes[bad.argmax()]])} is not a number of votes. Give whole numbers, "
+            f"not shares, or choose the columns of counts with {option('label')}."
+        )
+    limits.check_size(table.name, rows=int(votes.sum()))
+    if not votes.any():
+        raise InputError(f"{table.name} has no votes under {some(names)}. Check the columns.")
+    return votes.astype(np.int64).reshape(-1, len(names))

@@ -1,0 +1,276 @@
+"""Values inside a cell: lists, records and JSON text, unpacked into columns and rows."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdgrade.data import limits
+from crowdgrade.data.ids import distinct, is_blank
+from crowdgrade.data.ratings import ANONYMOUS
+from crowdgrade.data.scale import grade_key, is_no_answer, is_number, number_in
+from crowdgrade.data.wording import option, quote
+from crowdgrade.errors import InputError
+from crowdgrade.io import columns
+from crowdgrade.io.formats.grid import cell_text
+from crowdgrade.io.table import Request, Table
+
+_SAMPLE_ROWS = 1000
+_BARE_LIST = re.compile(r"\[[\w\s.,;+-]*\]")  # as NumPy prints one
+_WITHDRAWN = "discarded|draft|rejected|skipped"
+
+
+class Several(tuple[Any, ...]):
+    """The values of a list with more than one."""
+
+    def __str__(self) -> str:
+        return f"[{', '.join(map(str, self))}]"
+
+
+def unpack(table: Table, request: Request) -> Table:
+    """Give each field of a nested value its own column, named like ``responses.user_id``.
+
+    A list of one becomes its value. A longer list of records leaves a list in each of its columns.
+    """
+    top = table.cells.iloc[:_SAMPLE_ROWS]
+    if not any(map(_may_be_packed, top.select_dtypes(exclude="number").to_numpy(object).flat)):
+        return table
+    found = columns.candidates(table, request, strict=False)
+    ids = [*found["item"], *found["worker"]]
+    asked = [str(name).partition(".")[0] for name in (*found["label"], *request.label)]
+    # Long cells are documents or embeddings. They are unpacked only if asked for.
+    longest = 300 if all(found.values()) else 10_000
+    parts, made = [], []
+    for name, cells in table.cells.items():
+        fields = {}
+        sample = [cell for cell in cells.iloc[:_SAMPLE_ROWS].tolist() if _may_be_packed(cell)][:20]
+        size = sum(map(_size, sample)) / max(len(sample), 1)
+        wanted = sample and (str(name).partition(".")[0] in asked or size <= longest)
+        if wanted and name not in request.item and not columns.is_input(name):
+            fields = _fields(table, cells)
+        if not fields or (name in ids and list(fields) == [""]):
+            parts.append(cells)
+            continue
+        for path, values in fields.items():
+            made.append(f"{name}{path}" if path else name)
+            parts.append(pd.Series(values, cells.index, dtype=object, name=made[-1]))
+    return replace(table.with_columns(parts), unpacked=frozenset(made))
+
+
+def _may_be_packed(cell: object) -> bool:
+    if isinstance(cell, str):
+        return cell[:1] in ("[", "{")
+    return isinstance(cell, list | dict | np.ndarray)
+
+
+def _size(cell: Any) -> int:
+    return 10 * cell.size if isinstance(cell, np.ndarray) else len(str(cell))
+
+
+def _parsed(cell: Any) -> Any:
+    """Return the list or record that a cell holds or spells, or else the cell."""
+    if not _may_be_packed(cell) or not isinstance(cell, str):
+        return cell.tolist() if isinstance(cell, np.ndarray) else cell
+    try:
+        return json.loads(cell, parse_int=str, parse_float=str)
+    except (ValueError, RecursionError):
+        if _BARE_LIST.fullmatch(cell):
+            return _split(cell[1:-1])
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.literal_eval(cell)  # as pandas writes lists and dicts into a CSV file
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return cell
+
+
+def _fields(table: Table, cells: pd.Series) -> dict[str, np.ndarray]:
+    """Return the columns inside a column, by their path, if most of its cells are packed."""
+    sample = cells[~is_blank(cells)].iloc[:_SAMPLE_ROWS].tolist()
+    packed = [isinstance(_parsed(cell), list | dict) for cell in sample]
+    spelled = all(isinstance(cell, str) for cell in sample) and table.unit == "row"
+    if not any(packed) or (spelled and 2 * sum(packed) <= len(packed)):
+        return {}
+    fields: dict[str, np.ndarray] = {}
+    for row, cell in enumerate(cells.tolist()):
+        try:
+            leaves = _leaves(_parsed(cell))
+        except RecursionError as error:
+            raise InputError(f"{table.locate(row)} is nested too deeply. Flatten it.") from error
+        for path, value in leaves.items():
+            if path not in fields:
+                limits.check_size(table.name, cells=len(cells) * (len(fields) + 1))
+                fields[path] = np.full(len(cells), "", dtype=object)
+            fields[path][row] = value
+    if len(fields) == 2 and "" in fields:  # some cells wrap their value, and some do not
+        bare, wrapped = fields.values()
+        return {"": np.where(is_blank(pd.Series(bare)), wrapped, bare)}
+    return fields or {"": np.full(len(cells), "", dtype=object)}
+
+
+def _leaves(value: Any) -> dict[str, Any]:
+    if isinstance(value, dict):
+        return {
+            f".{key}{path}": leaf
+            for key, inner in value.items()
+            for path, leaf in _leaves(inner).items()
+        }
+    if isinstance(value, list | tuple | np.ndarray):
+        entries = [_leaves(entry) for entry in value]
+        if len(entries) == 1:
+            return entries[0]
+        paths = dict.fromkeys(path for entry in entries for path in entry)
+        limits.check_size("A list of records", cells=len(paths) * len(entries))
+        return {path: Several(entry.get(path, "") for entry in entries) for path in paths}
+    text = "" if value is pd.NA else cell_text(value)
+    return {"": text.encode(errors="backslashreplace").decode()} if text else {}
+
+
+def _split(text: str) -> list[str]:
+    separator = next((mark for mark in ";|," if mark in text), None)
+    return [part.strip() for part in text.split(separator)]
+
+
+def _as_lists(cells: pd.Series) -> list[Any]:
+    """Read each cell as a list, whether it is one, spells one, or has separators."""
+
+    def listed(cell: Any) -> Any:
+        parts = _parsed(cell)
+        parts = _split(parts) if isinstance(parts, str) else parts
+        if not isinstance(parts, list):
+            return cell
+        return Several(map(cell_text, parts)) if len(parts) > 1 else cell_text(*parts or [""])
+
+    return [listed(cell) for cell in cells.tolist()]
+
+
+def _spells_lists(cells: pd.Series, request: Request) -> bool:
+    """Tell "3, 4, 4" from a decimal comma, and from a grade whose name has several words."""
+    grades = set() if request.scale is None else set(map(grade_key, request.scale))
+
+    def is_grade(text: str) -> bool:
+        key = grade_key(text)
+        return key in grades or not np.isnan(number_in(key)) or is_no_answer(key, numeric=True)
+
+    texts = [cell for cell in cells.iloc[:_SAMPLE_ROWS].tolist() if cell and isinstance(cell, str)]
+    lists = [text for text in texts if len(_split(text)) > 1 and all(map(is_grade, _split(text)))]
+    return 4 * len(lists) > len(texts) and not all(map(is_grade, lists))
+
+
+def holds_lists(cells: pd.Series) -> bool:
+    """Tell whether unpacking left lists in a column."""
+    return cells.dtype == object and Several in set(map(type, cells.to_numpy()))
+
+
+def spread_lists(table: Table, request: Request, judge: str | None) -> tuple[Table, Request]:
+    """Give each label of a list its own row or, in a wide table or counts, its own column."""
+    found = columns.candidates(table, request, judge)
+    if len(found["label"]) != 1:
+        return table, request
+    label, workers = found["label"][0], found["worker"]
+    cells = columns.column(table, label)
+    spelled = not holds_lists(cells)
+    if spelled:
+        raters = [columns.column(table, name).iloc[:_SAMPLE_ROWS] for name in workers]
+        named = judge or any(Several not in map(type, _as_lists(ids)) for ids in raters)
+        if not _spells_lists(cells, request) or (named and not request.wide and not request.counts):
+            return _without_withdrawn(table, label), request
+        table = table.with_column(label, _as_lists(cells))
+    if request.wide or request.counts:
+        return _by_position(table, label, request)
+
+    if not found["item"] and not workers:
+        found["item"] = [table.unit]
+        table = table.with_column(table.unit, table.cells.index.astype(str).tolist())
+    ids = [*found["item"], *workers]
+    for name in ids:
+        cells = columns.column(table, name)
+        if not holds_lists(cells):
+            listed = _as_lists(cells)
+            if _lengths(listed).tolist() == _lengths(columns.column(table, label)).tolist():
+                table = table.with_column(name, listed)
+            elif name in workers and any(map(_may_be_packed, cells.tolist())):
+                table = table.with_column(name, listed)  # so that the mismatch is refused
+    listed_ids = any(holds_lists(columns.column(table, name)) for name in ids)
+    if (workers or judge) and not listed_ids:
+        _refuse_several_choices(table, label)
+    while holds_lists(columns.column(table, label)):
+        table = _explode(table, label)
+    for name in ids:
+        if holds_lists(cells := columns.column(table, name)):
+            row = int((_lengths(cells) > 1).argmax())
+            raise InputError(
+                f"{table.locate(row)}: the lists under {quote(label)} and {quote(name)} differ in "
+                f"length. Make them match, or choose other columns with {option('label')}."
+            )
+    table = _without_withdrawn(table, label).noting(f"Unpacked the lists under {quote(label)}.")
+    if not workers and not judge:
+        request = replace(request, worker=[ANONYMOUS])
+    item = found["item"] if len(found["item"]) == 1 else request.item
+    return table, replace(request, item=item, label=[label])
+
+
+def _lengths(cells: Any) -> np.ndarray:
+    return np.array([len(cell) if isinstance(cell, Several) else 1 for cell in cells])
+
+
+def _explode(table: Table, label: Hashable) -> Table:
+    """Open the label's lists and those that run beside them. Other cells are repeated."""
+    lengths = _lengths(columns.column(table, label))
+    limits.check_size(table.name, rows=lengths.sum(), cells=lengths.sum() * len(table.columns))
+    rows = np.arange(len(lengths)).repeat(lengths)
+    within = np.arange(len(rows)) - (lengths.cumsum() - lengths)[rows]
+    parts = []
+    for _, cells in table.cells.items():
+        part = cells.iloc[rows]
+        if holds_lists(cells):
+            beside = ((_lengths(cells) == lengths) & (lengths > 1))[rows]
+            opened = (c[i] if b else c for c, i, b in zip(part, within, beside, strict=True))
+            part = pd.Series(np.fromiter(opened, object), part.index, name=part.name, dtype=object)
+        parts.append(part)
+    return table.with_columns(parts)
+
+
+def _refuse_several_choices(table: Table, label: Hashable) -> None:
+    """One rater's numbers are repeated ratings, but a list of words is a multiple choice."""
+    for row, cell in enumerate(columns.column(table, label)):
+        if isinstance(cell, Several) and not any(map(is_number, cell)):
+            raise InputError(
+                f"{table.locate(row)}: one rater gave several answers, {quote(cell)}. Keep one, "
+                f"or choose another column with {option('label')}."
+            )
+
+
+def _without_withdrawn(table: Table, label: Hashable) -> Table:
+    """Drop the responses whose own ``status`` says that they were not submitted."""
+    for name in (f"{label}.status", f"{str(label).rpartition('.')[0]}.status"):
+        if name in table.unpacked:
+            codes, values = distinct(columns.column(table, name))
+            marked = values.astype(str).str.fullmatch(_WITHDRAWN, case=False)
+            return table.without(np.asarray(marked)[codes], "unsubmitted response")
+    return table
+
+
+def _by_position(table: Table, label: Hashable, request: Request) -> tuple[Table, Request]:
+    cells = columns.column(table, label)
+    width = _lengths(cells).max()
+    limits.check_size(table.name, cells=width * len(cells))
+    names = [str(i + 1) for i in range(width)]
+    if request.counts and request.scale is not None:
+        if len(request.scale) != width:
+            raise InputError(
+                f"The lists under {quote(label)} in {table.name} hold {width} counts. Give "
+                f"{option('scale')} that many grades."
+            )
+        names = [str(grade) for grade in request.scale]
+    lists = [[*cell] if isinstance(cell, Several) else [cell] for cell in cells]
+    block = pd.DataFrame(lists, cells.index, names, dtype=object)
+    others = [part for name, part in table.cells.items() if name != label and name not in names]
+    table = table.with_columns([*others, *(part for _, part in block.items())])
+    note = f"Named the entries of the lists under {quote(label)} by their position."
+    return replace(table, headless=None, numbered=True).noting(note), replace(request, label=names)
