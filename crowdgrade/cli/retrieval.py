@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from crowdgrade.data.wording import quote
 from crowdgrade.errors import InputError
 from crowdgrade.io.output import protect_inputs, staged_file, staged_folder, write_csv
 
@@ -16,7 +17,17 @@ if TYPE_CHECKING:
     from crowdgrade.pseudo import Ranking
 
 _PATH = click.Path(path_type=Path)
-_RANK_OUTPUTS = ("systems.csv", "judgments.csv", "pseudo.qrels", "notes.txt")
+_RANK_OUTPUTS = (
+    "systems.csv",
+    "differences.csv",
+    "outlook.csv",
+    "trust.csv",
+    "favour.csv",
+    "judgments.csv",
+    "pseudo.qrels",
+    "notes.txt",
+)
+_ROUND = 5
 _SHOWN = 10
 
 _runs = click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=_PATH)
@@ -27,6 +38,15 @@ _qrels = click.option(
     metavar="FILE",
     help="Judgments so far: TREC qrels, or a CSV of query_id,doc_id,relevance. May be repeated.",
 )
+_noisy_qrels = click.option(
+    "--noisy-qrels",
+    type=_PATH,
+    multiple=True,
+    metavar="PATH",
+    help="Labels from a model or a crowd, trusted as far as --qrels bear them out: a qrels file, "
+    "a folder with one for each judge, or a crowd fit's items.csv. May be repeated.",
+)
+_measure = click.option("--measure", default="AP", show_default=True, help="AP, nDCG@k, P@k or RR.")
 _relevant_from = click.option(
     "--relevant-from",
     type=click.IntRange(min=1),
@@ -48,7 +68,8 @@ _seed = click.option(
 @_runs
 @click.option("--out", type=_PATH, required=True, metavar="DIR", help="Folder for the results.")
 @_qrels
-@click.option("--measure", default="AP", show_default=True, help="AP, nDCG@k, P@k or RR.")
+@_noisy_qrels
+@_measure
 @click.option(
     "--method",
     type=click.Choice(["auto", "em", "judged"]),
@@ -66,18 +87,34 @@ _seed = click.option(
 )
 @_relevant_from
 @_seed
-def rank(runs: Sequence[Path], out: Path, qrels: Sequence[Path], **settings: Any) -> None:
-    """Rank retrieval systems with few judgments or none.
+def rank(
+    runs: Sequence[Path],
+    out: Path,
+    qrels: Sequence[Path],
+    noisy_qrels: Sequence[Path],
+    **settings: Any,
+) -> None:
+    """Rank retrieval systems with few judgments, noisy ones, or none.
 
-    Each RUN is a TREC run file or a folder of them. Writes systems.csv, judgments.csv,
-    pseudo.qrels, notes.txt, ranking.png and convergence.png.
+    Each RUN is a TREC run file or a folder of them. Writes systems.csv, differences.csv,
+    outlook.csv, trust.csv, favour.csv, judgments.csv, pseudo.qrels, notes.txt, ranking.png and
+    convergence.png.
     """
-    protect_inputs([out / name for name in _RANK_OUTPUTS], *runs, *qrels)
+    import pandas as pd
+
+    from crowdgrade.pseudo.outlook import FIGURES
+
+    protect_inputs([out / name for name in _RANK_OUTPUTS], *runs, *qrels, *noisy_qrels)
     with staged_folder(out) as folder:
-        ranking = _rank_quietly(runs, qrels, settings)
+        ranking = _rank_quietly(runs, qrels, noisy_qrels, settings)
+        outlooks = [ranking.outlook(_ROUND)] if settings["method"] == "auto" else []
         _write_qrels(ranking.pseudo_qrels, folder / "pseudo.qrels")
         write_csv(ranking.systems.reset_index(), folder / "systems.csv")
+        write_csv(ranking.differences, folder / "differences.csv")
         write_csv(ranking.judgments, folder / "judgments.csv")
+        write_csv(pd.DataFrame(outlooks, columns=FIGURES), folder / "outlook.csv")
+        write_csv(ranking.trust.reset_index(), folder / "trust.csv")
+        write_csv(ranking.favour, folder / "favour.csv")
         notes = "".join(f"{note}\n" for note in ranking.notes)
         (folder / "notes.txt").write_text(notes, encoding="utf-8", errors="replace")
         with warnings.catch_warnings():
@@ -89,6 +126,9 @@ def rank(runs: Sequence[Path], out: Path, qrels: Sequence[Path], **settings: Any
     click.echo(f"rank  {ranking.measure:>8}  system")
     for name, place, score in zip(best.index, best["rank"], best["score"], strict=True):
         click.echo(f"{place:>4}  {score:8.4f}  {name}")
+    _show_trust(ranking)
+    for outlook in outlooks:
+        _show_outlook(outlook, _ROUND)
     if settings["method"] != "judged" and qrels:
         click.echo(
             "Unjudged documents were estimated. For trec_eval's scores, use --method judged."
@@ -107,34 +147,64 @@ def rank(runs: Sequence[Path], out: Path, qrels: Sequence[Path], **settings: Any
 )
 @click.option("--out", type=_PATH, required=True, metavar="FILE", help="The CSV file to write.")
 @_qrels
+@_noisy_qrels
+@_measure
 @_relevant_from
 @_seed
 def suggest(
-    runs: Sequence[Path], per_topic: int, out: Path, qrels: Sequence[Path], **settings: Any
+    runs: Sequence[Path],
+    per_topic: int,
+    out: Path,
+    qrels: Sequence[Path],
+    noisy_qrels: Sequence[Path],
+    **settings: Any,
 ) -> None:
     """Choose the documents to judge next.
 
     Each RUN is a TREC run file or a folder of them. Writes a CSV of query_id,doc_id. Add a
     relevance column to it, then pass it as --qrels to rank, or to suggest for another round.
     """
-    from crowdgrade.pseudo.ranking import CONSENSUS_WARNING
+    from crowdgrade.pseudo.api import CONSENSUS_WARNING, UNCHECKED_WARNING
 
-    protect_inputs([out], *runs, *qrels)
+    protect_inputs([out], *runs, *qrels, *noisy_qrels)
     with staged_file(out) as file:
-        ranking = _rank_quietly(runs, qrels, settings)
-        documents = ranking.suggest(per_topic)
+        ranking = _rank_quietly(runs, qrels, noisy_qrels, settings)
+        documents, outlook = ranking.suggest(per_topic), ranking.outlook(per_topic)
         write_csv(documents, file)
-    _report([note for note in ranking.notes if note != CONSENSUS_WARNING])
+    _report([note for note in ranking.notes if note not in (CONSENSUS_WARNING, UNCHECKED_WARNING)])
+    _show_outlook(outlook, per_topic)
     click.echo(f"Wrote {len(documents):,} unjudged documents to {out}")
 
 
 def _rank_quietly(
-    runs: Sequence[Path], qrels: Sequence[Path], settings: dict[str, Any]
+    runs: Sequence[Path],
+    qrels: Sequence[Path],
+    noisy_qrels: Sequence[Path],
+    settings: dict[str, Any],
 ) -> "Ranking":
     from crowdgrade.pseudo import rank_systems
 
     with warnings.catch_warnings(action="ignore", category=UserWarning):
-        return rank_systems(runs, qrels, **settings)
+        return rank_systems(runs, qrels, noisy_qrels=noisy_qrels, **settings)
+
+
+def _show_trust(ranking: "Ranking") -> None:
+    for name, source in ranking.trust.iterrows():
+        click.echo(
+            f"{quote(name)} is right on about {source.agreement:.0%} of its {source.labels:,.0f} "
+            f"labels ({source.agreement_lower:.0%} to {source.agreement_upper:.0%}); "
+            f"people checked {source.checked:,.0f}."
+        )
+
+
+def _show_outlook(outlook: "pd.Series", per_topic: int) -> None:
+    click.echo(
+        f"Expected tau with the fully judged ranking: {outlook.expected_tau:.2f}. "
+        f"{outlook.called:.0%} of pairs are 95% sure; judging everything would make it about "
+        f"{outlook.called_if_all_judged:.0%}.\n"
+        f"Judging {per_topic} more a topic is likely to reorder {outlook.next_swapped:.1%} of "
+        f"pairs, and to move the average system {outlook.next_moved:.1f} places."
+    )
 
 
 def _report(notes: Sequence[str]) -> None:

@@ -1,11 +1,12 @@
-"""Rank retrieval systems with no relevance judgments, and then with very few.
+"""Rank retrieval systems with no relevance judgments, with very few, or with noisy ones.
 
 The names in ``__all__`` are the public interface. None of them imports PyMC or Numba.
 """
 
 from crowdgrade.pseudo.agreement import kendall_tau, tau_ap
+from crowdgrade.pseudo.api import rank_systems
 from crowdgrade.pseudo.em import EMResult, run_em
-from crowdgrade.pseudo.ranking import Ranking, rank_systems
+from crowdgrade.pseudo.ranking import Ranking
 from crowdgrade.pseudo.runs import read_runs
 from crowdgrade.pseudo.simulation import simulate_runs
 

@@ -14,6 +14,17 @@ def kendall_tau(estimate: Any, reference: Any) -> float:
     """Kendall's τ-b between two sets of scores, or NaN if either is constant.
 
     Two Series or mappings are matched by system name, and anything else by position.
+
+    Returns
+    -------
+    float
+        1 for the same order, and −1 for its reverse.
+
+    Examples
+    --------
+    >>> from crowdgrade import pseudo
+    >>> round(pseudo.kendall_tau([3, 4, 2, 1], [4, 3, 2, 1]), 2)
+    0.67
     """
     from scipy.stats import kendalltau  # slow to import, and not needed for ranking
 
@@ -26,6 +37,17 @@ def tau_ap(estimate: Any, reference: Any) -> float:
     Going down the estimated ranking, it averages the share of the systems above that the
     reference also puts above, and stretches that over −1 to 1. Higher scores are better. Ties give
     the mean over all ways to break them. Scores are matched as in :func:`kendall_tau`.
+
+    Returns
+    -------
+    float
+        1 for the same order, and −1 for its reverse.
+
+    Examples
+    --------
+    >>> from crowdgrade import pseudo
+    >>> round(pseudo.tau_ap([3, 4, 2, 1], [4, 3, 2, 1]), 2)
+    0.33
     """
     estimate, reference = _paired(estimate, reference)
     above = estimate[None, :] > estimate[:, None]

@@ -41,6 +41,13 @@ class EMResult:
     converged : bool
     notes : tuple of str
         Reasons for caution, such as a tied dominant eigenvalue.
+
+    Examples
+    --------
+    >>> from crowdgrade import pseudo
+    >>> em = pseudo.run_em([[3, 2, 0], [2, 3, 1], [0, 1, 3], [0, 0, 2]])
+    >>> em.converged
+    True
     """
 
     weights: Floats
@@ -54,19 +61,54 @@ class EMResult:
 
     @property
     def step_sizes(self) -> Floats:
-        """The L1 distance that the weights moved at each step."""
+        """The L1 distance that the weights moved at each step.
+
+        Returns
+        -------
+        ndarray of shape (steps,)
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> em = pseudo.run_em([[3, 2, 0], [2, 3, 1], [0, 1, 3], [0, 0, 2]])
+        >>> bool(em.step_sizes[-1] < 1e-12)
+        True
+        """
         return np.abs(np.diff(self.history, axis=0)).sum(axis=1)
 
     @property
     def observed_rate(self) -> float:
-        """The ratio of the last two step sizes, or 0 if a single step reached the limit."""
+        """The ratio of the last two step sizes, or 0 if a single step reached the limit.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> em = pseudo.run_em([[3, 2, 0], [2, 3, 1], [0, 1, 3], [0, 0, 2]])
+        >>> abs(em.observed_rate - em.predicted_rate) < 0.01
+        True
+        """
         sizes = self.step_sizes[self.step_sizes > _ROUNDING]
         if len(sizes) < 2:
             return 0.0 if self.converged else np.nan
         return float(sizes[-1] / sizes[-2])
 
     def plot(self) -> "Figure":
-        """Plot the step sizes beside the predicted geometric decay."""
+        """Plot the step sizes beside the predicted geometric decay.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> em = pseudo.run_em([[3, 2, 0], [2, 3, 1], [0, 1, 3], [0, 0, 2]])
+        >>> em.plot().savefig("convergence.png")
+        """
         from crowdgrade.pseudo.plots import plot_convergence
 
         return plot_convergence(self.step_sizes, self.observed_rate, self.predicted_rate)
@@ -98,6 +140,17 @@ def run_em(
     tolerance : float
         Stop when the weights move less than this in L1 distance.
     max_steps : int
+
+    Returns
+    -------
+    EMResult
+
+    Examples
+    --------
+    >>> from crowdgrade import pseudo
+    >>> em = pseudo.run_em([[3, 2, 0], [2, 3, 1], [0, 1, 3], [0, 0, 2]])
+    >>> int(em.weights.argmax())  # the system that agrees with both of the others
+    1
     """
     check_whole("max_steps", max_steps, 1)
     matrix = _unit_columns(scores)

@@ -6,12 +6,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from crowdgrade.data.arrays import Floats
+from crowdgrade.data.wording import count
 from crowdgrade.display.picture import Picture
 
 _LONGEST_NAME = 40
 
 
-def plot_systems(systems: pd.DataFrame, measure: str, n_judged: int, top: int) -> Figure:
+def plot_systems(
+    systems: pd.DataFrame, measure: str, n_judged: int, n_sources: int, modelled: bool, top: int
+) -> Figure:
     shown = systems.head(top)
     figure = Picture(figsize=(8, 1.6 + 0.22 * len(shown)), layout="constrained")
     axes = figure.subplots()
@@ -20,14 +23,15 @@ def plot_systems(systems: pd.DataFrame, measure: str, n_judged: int, top: int) -
     axes.plot(shown["score"], place, "o", color="C0", markersize=4)
     axes.set_yticks(place, [_shorten(name) for name in shown.index], parse_math=False, fontsize=9)
     axes.set_ylim(len(shown) - 0.5, -0.5)
-    axes.set_xlabel(f"{measure}, with a 90% bootstrap interval over topics")
+    doubts = "topics and unjudged documents" if modelled else "topics"
+    axes.set_xlabel(f"{measure}, with a 90% interval over {doubts}")
     axes.grid(axis="x", alpha=0.3)
     which = "Systems" if len(shown) == len(systems) else f"Top {top} of {len(systems)} systems"
-    basis = (
-        f"given {n_judged:,} judgments"
-        if n_judged
-        else "by consensus\nWith no judgments, an original system can be underrated"
-    )
+    basis = f"given {count(n_judged, 'judgment')}"
+    if n_sources:
+        basis += f" and {count(n_sources, 'noisy source')}"
+    elif not n_judged:
+        basis = "by consensus\nWith no judgments, an original system can be underrated"
     figure.suptitle(f"{which} {basis}", fontsize=11)
     return figure
 

@@ -1,38 +1,38 @@
-"""Ranking systems with no judgments, or with a few."""
+"""The result of ranking systems: its tables, and what to judge next."""
 
-import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from crowdgrade.data.wording import some
+from crowdgrade.data.arrays import Ints
 from crowdgrade.errors import InputError
-from crowdgrade.pseudo.bootstrap import summarise_topics
-from crowdgrade.pseudo.em import EMResult, run_em
-from crowdgrade.pseudo.measures import Judgments, Measure, complete_judgments, score_topics
-from crowdgrade.pseudo.qrels import Qrels, read_qrels
-from crowdgrade.pseudo.relevance import predict_relevance
-from crowdgrade.pseudo.runs import Runs, position_in_topic, read_runs
+from crowdgrade.pseudo.em import EMResult
+from crowdgrade.pseudo.estimate import Estimate
+from crowdgrade.pseudo.intervals import (
+    ScoreDraws,
+    draw_scores,
+    resample_topics,
+    summarise_pairs,
+    summarise_systems,
+)
+from crowdgrade.pseudo.measures import Judgments
+from crowdgrade.pseudo.outlook import forecast
+from crowdgrade.pseudo.qrels import Qrels
+from crowdgrade.pseudo.runs import Runs, position_in_topic
 from crowdgrade.pseudo.selection import choose_candidates
-from crowdgrade.pseudo.settings import check_choice, check_whole
-from crowdgrade.pseudo.transforms import TRANSFORMS, score_matrix
+from crowdgrade.pseudo.settings import check_whole
+from crowdgrade.pseudo.trust import Assessment, assess_sources
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-METHODS = ("auto", "em", "judged")
-CONSENSUS_WARNING = (
-    "With no judgments, the scores measure consensus: how far each system agrees with the "
-    "others. They can underrate an original system. Judge a few documents from 'suggest'."
-)
-
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Ranking:
-    """What :func:`rank_systems` returns.
+    """What :func:`rank_systems` returns. Each table is computed when it is first used.
 
     Attributes
     ----------
@@ -43,33 +43,143 @@ class Ranking:
         The EM's weights, losses, history and rates, with systems in the order of ``weights``.
     notes : tuple of str
         Everything that was warned about.
+
+    Examples
+    --------
+    >>> from crowdgrade import pseudo
+    >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
+    >>> pseudo.rank_systems(runs, qrels[::4])
+    <Ranking: 3 systems by AP over 5 topics; ... candidates judged>
     """
 
     topic_scores: pd.DataFrame
     measure: str
     em: EMResult
     notes: tuple[str, ...]
-    _runs: Runs
-    _qrels: Qrels
+    _estimate: Estimate
     _scored: Judgments
     _method: str
-    _transform: str
     _random_seed: int | None
 
     @cached_property
     def systems(self) -> pd.DataFrame:
-        """One row a system, best first: ``score``, ``rank``, their 90% intervals, ``weight``."""
-        table = summarise_topics(self.topic_scores, np.random.default_rng(self._random_seed))
+        """One row a system, best first.
+
+        Returns
+        -------
+        DataFrame
+            ``score``, ``rank``, their 90% intervals, and the EM's ``weight``. The intervals cover
+            the choice of topics and, under the default method, the unjudged documents.
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
+        >>> ranking = pseudo.rank_systems(runs, qrels[::4])
+        >>> ranking.systems["rank"].tolist()
+        [1, 2, 3]
+        """
+        table = summarise_systems(self._draws, self._runs.systems)
         return table.assign(weight=self.weights).sort_values("rank", kind="stable")
+
+    @cached_property
+    def differences(self) -> pd.DataFrame:
+        """One row for each pair of systems, with the higher ranked first.
+
+        Returns
+        -------
+        DataFrame
+            ``system``, ``other``, their ``difference`` in score, its 90% interval (``lower``,
+            ``upper``), and ``p_better``, the chance that ``system`` is the better one.
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
+        >>> ranking = pseudo.rank_systems(runs, qrels[::4])
+        >>> ranking.differences.columns.tolist()
+        ['system', 'other', 'difference', 'lower', 'upper', 'p_better']
+        """
+        return summarise_pairs(self._draws, self._runs.systems)
+
+    @property
+    def trust(self) -> pd.DataFrame:
+        """One row for each source of noisy qrels.
+
+        Returns
+        -------
+        DataFrame
+            Its ``labels``, how many people ``checked``, the estimated share that are on the right
+            side of relevance (``agreement``), and its ``weight``: the change in log odds from its
+            lowest label to its highest, given the other evidence. Both have 90% intervals.
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
+        >>> ranking = pseudo.rank_systems(runs, qrels[::4], noisy_qrels={"judge": qrels})
+        >>> bool(ranking.trust.loc["judge", "agreement"] > 0.9)
+        True
+        """
+        return self._assessment.trust
+
+    @property
+    def favour(self) -> pd.DataFrame:
+        """One row for each source of noisy qrels and each system whose top ten it labelled.
+
+        Returns
+        -------
+        DataFrame
+            ``source``, ``system``, ``favour`` and its 90% interval (``lower``, ``upper``). A favour
+            of 0.05 means that the source calls 5% more of this system's top ten relevant than its
+            usual errors explain, compared with the average system.
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
+        >>> ranking = pseudo.rank_systems(runs, qrels[::4], noisy_qrels={"judge": qrels})
+        >>> ranking.favour.shape
+        (3, 5)
+        """
+        return self._assessment.favour
 
     @property
     def weights(self) -> pd.Series:
-        """The EM's weight for each system, steered by any judgments."""
+        """The EM's weight for each system, steered by any judgments.
+
+        Returns
+        -------
+        Series
+            By system. The weights sum to 1.
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
+        >>> ranking = pseudo.rank_systems(runs, qrels[::4])
+        >>> print(round(ranking.weights.sum(), 6))
+        1.0
+        """
         return pd.Series(self.em.weights, index=self._runs.systems, name="weight")
 
     @cached_property
     def judgments(self) -> pd.DataFrame:
-        """``query_id``, ``doc_id``, ``relevance`` from 0 to 1, and whether it was ``judged``."""
+        """What each document was taken to be worth, likeliest first within its topic.
+
+        Returns
+        -------
+        DataFrame
+            ``query_id``, ``doc_id``, ``relevance`` from 0 to 1, and whether it was ``judged``.
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
+        >>> ranking = pseudo.rank_systems(runs, qrels[::4])
+        >>> bool(ranking.judgments["relevance"].between(0, 1).all())
+        True
+        """
         unretrieved = self._qrels.unretrieved[["query_id", "doc_id"]]
         table = pd.concat([self._runs.identify(), unretrieved], ignore_index=True)
         table = table.assign(relevance=self._scored.relevance, judged=~np.isnan(self._grade))
@@ -77,10 +187,23 @@ class Ranking:
 
     @property
     def pseudo_qrels(self) -> pd.DataFrame:
-        """``query_id``, ``doc_id`` and a whole-number ``relevance``, for other evaluation tools.
+        """Whole-number qrels, for other evaluation tools.
 
         Judged documents keep their grades. Of a topic's others, as many as are expected to be
         relevant get the lowest relevant grade, likeliest first, and the rest get 0.
+
+        Returns
+        -------
+        DataFrame
+            ``query_id``, ``doc_id`` and ``relevance``.
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
+        >>> ranking = pseudo.rank_systems(runs, qrels[::4])
+        >>> sorted(set(ranking.pseudo_qrels["relevance"]))
+        [0, 1]
         """
         order = self._best_first
         grade = self._grade[order]
@@ -92,7 +215,7 @@ class Ranking:
         return self.judgments[["query_id", "doc_id"]].assign(relevance=grade.astype(int))
 
     def suggest(self, per_topic: int = 5, *, random_seed: int | None = None) -> pd.DataFrame:
-        """The ``query_id`` and ``doc_id`` of unjudged documents to judge next.
+        """Choose unjudged documents that are in doubt, and that matter to the measure.
 
         Parameters
         ----------
@@ -100,21 +223,111 @@ class Ranking:
             A topic gets fewer only if it has run out of unjudged documents.
         random_seed : int, optional
             By default, the seed given to :func:`rank_systems`.
+
+        Returns
+        -------
+        DataFrame
+            The ``query_id`` and ``doc_id`` of the documents to judge next.
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
+        >>> ranking = pseudo.rank_systems(runs, qrels[::4])
+        >>> len(ranking.suggest(per_topic=2))
+        10
         """
-        check_whole("per_topic", per_topic, 1)
-        rng = np.random.default_rng(_checked_seed(random_seed, default=self._random_seed))
-        runs, qrels, predicted = self._runs, self._qrels, self._scored
+        if random_seed is None:
+            random_seed = self._random_seed
+        else:
+            check_whole("random_seed", random_seed, 0)
+        return self._runs.identify(self._choose(per_topic, random_seed))
+
+    def outlook(self, per_topic: int = 5) -> pd.Series:
+        """Say how settled the ranking is, and what another round is likely to change.
+
+        Parameters
+        ----------
+        per_topic : int
+            The size of the next round, as in :meth:`suggest`.
+
+        Returns
+        -------
+        Series
+            ``expected_tau``: Kendall's τ to expect with the ranking that judging every document
+            would give. ``called``: the share of pairs whose order is at least 95% sure.
+            ``called_if_all_judged``: the share that would be with every document judged.
+            ``next_swapped``: the share of pairs that the next round is likely to reorder.
+            ``next_moved``: the places that it is likely to move the average system.
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
+        >>> outlook = pseudo.rank_systems(runs, qrels).outlook()  # nothing is left to judge
+        >>> outlook[["expected_tau", "next_swapped"]].tolist()
+        [1.0, 0.0]
+        """
         if self._method != "auto":
-            relevance = predict_relevance(runs, score_matrix(runs, self._transform), self.em, qrels)
-            predicted = complete_judgments(runs, qrels, relevance)
-        return runs.identify(choose_candidates(runs, predicted, qrels.judged, per_topic, rng))
+            raise InputError(
+                f"The method {self._method!r} has no doubt about unjudged documents, so it has no "
+                "outlook. Rank with method='auto'."
+            )
+        asked, p_better = self._choose(per_topic, self._random_seed), self.differences["p_better"]
+        return forecast(self._estimate, self._draws, p_better.to_numpy(), asked, self._rng(1))
 
     def plot(self, top: int = 40) -> "Figure":
-        """Plot the ``top`` systems' scores with their intervals."""
+        """Plot the best systems' scores with their intervals.
+
+        Parameters
+        ----------
+        top : int
+            How many systems to show.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> from crowdgrade import pseudo
+        >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
+        >>> ranking = pseudo.rank_systems(runs, qrels[::4])
+        >>> ranking.plot().savefig("ranking.png")
+        """
         from crowdgrade.pseudo.plots import plot_systems
 
         check_whole("top", top, 1)
-        return plot_systems(self.systems, self.measure, int(self._qrels.judged.sum()), top)
+        counts = int(self._qrels.judged.sum()), len(self._estimate.evidence.sources)
+        return plot_systems(self.systems, self.measure, *counts, self._method == "auto", top)
+
+    def _choose(self, per_topic: int, random_seed: int | None) -> Ints:
+        check_whole("per_topic", per_topic, 1)
+        worth, rng = self._estimate.worth, np.random.default_rng(random_seed)
+        return choose_candidates(self._runs, worth, self._qrels.judged, per_topic, rng)
+
+    def _rng(self, stream: int) -> np.random.Generator:
+        """Draws that are independent of the suggestions, and of each other."""
+        return np.random.default_rng(self._random_seed).spawn(stream + 1)[stream]
+
+    @cached_property
+    def _draws(self) -> ScoreDraws:
+        if self._method == "auto" and not self._qrels.judged.all():
+            return draw_scores(self._estimate, self._rng(0))
+        rng = np.random.default_rng(self._random_seed)
+        return resample_topics(self.topic_scores.to_numpy(), rng)
+
+    @cached_property
+    def _assessment(self) -> Assessment:
+        return assess_sources(self._estimate, self._rng(2))
+
+    @property
+    def _runs(self) -> Runs:
+        return self._estimate.runs
+
+    @property
+    def _qrels(self) -> Qrels:
+        return self._estimate.qrels
 
     @property
     def _grade(self) -> np.ndarray:
@@ -130,90 +343,3 @@ class Ranking:
             f"<Ranking: {n_systems:,} systems by {self.measure} over {n_topics:,} topics; "
             f"{self._qrels.judged.sum():,} of {self._runs.n_candidates:,} candidates judged>"
         )
-
-
-def rank_systems(
-    runs: Any,
-    qrels: Any = None,
-    *,
-    measure: str = "AP",
-    method: str = "auto",
-    transform: str = "log-rank",
-    relevant_from: int = 1,
-    random_seed: int | None = 0,
-) -> Ranking:
-    """Rank retrieval systems from their results, and from whatever judgments there are.
-
-    Parameters
-    ----------
-    runs
-        Anything that :func:`read_runs` takes or returns.
-    qrels : path, DataFrame, mapping or list, optional
-        Judgments of any of the documents: a TREC qrels file, a CSV file or DataFrame with
-        ``query_id``, ``doc_id`` and ``relevance``, or a list of those. Also
-        ``{topic: {document: grade}}`` or ir_measures' tuples.
-    measure : str
-        ``AP``, ``nDCG`` or ``RR``, with an optional cutoff as in ``nDCG@10``, or ``P@k``.
-    method : {"auto", "em", "judged"}
-        What an unjudged document is worth. ``auto``: the EM's consensus with similar systems
-        counted once, corrected by a logistic model of the judgments. ``em``: the paper's
-        pseudo-judgment, J / max J. ``judged``: nothing, as in trec_eval.
-    transform : {"log-rank", "vote", "borda", "reciprocal-rank", "score"}
-        f, which turns a result into an entry of the score matrix.
-    relevant_from : int
-        The lowest grade that counts as relevant.
-    random_seed : int, optional
-        For the bootstrap and for :meth:`Ranking.suggest`. Scores do not depend on it.
-
-    Warns
-    -----
-    UserWarning
-        Once for each of :attr:`Ranking.notes`.
-    """
-    parsed = Measure.parse(measure)
-    check_choice("method", method, METHODS)
-    check_choice("transform", transform, TRANSFORMS)
-    check_whole("relevant_from", relevant_from, 1)
-    _checked_seed(random_seed)
-    runs = read_runs(runs)
-    notes = list(runs.notes)
-    qrels = read_qrels(qrels, runs, relevant_from, notes)
-
-    scores = score_matrix(runs, transform)
-    em = run_em(scores, np.where(qrels.judged, qrels.relevant, np.nan))
-    if method == "auto":
-        relevance = predict_relevance(runs, scores, em, qrels)
-    elif method == "em":
-        relevance = em.judgments / (em.judgments.max() or 1)
-    else:
-        relevance = np.zeros(runs.n_candidates)
-    scored = complete_judgments(runs, qrels, relevance)
-    table = pd.DataFrame(score_topics(runs, scored, parsed), runs.systems, runs.topics)
-
-    if method == "judged":
-        table = _keep_judged_topics(table, runs, qrels, notes)
-    else:
-        notes += em.notes if qrels.judged.any() else (*em.notes, CONSENSUS_WARNING)
-    for note in notes:
-        warnings.warn(note, stacklevel=2)
-    return Ranking(
-        table, str(parsed), em, tuple(notes), runs, qrels, scored, method, transform, random_seed
-    )
-
-
-def _keep_judged_topics(
-    table: pd.DataFrame, runs: Runs, qrels: Qrels, notes: list[str]
-) -> pd.DataFrame:
-    judged = np.union1d(runs.candidate_topic[qrels.judged], qrels.unretrieved_topic)
-    if not len(judged):
-        raise InputError("The method 'judged' needs judgments. Give qrels, or use 'auto'.")
-    if len(others := runs.topics.delete(judged)):
-        notes.append(f"Topics with no judgments were left out: {some(others)}.")
-    return table.iloc[:, judged]
-
-
-def _checked_seed(random_seed: int | None, default: int | None = None) -> int | None:
-    if random_seed is None:
-        return default
-    check_whole("random_seed", random_seed, 0)
-    return random_seed

@@ -1,46 +1,52 @@
-"""The chance that each unjudged document is relevant: a logistic model around the consensus.
+"""The grade of each unjudged document: a logistic model around the consensus.
 
-    logit P(relevant) = (1 + slope) · log consensus + intercept + topic effect
-                        + Σ_systems f(rank) · (system effect + system-by-topic effect)
+    logit P(relevant) = (1 + slope) · log consensus + intercept + depth effect + topic effect
+                        + Σ_systems share · (system effect + system-by-topic effect)
 
-Every coefficient has a normal prior centred on 0, so the consensus is the starting point and
-judgments move away from it. A system effect may take either sign, which lets the model learn
-that a minority of systems is the one to trust.
+A document's shares are its row of the score matrix, scaled to unit length. Every coefficient has
+a normal prior centred on 0, so the consensus is the starting point and judgments move away from
+it. A system effect may take either sign, which lets the model learn that a minority of systems is
+the one to trust. Noisy qrels add predictors, and replace the starting point.
 """
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize
-from scipy.special import expit, log_expit
+from scipy.special import expit
 
-from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.pseudo.em import EMResult
-from crowdgrade.pseudo.qrels import Qrels
+from crowdgrade.pseudo.ladder import Ladder
+from crowdgrade.pseudo.logistic import (
+    Coefficients,
+    Observations,
+    Posterior,
+    fit_logistic,
+    spread_by_topic,
+)
 from crowdgrade.pseudo.runs import Runs
 
-_INTERCEPT_SD = 2.0  # in log odds; every other coefficient has a prior deviation of 1
+# Prior deviations, in log odds. The others are 1, and that of the system effects is learned.
+_INTERCEPT_SD = 2.0
+_DEPTH_SD = 2.0
+_SYSTEM_BY_TOPIC_SD = 0.7
+_DEPTHS = (3, 10, 30)  # the log odds may step where a document's best rank passes each of these
+_CARRY_OVER = 0.5  # the part of the log odds of relevance that also separates other grades
 _LEAST_CONSENSUS = 1e-6
-_ROWS_AT_ONCE = 100_000
 
 
-def predict_relevance(runs: Runs, scores: sparse.csr_array, em: EMResult, qrels: Qrels) -> Floats:
-    """Each candidate's probability of relevance at the posterior mode; 0 or 1 if it is judged."""
-    consensus = discounted_consensus(scores, em)
-    judged = np.flatnonzero(qrels.judged)
-    if not len(judged):
-        return consensus
-    offset = np.log(consensus)
-    centred = offset - np.average(offset, weights=consensus)
+class Predictors(NamedTuple):
+    """What is known of each candidate before anyone judges it."""
 
-    def design(rows: Ints) -> sparse.csr_array:
-        return _design(centred[rows], scores[rows], runs.candidate_topic[rows], len(runs.topics))
-
-    relevant = qrels.relevant[judged]
-    coefficients = _posterior_mode(design(judged), offset[judged], relevant)
-    blocks = np.array_split(np.arange(len(offset)), 1 + len(offset) // _ROWS_AT_ONCE)
-    probability = expit(offset + np.concatenate([design(rows) @ coefficients for rows in blocks]))
-    probability[judged] = relevant
-    return probability
+    offset: Floats  # the log odds of relevance under the prior's mean
+    overall: Floats  # candidates × predictors, each multiplied by its prior deviation
+    shares: sparse.csr_array  # candidates × systems
+    shares_by_topic: sparse.csr_array
+    topic: Ints
+    n_topics: int
 
 
 def discounted_consensus(scores: sparse.csr_array, em: EMResult) -> Floats:
@@ -55,31 +61,84 @@ def discounted_consensus(scores: sparse.csr_array, em: EMResult) -> Floats:
     return np.maximum(consensus / consensus.max(), _LEAST_CONSENSUS)
 
 
-def _design(
-    log_consensus: Floats, scores: sparse.csr_array, topic: Ints, n_topics: int
-) -> sparse.csr_array:
-    """Features, each multiplied by its prior deviation so that coefficients are standard normal."""
-    n_rows, n_systems = scores.shape
-    overall = sparse.csr_array(np.column_stack([np.full(n_rows, _INTERCEPT_SD), log_consensus]))
-    by_topic = sparse.csr_array((np.ones(n_rows), (np.arange(n_rows), topic)), (n_rows, n_topics))
-    column = np.repeat(topic, np.diff(scores.indptr)) * n_systems + scores.indices
-    by_system_and_topic = sparse.csr_array(
-        (scores.data, column, scores.indptr), (n_rows, n_topics * n_systems)
-    )
-    return sparse.hstack([overall, by_topic, scores, by_system_and_topic], format="csr")
+def predictors_from_runs(runs: Runs, scores: sparse.csr_array, consensus: Floats) -> Predictors:
+    offset = np.log(consensus)
+    centred = offset - np.average(offset, weights=consensus)
+    best_rank = np.full(runs.n_candidates, np.inf)
+    for run in runs.results:
+        best_rank[run.candidate] = np.minimum(best_rank[run.candidate], run.rank)
+    deeper = _DEPTH_SD * (best_rank[:, None] > _DEPTHS)
+    overall = np.column_stack([np.full(len(offset), _INTERCEPT_SD), centred, deeper])
+    length = np.repeat(np.sqrt(scores.power(2).sum(axis=1)), np.diff(scores.indptr))
+    values = np.divide(scores.data, length, out=length, where=length > 0)
+    shares = sparse.csr_array((values, scores.indices, scores.indptr), scores.shape)
+    topic, n_topics = runs.candidate_topic, len(runs.topics)
+    by_topic = spread_by_topic(shares, topic, n_topics)
+    return Predictors(offset, overall, shares, by_topic, topic, n_topics)
 
 
-def _posterior_mode(design: sparse.csr_array, offset: Floats, relevant: Bools) -> Floats:
-    informed = np.unique(design.indices)  # the other coefficients stay at their prior mean
-    features, sign = design[:, informed], np.where(relevant, 1.0, -1.0)
+@dataclass(frozen=True)
+class RelevanceModel:
+    """The posterior, and its predictions for every candidate, judged or not.
 
-    def loss_and_gradient(coefficients: Floats) -> tuple[float, Floats]:
-        margin = sign * (offset + features @ coefficients)
-        loss = coefficients @ coefficients / 2 - log_expit(margin).sum()
-        return float(loss), coefficients - features.T @ (sign * expit(-margin))
+    The shared coefficients are one set for the overall predictors, one more for each side step of
+    the ladder, and the system effects. A topic's own follow the same plan, with an intercept in
+    place of each set.
+    """
 
-    mode = np.zeros(design.shape[1])
-    mode[informed] = minimize(
-        loss_and_gradient, mode[informed], jac=True, method="L-BFGS-B", options={"ftol": 1e-12}
-    ).x
-    return mode
+    predictors: Predictors
+    ladder: Ladder
+    posterior: Posterior
+
+    @classmethod
+    def fit(cls, predictors: Predictors, grade: Floats, ladder: Ladder) -> "RelevanceModel":
+        """Learn from the candidates whose ``grade`` is not NaN."""
+        judged = np.flatnonzero(~np.isnan(grade))
+        which, step, answer = ladder.questions(grade[judged])
+        rows, side = judged[which], step[:, None] == np.array(ladder.side_steps)
+        carried = np.where(step == ladder.cut, 1, _CARRY_OVER)
+        sets = np.column_stack([carried, _CARRY_OVER * side])
+        overall = [sparse.csr_array(predictors.overall[rows] * part[:, None]) for part in sets.T]
+        intercepts = sparse.csr_array(np.column_stack([carried, side]))
+        shares = sparse.diags_array(carried) @ predictors.shares[rows]
+        observations = Observations(
+            outcome=answer,
+            offset=carried * predictors.offset[rows] - np.sign(step - ladder.cut),
+            topic=predictors.topic[rows],
+            shared=sparse.hstack([*overall, shares], format="csr"),
+            local=sparse.hstack([intercepts, _SYSTEM_BY_TOPIC_SD * shares], format="csr"),
+            n_topics=predictors.n_topics,
+            n_scaled=shares.shape[1],
+        )
+        return cls(predictors, ladder, fit_logistic(observations))
+
+    def log_odds(self, coefficients: Coefficients) -> Floats:
+        """The log odds that each candidate is relevant."""
+        known, (shared, local) = self.predictors, coefficients
+        n_overall, n_systems = known.overall.shape[1], known.shares.shape[1]
+        systems = shared[-n_systems:] + _SYSTEM_BY_TOPIC_SD * local[:, -n_systems:]
+        overall = known.offset + known.overall @ shared[:n_overall]
+        return overall + local[:, 0][known.topic] + known.shares_by_topic @ systems.ravel()
+
+    def at_least(self, coefficients: Coefficients) -> Floats:
+        """Steps × candidates: the chance of reaching each level of the ladder above the lowest."""
+        known, (shared, local), ladder = self.predictors, coefficients, self.ladder
+        log_odds, n_overall, sides = self.log_odds(coefficients), known.overall.shape[1], []
+        for index, step in enumerate(ladder.side_steps, start=1):
+            own = known.overall @ shared[index * n_overall : (index + 1) * n_overall]
+            intercept = local[:, index] - np.sign(step - ladder.cut)
+            sides.append(expit(_CARRY_OVER * (log_odds + own) + intercept[known.topic]))
+        return ladder.at_least(expit(log_odds), sides)
+
+    def draws(
+        self, rng: np.random.Generator, graded: bool
+    ) -> Iterator[tuple[Coefficients, Floats]]:
+        """Coefficients, and each candidate's grade: unless ``graded``, 0 or the least relevant."""
+        ladder = self.ladder
+        for coefficients in self.posterior.draws(rng):
+            luck = rng.random(len(self.predictors.topic))
+            if graded:
+                yield coefficients, ladder.gains[(luck < self.at_least(coefficients)).sum(axis=0)]
+            else:
+                relevant = luck < expit(self.log_odds(coefficients))
+                yield coefficients, relevant * ladder.floors[ladder.cut]

@@ -76,6 +76,17 @@ def read_runs(runs: Any) -> Runs:
         less ``.gz``. Or a DataFrame with the columns ``system``, ``query_id``, ``doc_id`` and
         ``score``. Or a mapping from names to paths, DataFrames, ``{topic: {document: score}}``
         or ir_measures' tuples.
+
+    Returns
+    -------
+    Runs
+        Pass it to :func:`rank_systems` in place of the files.
+
+    Examples
+    --------
+    >>> from crowdgrade import pseudo
+    >>> pseudo.read_runs({"bm25": {"q1": {"a": 2.0, "b": 1.5}}, "dense": {"q1": {"b": 0.9}}})
+    <Runs: 2 systems, 1 topics, 2 candidates>
     """
     if isinstance(runs, Runs):
         return runs

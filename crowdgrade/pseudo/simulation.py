@@ -47,6 +47,13 @@ def simulate_runs(
     -------
     runs : dict of DataFrame
     qrels : DataFrame
+
+    Examples
+    --------
+    >>> from crowdgrade import pseudo
+    >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
+    >>> runs["system-01"].shape, qrels.columns.tolist()
+    ((50, 3), ['query_id', 'doc_id', 'relevance'])
     """
     for name, size in {"n_systems": n_systems, "n_topics": n_topics, "depth": depth}.items():
         check_whole(name, size, 1)

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from crowdgrade import pseudo
 from crowdgrade.cli import main, retrieval
-from crowdgrade.pseudo.ranking import METHODS
+from crowdgrade.pseudo.api import METHODS
 from crowdgrade.pseudo.transforms import TRANSFORMS
 
 
@@ -62,11 +62,35 @@ def test_suggestions_come_back_as_judgments():
     assert (len(judged), judged["relevance"].sum()) == (23, 6)
 
 
+def test_noisy_qrels_are_weighed_and_each_round_says_how_settled_it_is():
+    Path("judges").mkdir()
+    qrels = pseudo.simulate_runs(4, 3, depth=10).qrels
+    lines = [f"{topic} 0 ={doc} {grade}\n" for topic, doc, grade in qrels.to_numpy()]
+    Path("judges/=model.txt").write_text("".join(lines))
+    Path("human").write_text("".join(lines[::3]))
+    given = "runs --qrels human --noisy-qrels judges --measure P@3"
+
+    result = crowdgrade(f"rank {given} --out out")
+    assert result.exit_code == 0, result.output
+    trust, outlook = (pd.read_csv(f"out/{name}.csv").iloc[0] for name in ("trust", "outlook"))
+    assert trust["source"] == "'=model"
+    assert f"'=model' is right on about {trust['agreement']:.0%}" in result.stdout
+    assert [len(pd.read_csv(f"out/{name}.csv")) for name in ("favour", "differences")] == [4, 6]
+    settled = f"fully judged ranking: {outlook['expected_tau']:.2f}"
+    assert settled in result.stdout
+    assert settled in crowdgrade(f"suggest {given} --out next.csv").stdout
+
+    assert crowdgrade("rank runs --qrels human --method judged --out out").exit_code == 0
+    assert all(pd.read_csv(f"out/{name}.csv").empty for name in ("trust", "favour", "outlook"))
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
         ("rank runs bad --out out", "bad, line 2: expected 6 fields"),
         ("suggest runs --qrels bad --out out/next.csv", "bad, line 1: expected 4 fields"),
+        ("rank runs --noisy-qrels bad --out out", "bad, line 1: expected 4 fields"),
+        ("suggest runs --noisy-qrels bad --out bad", "would be overwritten"),
         ("rank absent --out out", "There is no file absent"),
         ("rank runs --measure F1 --out out", "Unknown measure"),
         ("rank spaced --out out", "'a b' holds a space"),

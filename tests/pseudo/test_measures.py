@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from crowdgrade import InputError, pseudo
-from crowdgrade.pseudo.measures import Judgments, Measure, score_topics
+from crowdgrade.pseudo.measures import Judgments, Measure, WholeGradeScorer, score_topics
+from crowdgrade.pseudo.qrels import read_qrels
 from crowdgrade.pseudo.selection import leverage
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:ir_measures")
@@ -71,18 +72,34 @@ def test_fractional_measures_are_expectations_over_every_outcome(name, chances):
     assert numerator(chances) == pytest.approx(probability @ [numerator(o) for o in outcomes])
 
 
-def test_leverage_is_the_variance_of_the_numerical_derivative_of_ap():
-    runs = pseudo.read_runs(pseudo.simulate_runs(4, 2, depth=3).runs)
+@pytest.mark.parametrize("name", ["AP", "AP@2", "P@2", "RR", "RR@2", "nDCG@2"])
+def test_leverage_is_the_variance_of_the_measures_numerical_derivative(name):
+    runs, measure = pseudo.read_runs(pseudo.simulate_runs(4, 2, depth=3).runs), Measure.parse(name)
     relevance = np.random.default_rng(0).random(runs.n_candidates)
 
-    def total_ap(values):
-        judgments = Judgments(runs.candidate_topic, values, values)
-        return score_topics(runs, judgments, Measure("AP", None)).sum(axis=1)
+    def judgments(values):  # with nDCG's ideal ranking held fixed
+        return Judgments(runs.candidate_topic, values, values, {1.0: np.array([1.5, 3])})
+
+    def total(values):
+        return score_topics(runs, judgments(values), measure).sum(axis=1)
 
     steps = 1e-6 * np.eye(runs.n_candidates)
-    slopes = [(total_ap(relevance + step) - total_ap(relevance - step)) / 2e-6 for step in steps]
-    judgments = Judgments(runs.candidate_topic, relevance, relevance)
-    assert_allclose(leverage(runs, judgments), np.var(slopes, axis=1), rtol=1e-5)
+    slopes = [(total(relevance + step) - total(relevance - step)) / 2e-6 for step in steps]
+    assert_allclose(
+        leverage(runs, judgments(relevance), measure), np.var(slopes, axis=1), rtol=1e-5, atol=1e-9
+    )
+
+
+@pytest.mark.parametrize("name", ["AP", "AP@3", "nDCG", "nDCG@3", "P@5", "RR"])
+def test_the_scorer_of_draws_agrees_with_the_judged_method(rank, collection, name):
+    runs, rng = pseudo.read_runs(collection.runs), np.random.default_rng(0)
+    graded = collection.qrels.assign(relevance=rng.integers(-1, 4, len(collection.qrels)))
+    qrels = read_qrels(graded, runs, 2, [])
+    assert len(qrels.unretrieved)
+    expected = rank(runs, graded, measure=name, method="judged", relevant_from=2).topic_scores
+    assert_allclose(WholeGradeScorer(runs, qrels, Measure.parse(name))(qrels.grade), expected)
+    modelled = rank(runs, graded, measure=name, relevant_from=2).topic_scores
+    assert_allclose(modelled, expected)
 
 
 @pytest.mark.parametrize("name", ["P", "P@0", "bpref", "nDCG@ten", None])

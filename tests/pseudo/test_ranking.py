@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 
 from crowdgrade import InputError, pseudo
-from crowdgrade.pseudo.bootstrap import summarise_topics
+from crowdgrade.pseudo.intervals import resample_topics, summarise_systems
 from crowdgrade.pseudo.transforms import TRANSFORMS, score_matrix
 
 results = st.dictionaries(st.sampled_from("abcde"), st.sampled_from([-1, 0, 2, np.inf]), min_size=1)
@@ -134,7 +134,9 @@ def test_pseudo_qrels_keep_human_grades_and_the_expected_number_relevant(rank, c
 def test_bootstrap_intervals_match_the_standard_error_and_pair_the_topics():
     base = np.random.default_rng(0).random(200)
     table = pd.DataFrame([base + 1e-3, base, base], index=list("abc"))
-    summary = summarise_topics(table, np.random.default_rng(0))
+    summary = summarise_systems(
+        resample_topics(table.to_numpy(), np.random.default_rng(0)), table.index
+    )
     width = summary["score_upper"] - summary["score_lower"]
     assert_allclose(width, 2 * 1.645 * base.std() / np.sqrt(200), rtol=0.1)
     for column in ("rank", "rank_lower", "rank_upper"):
@@ -172,7 +174,8 @@ def test_names_stay_text_in_the_plot(rank, collection):
 
 def test_ranking_imports_neither_pymc_nor_numba():
     code = (
-        "import sys, crowdgrade as cg; cg.pseudo.rank_systems(*cg.pseudo.simulate_runs(3, 2));"
+        "import sys, crowdgrade as cg; runs, qrels = cg.pseudo.simulate_runs(3, 2);"
+        "cg.pseudo.rank_systems(runs, qrels[::9], noisy_qrels=qrels).outlook();"
         "print({'pymc', 'pytensor', 'numba', 'matplotlib'} & set(sys.modules))"
     )
     output = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout

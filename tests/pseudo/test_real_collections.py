@@ -26,6 +26,22 @@ def test_tau_with_0_10_and_20_judgments_a_topic(real_data, rank, judge, name, fl
     assert all(tau >= floor for tau, floor in zip(taus[::2], floors, strict=True)), taus
 
 
+def test_five_models_and_ten_judgments_a_topic_on_dl21(real_data, rank, judge):
+    folder = real_data / "ir" / "dl21"
+    runs = pseudo.read_runs(folder / "runs")
+    qrels = pd.DataFrame(ir_measures.read_trec_qrels(str(folder / "qrels.txt")))
+    truth = rank(runs, qrels, method="judged", relevant_from=2).systems
+    judged = []
+    for _ in range(3):
+        ranking = rank(runs, judged, noisy_qrels=folder / "llm", relevant_from=2)
+        judged.append(judge(ranking.suggest(5), qrels))
+    systems = ranking.systems.loc[truth.index]
+    # Over seeds, τ has a mean of 0.92 and a deviation of 0.02.
+    assert pseudo.kendall_tau(systems["score"], truth["score"]) >= 0.88
+    assert truth["rank"].between(systems["rank_lower"], systems["rank_upper"]).mean() >= 0.85
+    assert ranking.trust["weight"].idxmax() == "gpt-4o"
+
+
 def test_odd_real_files_are_read_whole(real_data, rank):
     folder = real_data / "ir" / "odd"
     for path in folder.glob("*.run"):
