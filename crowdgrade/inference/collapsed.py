@@ -12,8 +12,7 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import label_cells
 from crowdgrade.inference.compiling import kernel
-
-_SAFE_PRODUCT = 20  # this many labels' probabilities multiply without underflow
+from crowdgrade.inference.grade_kernels import SAFE_PRODUCT
 
 
 class Labels(NamedTuple):
@@ -97,7 +96,7 @@ def redraw_grades(
                         own, step = is_own[now, k], 1 - 2 * is_own[now, k]
                         weights[k] *= counts[c, k] - own + step * same_cell[n]
                         weights[k] /= totals[j, k] - own + step * same_worker[n]
-                if n - starts[i] >= _SAFE_PRODUCT:
+                if n - starts[i] >= SAFE_PRODUCT:
                     rescale = 0.0
                     for k in range(n_grades):
                         rescale += weights[k]

@@ -7,6 +7,8 @@ from crowdgrade.data.ratings import Ratings
 from crowdgrade.inference import grade_kernels as kernels
 from crowdgrade.inference.collapsed import lay_out
 
+_NOTHING = np.empty((0, 0))
+
 
 class Evidence:
     """The labels, laid out for the kernels. Sampling and prediction both read them from here."""
@@ -33,6 +35,30 @@ class Evidence:
         total = self.totals(np.log(confusion).transpose(0, 2, 1))
         total += -np.log(self.n_grades) if prevalence is None else np.log(prevalence)
         return total
+
+    def answer_table(self, confusion: Floats) -> Floats:
+        """Lay out the confusion matrices by (cell, true grade), for :meth:`weigh`."""
+        table = np.ascontiguousarray(confusion.transpose(0, 2, 1), dtype=np.float64)
+        return table.reshape(-1, self.n_grades)
+
+    def weigh(
+        self,
+        answers: Floats,
+        prevalence: Floats | None,
+        potential: Floats = _NOTHING,
+        sums: Floats = _NOTHING,
+    ) -> Floats:
+        """Return each item's log density with its grade summed out.
+
+        With no ``potential`` that is the likelihood of its labels. Its grade probabilities are
+        added to any ``sums``. The parameters should be a posterior draw for these labels: for
+        others, :meth:`log_likelihood` is slower but cannot underflow.
+        """
+        flat = np.full(self.n_grades, 1 / self.n_grades)
+        chances = flat if prevalence is None else np.array(prevalence, dtype=np.float64)
+        scale = tuple(range(self.n_grades))
+        starts = self.labels.starts
+        return kernels.weigh_items(starts, self.cell, answers, chances, potential, sums, scale)
 
     def log_hinge(self, votes: Floats, strength: float) -> Floats:
         """Return the hinge potential by (item, grade)."""

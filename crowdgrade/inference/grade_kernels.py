@@ -14,6 +14,7 @@ from crowdgrade.inference.compiling import kernel
 
 # Lets sums be reordered and vectorised, while infinities keep their meaning.
 FAST = {"reassoc", "contract", "arcp", "nsz"}
+SAFE_PRODUCT = 20  # this many labels' probabilities multiply without underflow
 _TINY = 1e-300
 
 
@@ -28,6 +29,49 @@ def sum_by_item(starts: Ints, cell: Ints, table: Floats) -> Floats:
                 total += table[cell[n], k]
             sums[i, k] = total
     return sums
+
+
+@kernel(error_model="numpy")
+def weigh_items(
+    starts: Ints,
+    cell: Ints,
+    answers: Floats,
+    chances: Floats,
+    potential: Floats,
+    sums: Floats,
+    scale: tuple[int, ...],
+) -> Floats:
+    """Return each item's log weight over all grades, and add its probabilities to ``sums``.
+
+    A grade weighs its chance, its potential and the probabilities of the item's labels, which are
+    multiplied as they are, with no logarithms. An empty ``potential`` or ``sums`` is left out.
+    """
+    n_grades = len(scale)
+    weights, log_totals = np.empty(n_grades), np.empty(len(starts) - 1)
+    for i in range(len(log_totals)):
+        for k in range(n_grades):
+            weights[k] = chances[k] * (potential[i, k] if len(potential) else 1.0)
+        log_total, first = 0.0, starts[i]
+        while True:
+            last = min(first + np.uint64(SAFE_PRODUCT), starts[i + 1])
+            for n in range(first, last):
+                c = cell[n]
+                for k in range(n_grades):
+                    weights[k] *= answers[c, k]
+            total = _TINY
+            for k in range(n_grades):
+                total += weights[k]
+            share = 1 / total
+            for k in range(n_grades):
+                weights[k] *= share
+            log_total, first = log_total + math.log(total), last
+            if last == starts[i + 1]:
+                break
+        log_totals[i] = log_total
+        if len(sums):
+            for k in range(n_grades):
+                sums[i, k] += weights[k]
+    return log_totals
 
 
 @kernel(fastmath=FAST)

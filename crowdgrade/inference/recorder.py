@@ -5,110 +5,168 @@ of 100,000 items. The recorder averages each item's probabilities over all draws
 summaries of each for diagnosis, and stores only as many whole draws as it is asked to.
 """
 
-from typing import Any
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import xarray as xr
 
-from crowdgrade.data.ratings import coordinates
+from crowdgrade.data.arrays import Floats
+from crowdgrade.data.ratings import coordinates, vote_counts
+from crowdgrade.data.tallies import spaced
 from crowdgrade.inference.conditionals import Conditionals
+from crowdgrade.inference.grade_kernels import subtract_row_maximum
 from crowdgrade.models.crowd.spec import Point
 
-Values = dict[str, tuple[tuple[str, ...], Any]]
+Values = dict[str, tuple[tuple[str, ...], np.ndarray]]
+_DROPPED_BITS = 13  # of a float32's 23, which leaves three significant digits
+_LOG_STEP = 2.0**-8
 
 
-class _Trace:
-    """Arrays by chain and draw, allocated when their first value arrives."""
+def rounded(values: Floats) -> Floats:
+    """Return single precision with a short mantissa, which halves a compressed file.
 
-    def __init__(self, chains: int, draws: np.ndarray) -> None:
-        self.coords = {"chain": np.arange(chains), "draw": draws}
-        self.variables: Values = {}
+    A draw moves by at most one part in 2,000. It is rounded as it is recorded, so that a fit is
+    the same before and after saving.
+    """
+    single = np.array(values, dtype=np.float32)
+    bits = single.view(np.int32)
+    bits += 1 << (_DROPPED_BITS - 1)
+    bits &= -1 << _DROPPED_BITS
+    return single
 
-    def record(self, chain: int, position: int, values: Values) -> None:
-        for name, (dims, value) in values.items():
-            if name not in self.variables:
-                shape = (*map(len, self.coords.values()), *value.shape)
-                self.variables[name] = ((*self.coords, *dims), np.empty(shape, value.dtype))
-            self.variables[name][1][chain, position] = value
 
-    def to_dataset(self, coords: dict[str, Any]) -> xr.Dataset:
-        dataset = xr.Dataset(self.variables, self.coords)
-        return dataset.assign_coords({dim: coords[dim] for dim in coords if dim in dataset.dims})
+@dataclass(eq=False)
+class Chain:
+    """Consecutive draws of one chain: the sum of their item probabilities, their summaries, and
+    some of them whole, by their position."""
+
+    probabilities: Floats
+    summaries: list[Values] = field(default_factory=list)
+    whole: dict[int, Values] = field(default_factory=dict)
+
+    def extend(self, later: "Chain") -> None:
+        self.whole |= {len(self.summaries) + index: x for index, x in later.whole.items()}
+        self.summaries += later.summaries
+        self.probabilities += later.probabilities
+
+    def thin(self, most: int) -> None:
+        positions = list(self.whole)
+        self.whole = {positions[n]: self.whole[positions[n]] for n in spaced(len(positions), most)}
 
 
 class Recorder:
-    """A callback for ``pm.sample``, which runs in the parent process."""
+    """Turns points of the model into the groups of a fit. Threads may share one."""
 
-    def __init__(
-        self, blocks: Conditionals, chains: int, tune: int, draws: int, thin: int, parallel: bool
-    ) -> None:
-        self.blocks, self.tune, self.draws, self.thin = blocks, tune, draws, thin
-        self.parallel = parallel
-        self.seen = np.zeros(chains, dtype=int)
-        self.probabilities = np.zeros((chains, blocks.evidence.n_items, blocks.evidence.n_grades))
-        self.monitor = _Trace(chains, np.arange(draws))
-        self.posterior = _Trace(chains, np.arange(0, draws, thin))
-        self.log_likelihood = _Trace(chains, np.arange(0, draws, thin))
+    def __init__(self, blocks: Conditionals) -> None:
+        self.blocks, self.spec = blocks, blocks.spec
+        self.coords = coordinates(self.spec.ratings)
+        self.votes = vote_counts(self.spec.ratings).astype(np.int32)
+        self.rows = np.arange(0, self.votes.size, self.votes.shape[1])
+        self.fixed: tuple[Floats, float] | None = None
+        if not self.spec.free_factors:
+            self.fixed = self._potential({})
 
-    @property
-    def complete(self) -> bool:
-        return bool((self.seen == self.tune + self.draws).all())
+    def new_chain(self) -> Chain:
+        return Chain(np.zeros(self.votes.shape))
 
-    def __call__(self, trace: Any, draw: Any) -> None:
-        chain = draw.chain
-        if not self.parallel and (self.seen[:chain] < self.tune + self.draws).any():
-            raise KeyboardInterrupt  # PyMC took Ctrl-C to mean "go on to the next chain"
-        if (index := self.seen[chain] - self.tune) >= 0:
-            point = {name: x for name, x in draw.point.items() if name != "item_difficulty"}
-            probabilities, log_density = self.blocks.grade_probabilities(point)
-            self.probabilities[chain] += probabilities
-            self.monitor.record(chain, index, self._summaries(point, log_density.sum()))
-            if index % self.thin == 0:
-                self.posterior.record(chain, index // self.thin, self._variables(point))
-                by_item: Values = {"item_labels": (("item",), log_density.astype(np.float32))}
-                self.log_likelihood.record(chain, index // self.thin, by_item)
-        self.seen[chain] += 1
+    def record(self, chain: Chain, point: Point, stored: Container[int]) -> None:
+        """Add a draw to a chain, whole if its position is among the ``stored``.
 
-    def groups(self) -> dict[str, xr.Dataset]:
-        """Return the recorded groups, and each chain's mean item probabilities."""
-        coords = coordinates(self.blocks.spec.ratings)
-        means = (self.probabilities / self.draws).astype(np.float32)
+        Each item's ω is integrated out, whether or not the point has it.
+        """
+        evidence, index = self.blocks.evidence, len(chain.summaries)
+        given = evidence.answer_table(point["confusion"]), point.get("prevalence")
+        potential, shift = self._potential(point)
+        log_density = evidence.weigh(*given, potential, chain.probabilities).sum() + shift
+        chain.summaries.append(self._summaries(point, log_density))
+        if index in stored:
+            # Differences between draws are what count, so the error is absolute.
+            likelihood = np.rint(evidence.weigh(*given) / _LOG_STEP) * _LOG_STEP
+            chain.whole[index] = self._variables(point) | {
+                "grade_share": chain.summaries[-1]["grade_share"],
+                "item_labels": (("item",), likelihood.astype(np.float32)),
+            }
+
+    def progress(self, chains: Sequence[Chain]) -> dict[str, xr.Dataset]:
+        """Return the groups that the diagnosis reads."""
+        draws = len(chains[0].summaries)
+        means = np.array([chain.probabilities / draws for chain in chains], dtype=np.float32)
+        probabilities = {"probabilities": (("chain", "item", "grade"), means)}
         return {
-            "posterior": self.posterior.to_dataset(coords),
-            "log_likelihood": self.log_likelihood.to_dataset(coords),
-            "monitor": self.monitor.to_dataset(coords),
-            "chains": xr.Dataset(
-                {"probabilities": (("chain", "item", "grade"), means)},
-                {"chain": np.arange(len(means)), "item": coords["item"], "grade": coords["grade"]},
-            ),
+            "monitor": self._stack([list(chain.summaries) for chain in chains], range(draws)),
+            "chains": self._label(xr.Dataset(probabilities, {"chain": np.arange(len(chains))})),
         }
 
-    def _shares(self, point: Point) -> np.ndarray:
-        grades = point["true_grade"]
-        return np.bincount(grades, minlength=self.blocks.evidence.n_grades) / len(grades)
+    def groups(self, chains: Sequence[Chain]) -> dict[str, xr.Dataset]:
+        """Return all the groups. The chains give up their whole draws, to save memory."""
+        stored = list(chains[0].whole)
+        whole = self._stack([[chain.whole.pop(n) for n in stored] for chain in chains], stored)
+        return {
+            "posterior": whole[[name for name in whole if name != "item_labels"]],
+            "log_likelihood": whole[["item_labels"]],
+            **self.progress(chains),
+        }
+
+    def _potential(self, point: Point) -> tuple[Floats, float]:
+        """Return the hinge and gold by (item, grade), scaled, and the log of the scale."""
+        if self.fixed is not None:
+            return self.fixed
+        logs = self.blocks._log_potential(self.blocks.draw_boundaries.scores(point))
+        shifts = subtract_row_maximum(logs)
+        return np.exp(logs, out=logs), shifts.sum()
+
+    def _stack(self, chains: list[list[Values]], draws: Sequence[int]) -> xr.Dataset:
+        """Move the chains' values into arrays by chain and draw, which empties the lists."""
+        arrays = {
+            name: (("chain", "draw", *dims), np.empty((len(chains), len(draws), *x.shape), x.dtype))
+            for name, (dims, x) in chains[0][0].items()
+        }
+        for number, chain in reversed(list(enumerate(chains))):
+            while chain:
+                for name, (_, value) in chain.pop().items():
+                    arrays[name][1][number, len(chain)] = value
+        return self._label(
+            xr.Dataset(arrays, {"chain": np.arange(len(chains)), "draw": np.array(draws)})
+        )
+
+    def _label(self, group: xr.Dataset) -> xr.Dataset:
+        return group.assign_coords({dim: x for dim, x in self.coords.items() if dim in group.dims})
 
     def _variables(self, point: Point) -> Values:
         values: Values = {
             "true_grade": (("item",), point["true_grade"].astype(np.int8)),
-            "grade_share": (("grade",), self._shares(point)),
-            "confusion": (("worker", "grade", "answer"), point["confusion"].astype(np.float32)),
+            "confusion": (("worker", "grade", "answer"), rounded(point["confusion"])),
         }
         if "prevalence" in point:
             values["prevalence"] = (("grade",), point["prevalence"])
-        for factor in self.blocks.spec.free_factors:
-            values[factor.name] = (factor.dims, factor.at(point).astype(np.float32))
+        for factor in self.spec.free_factors:
+            store = rounded if "worker" in factor.dims else np.float32
+            values[factor.name] = (factor.dims, np.asarray(store(factor.at(point))))
         return values
 
     def _summaries(self, point: Point, log_density: np.floating) -> Values:
-        ratings = self.blocks.spec.ratings
-        correct = point["true_grade"].take(ratings.item_codes) == ratings.grade_codes
+        grades, (n_items, n_grades) = point["true_grade"], self.votes.shape
+        correct = self.votes.take(self.rows + grades).sum()
         values: Values = {
-            "grade_share": (("grade",), self._shares(point)),
-            "label_accuracy": ((), np.float64(np.count_nonzero(correct) / len(correct))),
-            "log_density": ((), log_density),
+            "grade_share": (("grade",), np.bincount(grades, minlength=n_grades) / n_items),
+            "label_accuracy": ((), np.array(correct / len(self.spec.ratings))),
+            "log_density": ((), np.array(log_density)),
         }
-        for factor in self.blocks.spec.free_factors:
+        for factor in self.spec.free_factors:
             if factor.prior == "normal":
-                columns = factor.at(point).reshape(-1, len(ratings.scale) - 1)
+                columns = factor.at(point).reshape(-1, n_grades - 1)
                 values["boundary_norm"] = (("boundary",), np.linalg.norm(columns, axis=0))
         return values
+
+
+def record_points(
+    blocks: Conditionals, chains: Iterable[Iterable[Point]], stored: Container[int] | None = None
+) -> dict[str, xr.Dataset]:
+    """Return the groups for the points of an ordinary trace. By default all are stored whole."""
+    recorder, recorded = Recorder(blocks), []
+    for points in chains:
+        recorded.append(chain := recorder.new_chain())
+        for index, point in enumerate(points):
+            recorder.record(chain, point, (index,) if stored is None else stored)
+    return recorder.groups(recorded)

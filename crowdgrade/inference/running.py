@@ -1,20 +1,29 @@
-"""Running the chains through ``pm.sample``."""
+"""Running the chains in rounds, until they pass the diagnosis.
 
-import multiprocessing
-from typing import Any
+Each chain's part of a round is a job with a seed of its own, so it does not matter where or when
+it runs. The kernels free the GIL, so by default the jobs run in threads.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import pymc as pm
-import pytensor
 import xarray as xr
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
 
-from crowdgrade.inference.conditionals import Conditionals, short_run
-from crowdgrade.inference.recorder import Recorder
-from crowdgrade.inference.schedule import Schedule
-from crowdgrade.inference.steps import gibbs_steps
+from crowdgrade.data.tallies import spaced
+from crowdgrade.inference.chain import Sampler, Stretch, Watch
+from crowdgrade.inference.diagnosis import diagnose_chains
+from crowdgrade.inference.schedule import Schedule, next_round
 from crowdgrade.inference.tuning import tune_concentrations
-from crowdgrade.models.crowd.declaration import declare
 from crowdgrade.models.crowd.spec import CrowdSpec, Point
+
+_GLANCE = 0.1  # seconds
 
 
 def run_chains(
@@ -24,46 +33,110 @@ def run_chains(
     *,
     boundaries: str = "sample",
     progressbar: bool = False,
-    mp_ctx: Any = None,
-) -> tuple[dict[str, xr.Dataset], Point]:
-    """Tune the priors, then sample. Return the groups of the result and the frozen α and β."""
-    blocks = Conditionals(spec, boundaries)
+    executor: Executor | None = None,
+) -> tuple[dict[str, xr.Dataset], Point, Schedule]:
+    """Tune the priors, then sample. Return the groups, the frozen α and β, and what was run."""
     groups, concentrations = {}, spec.concentrations()
-    if not spec.shared_prevalence:
-        groups["tuning"] = paths = tune_concentrations(blocks, rng, 2 * schedule.tune)
-        concentrations = {name: paths[name].to_numpy()[-1].astype(float) for name in concentrations}
-    short_run(blocks, rng, draws=1)  # compiles the kernels before any fork
+    sampler = Sampler(spec, boundaries, schedule.sweeps, concentrations)
+    with ExitStack() as stack:
+        columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
+        bar = Progress(*columns, console=Console(stderr=True), disable=not progressbar)
+        if progressbar:
+            stack.enter_context(bar)
+        if not spec.shared_prevalence:
+            groups["tuning"] = paths = tune_concentrations(sampler.blocks, rng, schedule.adapt)
+            concentrations |= {n: paths[n].to_numpy()[-1].astype(float) for n in concentrations}
+        if executor is None:
+            executor = stack.enter_context(ThreadPoolExecutor(schedule.cores))
+        run = _Run(sampler, schedule, rng, partial(_gather, executor, bar))
+        run.advance(schedule)
+        while (longer := run.next_round()) is not None:
+            run.advance(longer)
+    return groups | run.groups(), concentrations, run.done
 
-    # A daemon, such as a worker of a pool or a Dask cluster, may have no children.
-    cores = 1 if multiprocessing.current_process().daemon else schedule.cores
-    recorder = Recorder(
-        blocks, schedule.chains, schedule.tune, schedule.draws, schedule.thin, parallel=cores > 1
-    )
-    # PyTensor evaluates only the start and one small summary here, which is not worth compiling.
-    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""), declare(spec) as model:
-        pm.set_data(concentrations)
-        try:
-            trace = pm.sample(
-                schedule.draws,
-                tune=schedule.tune,
-                chains=schedule.chains,
-                cores=cores,
-                step=gibbs_steps(model, boundaries=boundaries, sweeps=schedule.sweeps),
-                initvals=[blocks.start(rng) for _ in range(schedule.chains)],
-                random_seed=int(rng.integers(2**63)),
-                var_names=["grade_share"],
-                callback=recorder,
-                compute_convergence_checks=False,
-                progressbar=progressbar,
-                quiet=not progressbar,
-                mp_ctx=mp_ctx,
-            )
-        except ValueError as error:
-            if "Not enough samples" in str(error):  # how PyMC reports Ctrl-C during tuning
-                raise KeyboardInterrupt from None
-            raise
-    if not recorder.complete:  # PyMC swallows Ctrl-C and returns what it has
-        raise KeyboardInterrupt
 
-    stats = trace.sample_stats["regraded"].isel(draw=slice(None, None, schedule.thin))
-    return groups | recorder.groups() | {"sample_stats": stats.to_dataset()}, concentrations
+class _Run:
+    """The chains so far. ``done`` says how many draws they have made, and discarded."""
+
+    def __init__(
+        self,
+        sampler: Sampler,
+        schedule: Schedule,
+        rng: np.random.Generator,
+        gather: Callable[..., list[Stretch]],
+    ) -> None:
+        self.sampler, self.recorder, self.gather = sampler, sampler.recorder, gather
+        self.rng = np.random.default_rng(rng.integers(2**63))
+        self.done = replace(schedule, draws=0, tune=0)
+        self.ends: list[Point | None] = [None] * schedule.chains
+        self._forget()
+
+    def _forget(self) -> None:
+        self.chains = [self.recorder.new_chain() for _ in self.ends]
+        self.regraded: list[list[float]] = [[] for _ in self.ends]
+
+    def advance(self, goal: Schedule) -> None:
+        """Sample up to a longer schedule. If its burn-in is longer, the draws so far join that."""
+        tune, drawn = 0, self.done.draws
+        if goal.tune > self.done.tune:
+            tune, drawn = goal.tune - self.done.tune - drawn, 0
+            self._forget()
+        # The stored draws stay spread over the whole chain, and as many.
+        earlier = math.floor(goal.stored * drawn / goal.draws)
+        for chain in self.chains:
+            chain.thin(earlier)
+        draws, wanted = goal.draws - drawn, goal.stored - len(self.chains[0].whole)
+        stored = frozenset((draws - 1 - spaced(draws + 1, wanted + 1)[:-1]).tolist())
+
+        seeds = self.rng.integers(2**63, size=goal.chains).tolist()
+        jobs = [
+            partial(self.sampler.sample, end, tune, draws, stored, seed)
+            for end, seed in zip(self.ends, seeds, strict=True)
+        ]
+        for number, stretch in enumerate(self.gather(jobs, tune + draws)):
+            self.chains[number].extend(stretch.chain)
+            self.regraded[number] += stretch.regraded
+            self.ends[number] = stretch.end
+        self.done = goal
+
+    def next_round(self) -> Schedule | None:
+        if self.done.draws >= self.done.most_draws:
+            return None
+        groups = self.recorder.progress(self.chains)
+        probabilities = groups["chains"]["probabilities"].to_numpy()
+        ratings = self.sampler.spec.ratings
+        return next_round(self.done, diagnose_chains(ratings, groups["monitor"], probabilities))
+
+    def groups(self) -> dict[str, xr.Dataset]:
+        groups = self.recorder.groups(self.chains)
+        where = {dim: groups["posterior"][dim].to_numpy() for dim in ("chain", "draw")}
+        regraded = np.array(self.regraded)[:, where["draw"]]
+        return groups | {"sample_stats": xr.Dataset({"regraded": (tuple(where), regraded)}, where)}
+
+
+def _gather(
+    executor: Executor, bar: Progress, jobs: Sequence[Callable[[Watch], Stretch]], length: int
+) -> list[Stretch]:
+    """Return the jobs' results in order. An error or Ctrl-C stops those in this process at their
+    next draw, and cancels any that have not begun elsewhere."""
+    title = "Sampling for longer" if bar.tasks else f"Sampling {len(jobs)} chains"
+    task = bar.add_task(title, total=len(jobs) * length)
+    watches, futures = [Watch() for _ in jobs], []
+    results: list[Stretch] = []
+    try:
+        for job, watch in zip(jobs, watches, strict=True):
+            futures.append(executor.submit(partial(job, watch)))
+        while len(results) < len(jobs):
+            waiting = futures[len(results)]
+            with suppress(TimeoutError):
+                waiting.exception(_GLANCE)
+            if waiting.done():
+                watches[len(results)].draws = length  # another process counted on a copy
+                results.append(waiting.result())
+            bar.update(task, completed=sum(watch.draws for watch in watches))
+    finally:
+        for watch in watches:
+            watch.stopped = True
+        for future in futures:
+            future.cancel()
+    return results

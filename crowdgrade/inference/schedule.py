@@ -2,32 +2,58 @@
 
 import math
 import os
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 
+import numpy as np
 import psutil
 
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.errors import InputError
+from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS, Diagnosis
 
-_DRAWS, _TUNE = 500, 150
-_TRACE_BYTES = 100e6
-_FEWEST_KEPT = 20  # whole draws a chain
+# Draws of each chain: the first round, a full effort, and the limit on small data.
+_FIRST_TUNE, _TUNE = 40, 150
+_FIRST_DRAWS, _DRAWS, _MOST_DRAWS = 200, 500, 2000
+_MARGIN = 1.3  # aims past the thresholds, which are estimated with noise
+_SLOW = 2.0  # a shortfall beyond this makes the first round burn-in
+_FEWEST_STORED, _MOST_STORED = 100, 400  # whole draws, over all chains
+_TRACE_BYTES = 200e6
 _LARGE = 300_000  # labels
-_PROCESS_BYTES = 300e6  # Python with PyMC loaded
+_PROCESS_BYTES = 400e6  # PyMC, the compiled kernels and the report
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """Each draw takes ``sweeps`` passes over the labels. Every ``thin``-th is kept whole."""
+    """Each chain makes ``draws`` after ``tune``, of ``sweeps`` passes over the labels each.
+
+    Attributes
+    ----------
+    stored : int
+        How many of each chain's draws are kept whole.
+    most_draws, least_tune : int
+        How far further rounds may go, and the burn-in for chains that turn out to mix slowly.
+    adapt : int
+        The sweeps that tune α and β, in a model that has both.
+    """
 
     draws: int
     tune: int
     chains: int
     cores: int
     sweeps: int
-    thin: int
+    stored: int
+    most_draws: int = 0
+    least_tune: int = 0
+    adapt: int = 0
+
+    @property
+    def settings(self) -> dict[str, int]:
+        """What to record. One draw in about ``thin`` is stored."""
+        names = ("draws", "tune", "chains", "cores", "sweeps")
+        return {n: getattr(self, n) for n in names} | {"thin": math.ceil(self.draws / self.stored)}
 
 
 def plan(
@@ -40,10 +66,10 @@ def plan(
     cores: int | None,
     sweeps: int | None,
 ) -> Schedule:
-    """Fill in the defaults, and refuse a request that cannot fit in memory.
+    """Return the first round, or refuse a request that cannot fit in memory.
 
-    ``weights`` counts each worker's free boundary weights.
-    Draws that the user counts out are all kept. The default ones are thinned to about 100 MB.
+    ``weights`` counts each worker's free boundary weights. Draws that the user counts out are
+    made in one round, and all stored. Of the default ones, from 100 to 400 are.
     """
     given = {"draws": draws, "tune": tune, "chains": chains, "cores": cores, "sweeps": sweeps}
     for name, value in given.items():
@@ -51,32 +77,58 @@ def plan(
         if value is not None and not (isinstance(value, Integral) and value >= least):
             raise InputError(f"{name} must be a whole number, {least} or more, not {value!r}.")
 
-    size = 5 * len(ratings.items) + 4 * len(ratings.workers) * (len(ratings.scale) ** 2 + weights)
-    thin = math.ceil(min(chains * _DRAWS * size / _TRACE_BYTES, _DRAWS / _FEWEST_KEPT))
+    # A fit stores grades and confusion matrices twice: the crowd's, and those of the true grade.
+    n_cells = 2 * len(ratings.scale) ** 2 + weights
+    size = 6 * len(ratings.items) + 4 * len(ratings.workers) * n_cells
+    stored = math.ceil(np.clip(_TRACE_BYTES / size, _FEWEST_STORED, _MOST_STORED) / chains)
+    small, burn_in = len(ratings) <= _LARGE, _TUNE if tune is None else int(tune)
     schedule = Schedule(
-        draws=_DRAWS if draws is None else int(draws),
-        tune=_TUNE if tune is None else int(tune),
+        draws=int(draws or max(_FIRST_DRAWS, stored)),
+        tune=_FIRST_TUNE if draws is None and tune is None else burn_in,
         chains=int(chains),
-        cores=int(min(cores or _usable_cores(), chains)),
-        sweeps=int(sweeps or (4 if len(ratings) <= _LARGE else 2)),
-        thin=thin if draws is None else 1,
+        cores=int(min(cores or usable_cores(), chains)),
+        sweeps=int(sweeps or (4 if small else 2)),
+        stored=int(draws or stored),
+        most_draws=int(draws or (_MOST_DRAWS if small else 2 * _DRAWS)),
+        least_tune=burn_in,
+        adapt=2 * burn_in,
     )
-    _check_memory(ratings, schedule, size)
+    _check_memory(ratings, schedule, size, draws is not None)
     return schedule
 
 
-def _check_memory(ratings: Ratings, schedule: Schedule, draw_bytes: int) -> None:
+def next_round(done: Schedule, diagnosis: Diagnosis) -> Schedule | None:
+    """Return a schedule that should pass, or None if this one has or none within the limit would.
+
+    ESS grows with the draws, and R-hat − 1 falls as their reciprocal. Chains that no affordable
+    length would mend still get a full effort, so that their verdict does not rest on a short run.
+    """
+    if diagnosis.ok:
+        return None
+    r_hat, ess = diagnosis.summary["r_hat"].max(), diagnosis.summary["ess_bulk"].min()
+    shortfall = np.fmax.reduce([0.0, MIN_ESS / ess, (r_hat - 1) / (MAX_R_HAT - 1)])
+    needed = shortfall * done.draws
+    if shortfall > 1 and needed <= done.most_draws:
+        draws = min(10 * math.ceil(_MARGIN * needed / 10), done.most_draws)
+    else:
+        draws = _DRAWS
+    if shortfall > _SLOW and done.tune < done.least_tune:
+        return replace(done, tune=done.tune + done.draws, draws=min(draws, _DRAWS))
+    return replace(done, draws=draws) if draws > done.draws else None
+
+
+def _check_memory(ratings: Ratings, schedule: Schedule, draw_bytes: int, counted: bool) -> None:
     n_grades, chains = len(ratings.scale), schedule.chains
     state = 8 * (len(ratings.items) * n_grades + len(ratings.workers) * n_grades**2)
-    working = (schedule.cores + 1) * (100 * len(ratings) + 8 * state) + 3 * chains * state
-    kept = 2 * chains * math.ceil(schedule.draws / schedule.thin) * draw_bytes
-    kept += chains * (schedule.draws + schedule.tune) * 100 * n_grades
+    working = 200 * len(ratings) + (6 * schedule.cores + 3 * chains) * state
+    kept = 2 * chains * schedule.stored * draw_bytes  # once more, while saving
+    kept += chains * (schedule.most_draws + schedule.tune) * (1000 + 16 * n_grades)
     needed, free = working + kept + _PROCESS_BYTES, available_memory()
     if needed > free:
         remedy = (
             "Ask for fewer draws or chains. To sample for longer, raise sweeps, which is free"
-            if kept > working
-            else "Use fewer cores or chains, merge grades, or fit the items in batches"
+            if counted and kept > working
+            else "Merge grades, leave out the workers with few labels, or fit the items in batches"
         )
         raise InputError(
             f"This fit needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
@@ -85,13 +137,16 @@ def _check_memory(ratings: Ratings, schedule: Schedule, draw_bytes: int) -> None
 
 
 def available_memory() -> float:
-    """Return the bytes free on this machine, or this container's limit if that is lower."""
-    free = psutil.virtual_memory().available
-    try:
-        return min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    except (OSError, ValueError):
-        return free
+    """Return the bytes free on this machine, within a container's limit and ``ulimit -v``."""
+    limits = [psutil.virtual_memory().available]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            limits.append(max(limit - process.memory_info().vms, 0))
+    return min(limits)
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -49,11 +49,21 @@ class GradeStep(GibbsStep):
     stats_dtypes_shapes: ClassVar[dict[str, Any]] = {"regraded": (np.float64, [])}
 
     def stats(self, old: Point, new: Point) -> dict[str, Any]:
-        return {"regraded": np.mean(old["true_grade"] != new["true_grade"])}
+        changed = old["true_grade"] != new["true_grade"]
+        return {"regraded": np.count_nonzero(changed) / len(changed)}
 
 
 class DirichletStep(GibbsStep):
     """A conjugate block: the confusion matrices, the item difficulties or the prevalence."""
+
+
+class RecordedStep(DirichletStep):
+    """A block that the sweep integrates out and only the recorder reads, so burn-in skips it."""
+
+    tune = False
+
+    def step(self, point: Point) -> tuple[Point, list[dict[str, Any]]]:
+        return (point, [{}]) if self.tune else super().step(point)
 
 
 class BoundaryStep(GibbsStep):
@@ -120,6 +130,17 @@ def gibbs_steps(
         *steps,
         GradeStep([grade], corrected("true_grade", blocks.draw_true_grade), model=model),
     ]
+
+
+def fitting_steps(model: pm.Model, blocks: Conditionals, sweeps: int) -> list[BlockedStep]:
+    """Return the steps of a fit, which reads no ω and so leaves it integrated out."""
+    swept = [model["true_grade"], *(model[f.variable] for f in blocks.spec.free_factors)]
+    steps = [RecordedStep([model["confusion"]], blocks.draw_confusion, model=model)]
+    if blocks.spec.shared_prevalence:
+        steps.append(RecordedStep([model["prevalence"]], blocks.draw_prevalence, model=model))
+    else:
+        swept.append(model["item_difficulty"])
+    return [GradeStep(swept, partial(blocks.sweep, sweeps=sweeps), model=model), *steps]
 
 
 def _added_density(model: pm.Model) -> tuple[set[str], Any]:

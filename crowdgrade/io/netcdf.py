@@ -1,7 +1,11 @@
 """One versioned netCDF file for a fit. It holds arrays and JSON text, so loading runs no code."""
 
+import io
+import math
 import os
+from collections.abc import Hashable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -13,15 +17,34 @@ from crowdgrade.io.output import staged_file
 # A new layout raises this number, and adds a migration to `read_tree` and a fixture to the tests.
 FORMAT_VERSION = 1
 _MARK = "crowdgrade_format"
-_GROUPS = ("observed_data", "constant_data", "estimates", "consensus", "calibration")
+_GROUPS = ("observed_data", "constant_data", "estimates", "consensus")
+_SMALL = 10_000  # bytes
+_CHUNK = 2**17  # values
 
 
 def write_tree(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
     """Write atomically. Ids that are neither numbers nor text, such as dates, become text."""
     stored = tree.map_over_datasets(_with_text_ids)
-    stored.attrs = {**tree.attrs, _MARK: FORMAT_VERSION}
+    stored.attrs = {_MARK: FORMAT_VERSION, **tree.attrs}  # a loaded tree keeps its own format
+    encoding = {node.path: _compression(node.dataset) for node in stored.subtree}
     with staged_file(path) as scratch:
-        stored.to_netcdf(scratch, engine="h5netcdf")
+        image = io.BytesIO()  # HDF5 crashes the interpreter if it meets a full disk itself
+        stored.to_netcdf(image, engine="h5netcdf", encoding=encoding)
+        scratch.write_bytes(image.getbuffer())
+
+
+def _compression(group: xr.Dataset) -> dict[Hashable, dict[str, Any]]:
+    """Deflate the large arrays, in chunks that are contiguous in memory."""
+    return {
+        name: {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": _chunks(array.shape)}
+        for name, array in group.variables.items()
+        if array.dtype.kind in "iuf" and array.nbytes > _SMALL
+    }
+
+
+def _chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
+    rows = (_CHUNK // math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    return tuple(min(max(n, 1), length) for n, length in zip(rows, shape, strict=True))
 
 
 def _with_text_ids(group: xr.Dataset) -> xr.Dataset:

@@ -1,6 +1,5 @@
 """From a request to the crowd model's chains."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -25,8 +24,8 @@ def sample_crowd(
     from crowdgrade.inference.running import run_chains  # a saved fit opens without PyMC
 
     schedule = plan_run(request, weights)
-    sampler = {name: request.settings[name] for name in ("boundaries", "progressbar")}
-    groups, concentrations = run_chains(spec, schedule, rng, **sampler)
+    sampler = {name: request.settings[name] for name in ("boundaries", "progressbar", "executor")}
+    groups, concentrations, done = run_chains(spec, schedule, rng, **sampler)
     groups |= layout.pack_ratings(spec.ratings, spec.gold, spec.prior_counts)
     groups["constant_data"].update(layout.pack_constants(spec, concentrations))
-    return groups, {"boundaries": sampler["boundaries"], **asdict(schedule)}
+    return groups, {"boundaries": sampler["boundaries"], **done.settings}

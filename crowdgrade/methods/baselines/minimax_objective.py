@@ -9,10 +9,10 @@ import math
 from functools import cache
 
 import numpy as np
-from numba import njit
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
+from crowdgrade.inference.compiling import kernel
 
 
 @cache
@@ -50,7 +50,7 @@ def _label_rows(ratings: Ratings) -> tuple[Ints, Ints, Ints, int]:
     return ratings.worker_codes, ratings.item_codes, ratings.grade_codes, len(ratings.workers)
 
 
-@njit(cache=True)
+@kernel()
 def _label_log_likelihood(
     odds: Floats, workers: Ints, items: Ints, labels: Ints, n_workers: int
 ) -> Floats:
@@ -67,7 +67,7 @@ def _label_log_likelihood(
     return result
 
 
-@njit(cache=True)
+@kernel()
 def _expected_loss(
     odds: Floats, workers: Ints, items: Ints, labels: Ints, n_workers: int, probabilities: Floats
 ) -> tuple[float, Floats]:

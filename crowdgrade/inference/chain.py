@@ -1,0 +1,122 @@
+"""One stretch of one chain: a call of ``pm.sample`` that can run in any thread or process."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor
+
+from crowdgrade.inference.conditionals import Conditionals
+from crowdgrade.inference.recorder import Chain, Recorder
+from crowdgrade.inference.steps import fitting_steps
+from crowdgrade.models.crowd.declaration import declare
+from crowdgrade.models.crowd.spec import CrowdSpec, Point
+
+# PyTensor's flags belong to the whole process, so chains take turns to set up.
+_SETTING_UP = threading.Lock()
+
+
+class Stretch(NamedTuple):
+    """The draws of a stretch, the share of items that each regraded, and where it ended."""
+
+    chain: Chain
+    regraded: list[float]
+    end: Point
+
+
+@dataclass
+class Watch:
+    """Lets a caller in the same process follow a stretch, and stop it."""
+
+    draws: int = 0
+    stopped: bool = False
+
+
+class _Finished(Exception):
+    """Leaves ``pm.sample`` before it converts a trace that holds nothing."""
+
+
+class Sampler:
+    """A model with its concentrations frozen. Threads share one, and a process builds its own."""
+
+    def __init__(
+        self, spec: CrowdSpec, boundaries: str, sweeps: int, concentrations: Point
+    ) -> None:
+        self.spec, self.boundaries = spec, boundaries
+        self.sweeps, self.concentrations = sweeps, concentrations
+        self.blocks = Conditionals(spec, boundaries)
+        self.recorder = Recorder(self.blocks)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sampler, (self.spec, self.boundaries, self.sweeps, self.concentrations)
+
+    @cached_property
+    def model(self) -> pm.Model:
+        model = declare(self.spec)
+        pm.set_data(self.concentrations, model=model)
+        return model
+
+    def sample(
+        self,
+        start: Point | None,
+        tune: int,
+        draws: int,
+        stored: frozenset[int],
+        seed: int,
+        watch: Watch,
+    ) -> Stretch:
+        """Go on from the end of a chain's last stretch or, with no ``start``, begin a chain."""
+        rng, setting_up = np.random.default_rng(seed), ExitStack()
+        start = self.blocks.start(rng) if start is None else start
+        chain, regraded, end = self.recorder.new_chain(), [], {}
+
+        def record(trace: Any, draw: Any) -> None:
+            setting_up.close()
+            watch.draws += 1
+            if not draw.tuning:
+                self.recorder.record(chain, draw.point, stored)
+                regraded.append(draw.stats[0]["regraded"])
+            if watch.stopped or len(regraded) == draws:
+                end.update({name: draw.point[name] for name in start})
+                raise _Finished
+
+        with setting_up, _unlogged(), suppress(_Finished):
+            setting_up.enter_context(_SETTING_UP)
+            # PyTensor evaluates only the start here, which is not worth compiling.
+            setting_up.enter_context(pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""))
+            pm.sample(
+                draws,
+                tune=tune,
+                chains=1,
+                cores=1,
+                blas_cores=None,
+                model=self.model,
+                step=fitting_steps(self.model, self.blocks, self.sweeps),
+                initvals=start,
+                random_seed=rng,
+                var_names=[],
+                callback=record,
+                progressbar=False,
+            )
+        return Stretch(chain, regraded, end)
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """Silence PyMC in this thread. Its own ``quiet`` sets a level, which threads leave wrong."""
+    thread, log = threading.get_ident(), logging.getLogger("pymc.sampling.mcmc")
+
+    def from_another_thread(record: logging.LogRecord) -> bool:
+        return record.thread != thread
+
+    log.addFilter(from_another_thread)
+    try:
+        yield
+    finally:
+        log.removeFilter(from_another_thread)
