@@ -64,16 +64,17 @@ class Sampler:
 
     def sample(
         self,
-        start: Point | None,
+        start: Point | float,
         tune: int,
         draws: int,
         stored: frozenset[int],
         seed: int,
         watch: Watch,
     ) -> Stretch:
-        """Go on from the end of a chain's last stretch or, with no ``start``, begin a chain."""
+        """Go on from the end of a chain's last stretch, or begin the chain whose place among the
+        others, from 0 to 1, is ``start``."""
         rng, setting_up = np.random.default_rng(seed), ExitStack()
-        start = self.blocks.start(rng) if start is None else start
+        start = start if isinstance(start, dict) else self.blocks.start(rng)
         chain, regraded, end = self.recorder.new_chain(), [], {}
 
         def record(trace: Any, draw: Any) -> None:

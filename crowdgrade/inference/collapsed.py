@@ -52,7 +52,7 @@ def redraw_grades(
     totals: Floats,
     potential: Floats,
     scale: tuple[int, ...],
-    learn_prevalence: bool,
+    learning: float,
     sweeps: int,
 ) -> Floats:
     """Redraw each grade in turn, in place, and return the weights of the last item's grades.
@@ -69,11 +69,12 @@ def redraw_grades(
         The hinge and the gold constraint, up to a constant for each item.
     scale : tuple
         One entry a grade. Its length is part of its type, so the loops over grades are unrolled.
+    learning : float
+        One over the concentration of the prevalence's Dirichlet prior, or 0 if there is none.
     """
     starts, worker, cell, same_worker, same_cell = labels
     n_grades = len(scale)
     weights, sizes, is_own = np.empty(n_grades), np.ones(n_grades), np.eye(n_grades)
-    learning = 1.0 if learn_prevalence else 0.0
     for grade in grades:
         sizes[grade] += learning
 

@@ -68,7 +68,7 @@ class _Run:
         self.sampler, self.recorder, self.gather = sampler, sampler.recorder, gather
         self.rng = np.random.default_rng(rng.integers(2**63))
         self.done = replace(schedule, draws=0, tune=0)
-        self.ends: list[Point | None] = [None] * schedule.chains
+        self.ends: list[Point | float] = list(np.linspace(0, 1, schedule.chains))
         self._forget()
 
     def _forget(self) -> None:
