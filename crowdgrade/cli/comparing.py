@@ -8,6 +8,7 @@ import click
 
 from crowdgrade.cli.options import PATH, out_option, sampler_options
 from crowdgrade.cli.reading import reading_options
+from crowdgrade.cli.terminal import echo
 from crowdgrade.io.output import protect_inputs, staged_folder, write_csv
 from crowdgrade.methods.registry import MODELS
 
@@ -45,11 +46,11 @@ def compare(
     protect_inputs([out / name for name in _OUTPUTS], labels, gold)
     with staged_folder(out) as folder:
         ratings = cg.read_ratings(labels, **reading)
-        click.echo(ratings)
+        echo(ratings)
         result = cg.compare(ratings, names, gold, progressbar=sys.stderr.isatty(), **settings)
         write_csv(result.table.reset_index(), folder / "comparison.csv")
         write_csv(result.differences.reset_index(), folder / "differences.csv")
         write_csv(result.disagreements.reset_index(), folder / "disagreements.csv")
         result.plot().savefig(folder / "comparison.png", dpi=150)
-    click.echo(f"\n{result}")
-    click.echo(f"Wrote {', '.join(_OUTPUTS)} in {out}")
+    echo(f"\n{result}")
+    echo(f"Wrote {', '.join(_OUTPUTS)} in {out}")

@@ -1,9 +1,12 @@
 """The options that several commands share."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 import click
+
+from crowdgrade.models.priors import BASES, Priors
 
 PATH = click.Path(path_type=Path)
 _COUNT = click.IntRange(1)
@@ -14,15 +17,45 @@ seed_option = click.option(
 )
 
 
+def _read_priors(context: click.Context, option: click.Parameter, value: str | None) -> Any:
+    if value is None or value in BASES:
+        return value
+    try:
+        return Priors(**json.loads(Path(value).read_bytes()))
+    except OSError:
+        raise click.BadParameter(f"{value!r} is not paper, ordinal or a readable file.") from None
+    except (TypeError, ValueError, RecursionError) as error:
+        raise click.BadParameter(
+            f"{value} must hold the arguments of Priors, as JSON. {error}"
+        ) from None
+
+
 def sampler_options(command: Any) -> Any:
-    """Add the options that set how long to sample."""
+    """Add the options that set the priors, and how long to sample."""
     options = [
-        click.option("--draws", type=_COUNT, help="Draws to keep in each chain.  [default: 500]"),
-        click.option("--tune", type=click.IntRange(0), help="Draws of burn-in.  [default: 150]"),
+        click.option(
+            "--draws",
+            type=_COUNT,
+            help="Draws to keep in each chain.  [default: until the chains converge]",
+        ),
+        click.option(
+            "--tune", type=click.IntRange(0), help="Draws of burn-in.  [default: as needed]"
+        ),
         click.option("--sweeps", type=_COUNT, help="Passes over the labels for each draw."),
         click.option("--chains", type=_COUNT, default=4, show_default=True),
         click.option("--cores", type=_COUNT, help="Chains to run at once.  [default: all cores]"),
         seed_option,
+        click.option(
+            "--priors",
+            metavar="NAME|FILE",
+            callback=_read_priors,
+            help="paper, ordinal, or a JSON file of priors.  [default: the model's own]",
+        ),
+        click.option(
+            "--adapt",
+            type=click.IntRange(0),
+            help="Sweeps that tune the paper's alpha and beta.  [default: 300]",
+        ),
     ]
     for option in reversed(options):
         command = option(command)

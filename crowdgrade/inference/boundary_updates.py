@@ -1,18 +1,19 @@
 """Two ways to update the boundaries given the grades: draw them, or solve eq. 4 and 7."""
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, cg
 
 from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.inference.compiling import kernel
 from crowdgrade.inference.evidence import Evidence
 from crowdgrade.inference.hinge_kernels import (
     WeighedLabels,
+    WeightPrior,
     draw_weights,
     group_by_row,
     slice_circle,
-    slice_line,
+    stretch_weights,
 )
 from crowdgrade.inference.random import inverse_mixing
 from crowdgrade.models.crowd.boundaries import Factor, sides, spread, vote_table
@@ -67,13 +68,15 @@ class _BoundaryUpdate:
     def _settled(self, rng: np.random.Generator, values: Point) -> Point:
         """Fix what the boundary leaves free: (c·a, b/c) is the same for any c, negative too.
 
-        Label scores are turned to rise with the label. Their raw length is drawn from its prior.
+        Label scores are turned to rise with the label, unless their prior already sees to that.
+        Their raw length is drawn from its prior.
         """
         for factor in self.spec.free_factors:
             if factor.prior == "sphere":
                 scores = values[factor.variable]
-                rising = np.where((scores * self.sides).sum(axis=0) < 0, -1.0, 1.0)
-                scale = rising * np.linalg.norm(scores, axis=0)
+                scale = np.linalg.norm(scores, axis=0)
+                if factor.pull is None:
+                    scale *= np.where((scores * self.sides).sum(axis=0) < 0, -1.0, 1.0)
                 partner = next(f for f in self.spec.free_factors if f.prior == "normal")
                 values[partner.variable] *= scale
                 scores *= np.sqrt(rng.chisquare(len(scores), scores.shape[1])) / scale
@@ -85,7 +88,15 @@ class BoundarySampler(_BoundaryUpdate):
 
     def __init__(self, spec: CrowdSpec, evidence: Evidence) -> None:
         super().__init__(spec, evidence)
-        self.labels = {f.name: self._group(f) for f in spec.free_factors if f.prior == "normal"}
+        self.reach = 3 / np.sqrt(2 * spec.penalty)  # three deviations of the paper's prior
+        weights = [factor for factor in spec.free_factors if factor.prior == "normal"]
+        self.labels = {factor.name: self._group(factor) for factor in weights}
+        self.priors = {factor.name: self._prior(factor) for factor in weights}
+
+    def _prior(self, factor: Factor) -> WeightPrior:
+        """A firmly anchored weight is about as spread as its prior, so its slice must span that."""
+        centres, penalties = (self.as_matrix(factor, x) for x in factor.normal(self.spec.penalty))
+        return WeightPrior(centres, penalties, np.minimum(self.reach, 8 / np.sqrt(2 * penalties)))
 
     def _group(self, factor: Factor) -> WeighedLabels:
         n_rows = len(self.as_matrix(factor, factor.value))
@@ -104,17 +115,13 @@ class BoundarySampler(_BoundaryUpdate):
     ) -> Floats:
         """Redraw each weight, then their common length, which single moves change only slowly."""
         weights = self.as_matrix(factor, point[factor.variable])
-        settings = (self.spec.penalty, self.spec.hinge_strength)
+        prior, strength = self.priors[factor.name], self.spec.hinge_strength
         grades, boundaries = point["true_grade"].astype(np.int8), tuple(range(margins.shape[1]))
         labels, others = self.labels[factor.name], self.others(factor, point)
-        draw_weights(rng, weights, margins, grades, labels, others, boundaries, *settings)
+        draw_weights(rng, weights, margins, grades, labels, others, boundaries, prior, strength)
 
         parts = np.ascontiguousarray(margins.reshape(-1, weights.shape[1]).T)
-        for column, part in zip(weights.T, parts, strict=True):
-            length = np.sqrt(np.square(column).sum())
-            growth = slice_line(rng, length, part, part / length, *settings, len(column)) / length
-            column *= growth
-            part *= growth
+        stretch_weights(rng, weights, parts, prior, strength, self.reach)
         return parts.T.reshape(margins.shape)
 
     def _turn(
@@ -126,8 +133,9 @@ class BoundarySampler(_BoundaryUpdate):
         tangent -= scores * (scores * tangent).sum(axis=0)
         tangent /= np.linalg.norm(tangent, axis=0)
         sideways = self.margins(point | {factor.variable: tangent})
+        lean = np.column_stack([factor.lean(scores), factor.lean(tangent)])
         for t, (now, side) in enumerate(zip(margins.T, sideways.T, strict=True)):
-            angle = slice_circle(rng, now.copy(), side.copy(), self.spec.hinge_strength)
+            angle = slice_circle(rng, now.copy(), side.copy(), lean[t], self.spec.hinge_strength)
             scores[:, t] = np.cos(angle) * scores[:, t] + np.sin(angle) * tangent[:, t]
             now[:] = np.cos(angle) * now + np.sin(angle) * side
         return margins
@@ -147,7 +155,10 @@ class BoundaryOptimizer(_BoundaryUpdate):
         return new, self.scores(new)
 
     def mean(self, factor: Factor, point: Point, inverse_gamma: Floats) -> Floats:
-        """Solve (2 λ1 ‖others‖² I + Xᵀ diag(λ2²/γ) X) θ = Xᵀ (λ2 + λ2²/γ) sgn for each θ."""
+        """Solve (2 λ1 ‖others‖² I + Xᵀ diag(λ2²/γ) X) θ = Xᵀ (λ2 + λ2²/γ) sgn for each θ.
+
+        An anchored factor has its own ridge, about its centre.
+        """
         spec, evidence = self.spec, self.evidence
         now = self.as_matrix(factor, factor.at(point))
         where, shape = (evidence.item, self.rows(factor)), (evidence.n_items, len(now))
@@ -157,9 +168,10 @@ class BoundaryOptimizer(_BoundaryUpdate):
         ]
         weight = spec.hinge_strength**2 * inverse_gamma
         target = (spec.hinge_strength + weight) * self.sides[point["true_grade"]]
-        ridge = np.full(now.shape[1], 2 * spec.penalty)
+        centre, penalty = (self.as_matrix(factor, x) for x in factor.normal(spec.penalty))
+        ridge = 2 * penalty
         for other in spec.free_factors:
-            if other is not factor:
+            if other is not factor and factor.pull is None:
                 ridge *= np.square(other.at(point)).sum(axis=0)
 
         groups = np.arange(len(designs)).reshape(now.shape[1], -1)
@@ -168,7 +180,8 @@ class BoundaryOptimizer(_BoundaryUpdate):
                 sparse.vstack([designs[t] for t in group], format="csr"),
                 weight.T[group].ravel(),
                 target.T[group].ravel(),
-                ridge[column],
+                ridge[:, column],
+                centre[:, column],
                 now[:, column],
             )
             for column, group in enumerate(groups)
@@ -176,7 +189,12 @@ class BoundaryOptimizer(_BoundaryUpdate):
 
 
 def _solve_ridge(
-    design: sparse.csr_array, weight: Floats, target: Floats, ridge: float, guess: Floats
+    design: sparse.csr_array,
+    weight: Floats,
+    target: Floats,
+    ridge: Floats,
+    centre: Floats,
+    guess: Floats,
 ) -> Floats:
     """Solve by conjugate gradients, which never forms the dense precision matrix."""
     shape, transposed = (len(guess), len(guess)), design.T
@@ -184,9 +202,9 @@ def _solve_ridge(
         shape, lambda x: ridge * x + transposed @ (weight * (design @ x)), dtype=float
     )
     jacobi = sparse.diags_array(1 / (ridge + transposed.power(2) @ weight))
-    return cg(precision, transposed @ target, x0=guess, M=jacobi, rtol=1e-6)[0]
+    return cg(precision, transposed @ target + ridge * centre, x0=guess, M=jacobi, rtol=1e-6)[0]
 
 
-@njit(cache=True)
+@kernel()
 def _draw_inverse_gamma(rng: np.random.Generator, slack: Floats) -> Floats:
     return np.array([inverse_mixing(rng, x) for x in slack])

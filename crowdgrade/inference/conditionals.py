@@ -34,14 +34,14 @@ class Conditionals:
         self.draw_boundaries = _BOUNDARY_UPDATES[boundaries](spec, self.evidence)
         self._grades = np.eye(self.evidence.n_grades)
 
-    def start(self, rng: np.random.Generator) -> Point:
-        """Return a chain's first grades and boundaries.
+    def start(self, rng: np.random.Generator, place: float | None = None) -> Point:
+        """Return a chain's first grades and boundaries. ``place`` is as for ``CrowdSpec.start``.
 
-        Weights settle first, with the label scores held. Scores that move while every worker
-        still counts alike can bend into a poor mode, which a chain seldom leaves.
+        Weights settle first, with any unanchored label scores held. Scores that move while every
+        worker still counts alike can bend into a poor mode, which a chain seldom leaves.
         """
-        spec, point = self.spec, self.spec.start(rng)
-        if all(factor.prior != "sphere" for factor in spec.boundaries):
+        spec, point = self.spec, self.spec.start(rng, place)
+        if all(f.prior != "sphere" or f.pull is not None for f in spec.boundaries):
             return point
         held = [replace(f, prior="fixed") if f.prior == "sphere" else f for f in spec.boundaries]
         settling = Conditionals(replace(spec, boundaries=tuple(held)))
@@ -58,7 +58,7 @@ class Conditionals:
 
     def prevalence_parameters(self, point: Point) -> Floats:
         """Return the Dirichlet parameters of the distribution of grades."""
-        return 1.0 + np.bincount(point["true_grade"], minlength=len(self._grades))
+        return self.spec.prevalence + np.bincount(point["true_grade"], minlength=len(self._grades))
 
     def grade_probabilities(self, point: Point) -> tuple[Floats, Floats]:
         """Return each item's grade probabilities, and its log density with z summed out.
@@ -69,7 +69,7 @@ class Conditionals:
         weights = self.evidence.log_likelihood(point["confusion"], chances)
         if not self.spec.free_factors:
             return normalise(weights + self._fixed[0])
-        return normalise(weights + self._log_potential(self.draw_boundaries.scores(point)))
+        return normalise(weights + self.log_potential(self.draw_boundaries.scores(point)))
 
     def draw_confusion(self, rng: np.random.Generator, point: Point) -> Point:
         return {"confusion": draw_dirichlet(rng, self.confusion_parameters(point))}
@@ -94,7 +94,8 @@ class Conditionals:
         counts = np.ascontiguousarray(parameters.transpose(0, 2, 1)).reshape(-1, len(self._grades))
         totals = np.ascontiguousarray(np.einsum("jkd->jk", parameters))
         state = (new["true_grade"], self.evidence.labels, counts, totals)
-        settings = (tuple(range(len(self._grades))), self.spec.shared_prevalence)
+        learning = 1 / self.spec.prevalence if self.spec.shared_prevalence else 0.0
+        settings = (tuple(range(len(self._grades))), learning)
         if not self.spec.free_factors:
             redraw_grades(rng, *state, self._fixed[1], *settings, sweeps)
             return new
@@ -102,10 +103,10 @@ class Conditionals:
         for _ in range(sweeps):
             moved, scores = self.draw_boundaries.move(rng, point | new, scores)
             new |= moved
-            redraw_grades(rng, *state, _relative(self._log_potential(scores)), *settings, 1)
+            redraw_grades(rng, *state, _relative(self.log_potential(scores)), *settings, 1)
         return new
 
-    def _log_potential(self, scores: Floats) -> Floats:
+    def log_potential(self, scores: Floats) -> Floats:
         """Return the hinge and the gold constraint by (item, grade)."""
         spec = self.spec
         weights = kernels.hinge_log_weights(scores, spec.hinge_strength if spec.boundaries else 0.0)
@@ -116,7 +117,7 @@ class Conditionals:
     @cached_property
     def _fixed(self) -> tuple[Floats, Floats]:
         """The potential of a model whose boundaries do not move: its log, and relative values."""
-        log_potential = self._log_potential(self.draw_boundaries.scores({}))
+        log_potential = self.log_potential(self.draw_boundaries.scores({}))
         return log_potential, _relative(log_potential.copy())
 
 

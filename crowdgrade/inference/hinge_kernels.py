@@ -9,13 +9,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.inference.compiling import kernel
 from crowdgrade.inference.grade_kernels import FAST
 
 
-@njit(cache=True, fastmath=FAST)
+@kernel(fastmath=FAST)
 def hinge_loss(first: Floats, second: Floats, x: float, y: float) -> float:
     """Return Σ max(1 − m, 0) at the margins m = x · first + y · second."""
     loss = 0.0
@@ -25,53 +25,73 @@ def hinge_loss(first: Floats, second: Floats, x: float, y: float) -> float:
     return loss
 
 
-@njit(cache=True)
+@kernel()
 def line_log_density(
-    x: float, now: float, margins: Floats, slopes: Floats, penalty: float, strength: float
+    x: float,
+    now: float,
+    margins: Floats,
+    slopes: Floats,
+    centre: float,
+    penalty: float,
+    strength: float,
 ) -> float:
     """Return the log conditional, up to a constant, of moving one weight from ``now`` to ``x``."""
-    return -penalty * x * x - 2 * strength * hinge_loss(margins, slopes, 1.0, x - now)
+    return -penalty * (x - centre) ** 2 - 2 * strength * hinge_loss(margins, slopes, 1.0, x - now)
 
 
-@njit(cache=True)
+@kernel()
 def slice_line(
     rng: np.random.Generator,
     now: float,
     margins: Floats,
     slopes: Floats,
+    centre: float,
     penalty: float,
     strength: float,
+    width: float,
     dimension: int,
 ) -> float:
     """Redraw one weight or, if ``dimension`` exceeds one, the length of a vector of weights.
 
-    The interval is three prior deviations wide, placed at random, and shrinks (Neal 2003).
+    An interval of this ``width`` is placed at random, and shrinks (Neal 2003).
     """
-    level = line_log_density(now, now, margins, slopes, penalty, strength)
-    level -= rng.standard_exponential()
-    width = 3 / math.sqrt(2 * penalty)
+    given = (now, margins, slopes, centre, penalty, strength)
+    level = line_log_density(now, *given) - rng.standard_exponential()
     low = now - width * rng.random()
     high = low + width
     while True:
         x = low + (high - low) * rng.random()
         if dimension == 1 or x > 0:
             volume = 0.0 if dimension == 1 else (dimension - 1) * math.log(x / now)
-            if volume + line_log_density(x, now, margins, slopes, penalty, strength) >= level:
+            if volume + line_log_density(x, *given) >= level:
                 return x
         low, high = (x, high) if x < now else (low, x)
 
 
-@njit(cache=True)
-def slice_circle(
-    rng: np.random.Generator, margins: Floats, sideways: Floats, strength: float
+@kernel()
+def circle_log_density(
+    angle: float, margins: Floats, sideways: Floats, lean: Floats, strength: float
 ) -> float:
-    """Draw the angle to turn along a great circle, a quarter of which leads to ``sideways``."""
-    level = -2 * strength * hinge_loss(margins, sideways, 1.0, 0.0) - rng.standard_exponential()
+    """Return the log conditional, up to a constant, of turning the label scores by ``angle``.
+
+    ``lean`` is the log prior at no turn, and at the quarter turn that leads to ``sideways``.
+    """
+    x, y = math.cos(angle), math.sin(angle)
+    return x * lean[0] + y * lean[1] - 2 * strength * hinge_loss(margins, sideways, x, y)
+
+
+@kernel()
+def slice_circle(
+    rng: np.random.Generator, margins: Floats, sideways: Floats, lean: Floats, strength: float
+) -> float:
+    """Draw the angle to turn along a great circle."""
+    given = (margins, sideways, lean, strength)
+    level = circle_log_density(0.0, *given) - rng.standard_exponential()
     high = 2 * math.pi * rng.random()
     low = high - 2 * math.pi
     while True:
         angle = low + (high - low) * rng.random()
-        if -2 * strength * hinge_loss(margins, sideways, math.cos(angle), math.sin(angle)) >= level:
+        if circle_log_density(angle, *given) >= level:
             return angle
         low, high = (angle, high) if angle < 0 else (low, angle)
 
@@ -90,6 +110,14 @@ class WeighedLabels(NamedTuple):
     place: Ints
 
 
+class WeightPrior(NamedTuple):
+    """Each weight's prior, exp(−penalty (w − centre)²), and the width of its first slice."""
+
+    centres: Floats
+    penalties: Floats
+    widths: Floats
+
+
 def group_by_row(rows: Ints, n_rows: int, item: Ints, cell: Ints) -> WeighedLabels:
     order = np.argsort(rows, kind="stable")
     rows, item = rows[order], item[order]
@@ -100,7 +128,7 @@ def group_by_row(rows: Ints, n_rows: int, item: Ints, cell: Ints) -> WeighedLabe
     return WeighedLabels(*(x.astype(np.uint32) for x in (starts, sizes, item, cell[order], place)))
 
 
-@njit(cache=True)
+@kernel()
 def draw_weights(
     rng: np.random.Generator,
     weights: Floats,
@@ -109,7 +137,7 @@ def draw_weights(
     labels: WeighedLabels,
     others: Floats,
     boundaries: tuple[int, ...],
-    penalty: float,
+    prior: WeightPrior,
     strength: float,
 ) -> None:
     """Redraw each weight in turn, in place, at a total cost of O(labels · boundaries).
@@ -125,6 +153,7 @@ def draw_weights(
         One entry a boundary. Its length is part of its type, so the loops over it are unrolled.
     """
     starts, sizes, item, cell, place = labels
+    centres, penalties, widths = prior
     n_boundaries = len(boundaries)
     local = np.empty(sizes.max() * n_boundaries)
     slopes = np.empty_like(local)
@@ -144,7 +173,8 @@ def draw_weights(
         for column in range(weights.shape[1]):
             part, now = slice(column * span, (column + 1) * span), weights[row, column]
             moved, along = local[part], slopes[part]
-            weights[row, column] = drawn = slice_line(rng, now, moved, along, penalty, strength, 1)
+            given = (centres[row, column], penalties[row, column], strength, widths[row, column])
+            weights[row, column] = drawn = slice_line(rng, now, moved, along, *given, 1)
             for n in range(len(moved)):
                 moved[n] += (drawn - now) * along[n]
 
@@ -152,3 +182,24 @@ def draw_weights(
             i, first = item[n], place[n]
             for t in range(n_boundaries):
                 margins[i, t] = local[np.uint64(first + t * size)]
+
+
+@kernel()
+def stretch_weights(
+    rng: np.random.Generator,
+    weights: Floats,
+    margins: Floats,
+    prior: WeightPrior,
+    strength: float,
+    width: float,
+) -> None:
+    """Redraw the length of each column of weights, in place. ``margins`` has a row for each."""
+    for t in range(weights.shape[1]):
+        length = math.sqrt(np.square(weights[:, t]).sum())
+        unit, part = weights[:, t] / length, margins[t]
+        penalty = (prior.penalties[:, t] * unit * unit).sum()  # along a ray the prior is normal too
+        centre = (prior.penalties[:, t] * unit * prior.centres[:, t]).sum() / penalty
+        given = (centre, penalty, strength, width, len(weights))
+        growth = slice_line(rng, length, part, part / length, *given) / length
+        weights[:, t] *= growth
+        part *= growth

@@ -3,10 +3,11 @@
 import math
 
 import numpy as np
-from numba import njit
+
+from crowdgrade.inference.compiling import kernel
 
 
-@njit(cache=True)
+@kernel()
 def inverse_mixing(rng: np.random.Generator, x: float) -> float:
     """Draw the reciprocal of a hinge's mixing variable, 1/γ, given the hinge's argument.
 

@@ -112,7 +112,7 @@ class Recorder:
         """Return the hinge and gold by (item, grade), scaled, and the log of the scale."""
         if self.fixed is not None:
             return self.fixed
-        logs = self.blocks._log_potential(self.blocks.draw_boundaries.scores(point))
+        logs = self.blocks.log_potential(self.blocks.draw_boundaries.scores(point))
         shifts = subtract_row_maximum(logs)
         return np.exp(logs, out=logs), shifts.sum()
 

@@ -43,9 +43,9 @@ def run_chains(
         bar = Progress(*columns, console=Console(stderr=True), disable=not progressbar)
         if progressbar:
             stack.enter_context(bar)
-        if not spec.shared_prevalence:
-            groups["tuning"] = paths = tune_concentrations(sampler.blocks, rng, schedule.adapt)
-            concentrations |= {n: paths[n].to_numpy()[-1].astype(float) for n in concentrations}
+        if spec.tuned:
+            groups["tuning"] = paths = tune_concentrations(sampler.blocks, rng, spec.tuning_sweeps)
+            concentrations |= {n: paths[n].to_numpy()[-1].astype(float) for n in spec.tuned}
         if executor is None:
             executor = stack.enter_context(ThreadPoolExecutor(schedule.cores))
         run = _Run(sampler, schedule, rng, partial(_gather, executor, bar))

@@ -35,8 +35,6 @@ class Schedule:
         How many of each chain's draws are kept whole.
     most_draws, least_tune : int
         How far further rounds may go, and the burn-in for chains that turn out to mix slowly.
-    adapt : int
-        The sweeps that tune α and β, in a model that has both.
     """
 
     draws: int
@@ -47,7 +45,6 @@ class Schedule:
     stored: int
     most_draws: int = 0
     least_tune: int = 0
-    adapt: int = 0
 
     @property
     def settings(self) -> dict[str, int]:
@@ -91,7 +88,6 @@ def plan(
         stored=int(draws or stored),
         most_draws=int(draws or (_MOST_DRAWS if small else 2 * _DRAWS)),
         least_tune=burn_in,
-        adapt=2 * burn_in,
     )
     _check_memory(ratings, schedule, size, draws is not None)
     return schedule

@@ -38,22 +38,23 @@ def ascend(concentration: Floats, gradient: Floats) -> Floats:
 
 
 def tune_concentrations(blocks: Conditionals, rng: np.random.Generator, sweeps: int) -> xr.Dataset:
-    """Adapt α and β over some sweeps. Return their paths, which end at the values to freeze."""
+    """Adapt α, β or both over some sweeps. Return their paths, which end at the values to keep."""
     spec = blocks.spec
     priors: dict[str, tuple[str, Floats, Floats | float]] = {
         "worker_concentration": ("confusion", spec.confusion_shape, spec.prior_counts),
         "item_concentration": ("item_difficulty", np.ones((1, len(spec.ratings.scale))), 0.0),
     }
-    point = blocks.start(rng) | spec.concentrations()
+    priors = {name: priors[name] for name in spec.tuned}
+    draws = {"confusion": blocks.draw_confusion, "item_difficulty": blocks.draw_difficulty}
+    point = blocks.start(rng, 0.5) | spec.concentrations()
     checkpoints = np.unique(np.linspace(0, sweeps, _CHECKPOINTS + 1).astype(int))
     paths = {name: [point[name].astype(np.float32)] for name in priors}
     mean_log: dict[str, Floats] = {}
 
     for sweep in range(1, sweeps + 1):
         point |= blocks.sweep(rng, point)
-        point |= blocks.draw_confusion(rng, point) | blocks.draw_difficulty(rng, point)
         for name, (variable, shape, counts) in priors.items():
-            newest = np.log(point[variable]).reshape(-1, *shape.shape)
+            newest = np.log(draws[variable](rng, point)[variable]).reshape(-1, *shape.shape)
             running = mean_log.setdefault(name, newest)
             running += _FORGETTING * (newest - running)
             gradient = concentration_gradient(point[name], shape, counts, running)
@@ -62,10 +63,8 @@ def tune_concentrations(blocks: Conditionals, rng: np.random.Generator, sweeps: 
                 paths[name].append(point[name].astype(np.float32))
 
     coords = coordinates(spec.ratings)
+    owners = {name: name.removesuffix("_concentration") for name in paths}
     return xr.Dataset(
-        {
-            "worker_concentration": (("sweep", "worker"), paths["worker_concentration"]),
-            "item_concentration": (("sweep", "item"), paths["item_concentration"]),
-        },
-        {"sweep": checkpoints, "worker": coords["worker"], "item": coords["item"]},
+        {name: (("sweep", owner), paths[name]) for name, owner in owners.items()},
+        {"sweep": checkpoints, **{owner: coords[owner] for owner in owners.values()}},
     )

@@ -1,21 +1,26 @@
 """Setting up the crowd model for a request: the paper's variants, and the default."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from crowdgrade.data.arrays import Ints
 from crowdgrade.data.ratings import Ratings
+from crowdgrade.errors import InputError
 from crowdgrade.inference.panel import find_panel
 from crowdgrade.methods.interface import Request
 from crowdgrade.models.consensus import Consensus, fit_consensus
 from crowdgrade.models.crowd import boundaries
 from crowdgrade.models.crowd.boundaries import Boundaries
-from crowdgrade.models.crowd.priors import banded_prior
+from crowdgrade.models.crowd.priors import banded_prior, decaying_band
 from crowdgrade.models.crowd.spec import CrowdSpec
+from crowdgrade.models.priors import Priors, completed, read_priors
 from crowdgrade.models.truth.priors import TruthPriors
+
+_TUNING_SWEEPS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +32,10 @@ class Variant:
     kind : str
         The name of one of the paper's models or, for ``auto``, ``weighted mean`` or ``panel``.
     trust : float
-        The posterior's share of the reported probabilities, before gold has its say. The
-        consensus has the rest.
+        The prior mean of the share of items for which the crowd model's posterior is right. At
+        one, that posterior is reported raw unless there is gold.
+    priors : Priors
+        All of them, as the user would write them.
     """
 
     kind: str
@@ -36,12 +43,19 @@ class Variant:
     consensus: Consensus
     trust: float
     truth_priors: TruthPriors = field(default_factory=TruthPriors)
+    priors: Priors = field(default_factory=Priors)
 
     @property
     def settings(self) -> dict[str, Any]:
         """What to record of it, as JSON."""
         spec = self.spec
-        return {"kind": self.kind, "penalty": spec.penalty, "hinge_strength": spec.hinge_strength}
+        return {
+            "kind": self.kind,
+            "penalty": spec.penalty,
+            "hinge_strength": spec.hinge_strength,
+            "priors": asdict(self.priors),
+            "adapt": spec.tuning_sweeps,
+        }
 
     def with_gold(self, gold: Ints) -> "Variant":
         """Return the same variant, with everything that was learned from gold learned again."""
@@ -51,24 +65,72 @@ class Variant:
             spec = replace(
                 spec, boundaries=boundaries.weighted_mean(spec.ratings, consensus.precision)
             )
+        elif spec.free_factors and self.priors.anchor:
+            centre = (spec.ratings, consensus.precision, self.priors.anchor)
+            spec = replace(spec, boundaries=boundaries.anchored(spec.boundaries, *centre))
         return replace(self, spec=spec, consensus=consensus)
+
+
+def check_priors(settings: dict[str, Any]) -> None:
+    """Refuse a fit's ``priors`` or ``adapt``, before any data is read."""
+    read_priors(settings)
+    if (adapt := settings["adapt"]) is not None and not (
+        isinstance(adapt, Integral) and int(adapt) >= 0
+    ):
+        raise InputError(f"adapt must be a whole number, 0 or more, not {adapt!r}.")
 
 
 def paper_variant(boundaries_of: Callable[[Ratings], Boundaries], request: Request) -> Variant:
     """Set up one of the paper's models."""
-    ratings, gold, counts = request.ratings, request.gold, request.prior_counts
-    strengths = request.settings["penalty"], request.settings["hinge_strength"]
-    flat = np.ones((len(ratings.scale),) * 2)
-    spec = CrowdSpec(ratings, gold, flat, counts, boundaries_of(ratings), False, *strengths)
-    return Variant(request.settings["model"], spec, fit_consensus(ratings, gold, counts), 1.0)
+    ratings, priors = request.ratings, completed(read_priors(request.settings), "paper")
+    variant, free = _without_boundaries(request, priors), boundaries_of(ratings)
+    if priors.anchor:
+        free = boundaries.anchored(free, ratings, variant.consensus.precision, priors.anchor)
+    banded = bool(np.ptp(variant.spec.confusion_shape) > 0)
+    apart = banded and all(factor.pull is not None for factor in free)
+    return replace(variant, spec=replace(variant.spec, boundaries=free, apart=apart))
 
 
 def auto_variant(request: Request) -> Variant:
     """Set up the default: an ordinal prior, one prevalence and fixed boundaries."""
-    ratings, plain = request.ratings, paper_variant(lambda ratings: (), request)
-    spec = replace(plain.spec, confusion_shape=banded_prior(ratings), shared_prevalence=True)
+    ratings, priors = request.ratings, read_priors(request.settings)
+    if priors.confusion is None and priors.decay is None:
+        priors = replace(priors, confusion="learned")
+    plain = _without_boundaries(request, completed(priors, "ordinal"))
     if (panel := find_panel(ratings)) is not None:
-        spec = replace(spec, boundaries=boundaries.weighted_median(ratings, panel))
-        return Variant("panel", spec, plain.consensus, trust=2 / 3)
-    spec = replace(spec, boundaries=boundaries.weighted_mean(ratings, plain.consensus.precision))
-    return Variant("weighted mean", spec, plain.consensus, trust=1 / 3)
+        kind, trust, fixed = "panel", 0.75, boundaries.weighted_median(ratings, panel)
+    else:
+        fixed = boundaries.weighted_mean(ratings, plain.consensus.precision)
+        kind, trust = "weighted mean", 0.2
+    return replace(plain, kind=kind, spec=replace(plain.spec, boundaries=fixed), trust=trust)
+
+
+def _without_boundaries(request: Request, priors: Priors) -> Variant:
+    """Turn completed priors into the parts that every variant has."""
+    ratings, gold, counts = request.ratings, request.gold, request.prior_counts
+    given, adapt = asdict(priors), request.settings["adapt"]
+    if priors.confusion == "learned":
+        shape = banded_prior(ratings)
+    else:
+        strength = None if priors.confusion == "tuned" else given["confusion"]
+        shape = decaying_band(len(ratings.scale), given["decay"], strength)
+    shared = priors.prevalence != "item"
+    adapted = {
+        "worker_concentration": priors.confusion == "tuned",
+        "item_concentration": not shared,
+    }
+    tuned = tuple(name for name in adapted if adapted[name])
+    spec = CrowdSpec(
+        ratings,
+        gold,
+        shape,
+        counts,
+        shared_prevalence=shared,
+        penalty=given["penalty"],
+        hinge_strength=given["hinge_strength"],
+        prevalence=given["prevalence"] if shared else 1.0,
+        tuned=tuned,
+        tuning_sweeps=int(_TUNING_SWEEPS if adapt is None else adapt) if tuned else 0,
+    )
+    consensus, truth = fit_consensus(ratings, gold, counts), TruthPriors(**priors.true_grade)
+    return Variant(request.settings["model"], spec, consensus, 1.0, truth, priors)

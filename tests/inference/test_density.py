@@ -10,9 +10,9 @@ from scipy import stats
 from crowdgrade.inference import conditionals
 from crowdgrade.inference.boundary_updates import BoundaryOptimizer
 from crowdgrade.inference.conditionals import Conditionals
-from crowdgrade.inference.hinge_kernels import hinge_loss, line_log_density
+from crowdgrade.inference.hinge_kernels import circle_log_density, line_log_density
 from crowdgrade.models.crowd.declaration import declare
-from tests.inference.tiny import VARIANTS, concentrations, tiny_spec
+from tests.inference.tiny import ANCHORED, VARIANTS, concentrations, tiny_spec
 
 FREE = ("rank1", "full-rank", "pilot")
 
@@ -83,6 +83,7 @@ def test_item_log_density_has_the_grade_summed_out(case):
     joint = log_density + np.log(probabilities[np.arange(4), case.point["true_grade"]])
     chances = "prevalence" if case.spec.shared_prevalence else "item_difficulty"
     priors = [x for x in case.model.free_RVs if x.name != "true_grade"]
+    priors += [x for x in case.model.potentials if x.name == "anchor"]
     assert chances in [x.name for x in priors]
     prior = case.model.compile_logp(priors, mode="FAST_COMPILE")
     point = {x.name: case.point[x.name] for x in case.model.value_vars}
@@ -104,12 +105,13 @@ def test_collapsed_grades(case, monkeypatch):
     np.testing.assert_allclose(np.diff(np.log(seen[0])), np.diff(marginal), atol=1e-9)
 
 
-@variants(*FREE)
+@variants(*FREE, *ANCHORED)
 def test_each_weight(case):
     update, name = case.blocks.draw_boundaries, case.spec.free_factors[0].variable
     margins, weights = update.margins(case.point).ravel(), case.point[name]
-    settings = (case.spec.penalty, case.spec.hinge_strength)
+    centres, penalties = case.spec.free_factors[0].normal(case.spec.penalty)
     for index in np.ndindex(weights.shape):
+        settings = (centres[index], penalties[index], case.spec.hinge_strength)
         unit = np.zeros(weights.shape)
         unit[index] = 1.0
         slopes, now = update.margins(case.point | {name: unit}).ravel(), weights[index]
@@ -120,7 +122,7 @@ def test_each_weight(case):
         assert after - before == pytest.approx(change)
 
 
-@variants("rank1")
+@variants("rank1", "anchored rank1")
 def test_label_scores_along_a_great_circle(case):
     update, raw = case.blocks.draw_boundaries, case.point["label_score_raw"]
     tangent = np.cross(raw, np.ones(raw.shape), axis=0)
@@ -128,13 +130,16 @@ def test_label_scores_along_a_great_circle(case):
     margins, sideways = (
         update.margins(case.point | {"label_score_raw": x}).ravel() for x in (raw, tangent)
     )
-    x, y = np.cos(1.1), np.sin(1.1)
-    loss = hinge_loss(margins, sideways, x, y) - hinge_loss(margins, sideways, 1.0, 0.0)
-    change = case.logp(label_score_raw=x * raw + y * tangent) - case.logp()
-    assert -2 * case.spec.hinge_strength * loss == pytest.approx(change)
+    factor = case.spec.boundaries[1]
+    lean = np.array([factor.lean(x / np.linalg.norm(x, axis=0)).sum() for x in (raw, tangent)])
+    given = (margins, sideways, lean, case.spec.hinge_strength)
+    change = case.logp(label_score_raw=np.cos(1.1) * raw + np.sin(1.1) * tangent) - case.logp()
+    assert circle_log_density(1.1, *given) - circle_log_density(0.0, *given) == pytest.approx(
+        change
+    )
 
 
-@variants(*FREE)
+@variants(*FREE, *ANCHORED)
 def test_optimised_boundaries_sit_at_the_mode_given_gamma(case):
     """Eq. 4 and 7 zero the gradient of the augmented density, written here from its definition."""
     spec, factors = case.spec, case.spec.free_factors
@@ -153,12 +158,15 @@ def test_optimised_boundaries_sit_at_the_mode_given_gamma(case):
             size = np.square(value).sum()
         else:
             size = np.square(votes).sum()
+        cost, factor = spec.penalty * size, next(f for f in factors if f.variable == name)
+        if factor.pull is not None:
+            cost = ((spec.penalty + factor.pull) * np.square(value - factor.value)).sum()
         scores = np.zeros((4, 2))
         ratings = spec.ratings
         np.add.at(scores, ratings.item_codes, votes[ratings.worker_codes, ratings.grade_codes])
         slack = 1 - np.where(case.point["true_grade"][:, None] > [0, 1], 1, -1) * scores
         fit = np.square(gamma + spec.hinge_strength * slack) / (2 * gamma)
-        return -spec.penalty * size - fit.sum()
+        return -cost - fit.sum()
 
     for factor in factors:
         best = optimizer.mean(factor, case.point, 1 / gamma).reshape(factor.value.shape)

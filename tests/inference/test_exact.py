@@ -8,13 +8,13 @@ import pymc as pm
 import pytensor
 import pytest
 from scipy.special import gammaln
-from scipy.stats import qmc
+from scipy.stats import qmc, vonmises_fisher
 
 import crowdgrade as cg
 from crowdgrade.inference.conditionals import Conditionals
 from crowdgrade.models.crowd.boundaries import vote_table
 from crowdgrade.models.crowd.declaration import declare
-from tests.inference.tiny import RATINGS, VARIANTS, concentrations, deviations, tiny_spec
+from tests.inference.tiny import ANCHORED, RATINGS, VARIANTS, concentrations, deviations, tiny_spec
 
 STATES = np.array([z for z in product(range(3), repeat=4) if z[2] == 1])  # the third item is gold
 COUNTS = np.zeros((4, 2, 3))
@@ -26,10 +26,23 @@ def log_beta(parameters):
     return (gammaln(parameters).sum(axis=-1) - gammaln(parameters.sum(axis=-1))).sum()
 
 
+def anchored_nodes(spec, normal):
+    first, *sphere = spec.boundaries
+    noise = normal[:, : first.value[..., 0].size].reshape(-1, *first.value.shape[:-1], 1)
+    weights = first.value + noise / np.sqrt(2 * (spec.penalty + first.pull))
+    if not sphere:
+        return weights
+    laws = map(vonmises_fisher, sphere[0].value.T, 2 * sphere[0].pull)
+    scores = np.stack([law.rvs(len(normal), random_state=0) for law in laws], axis=-1)
+    return weights[:, :, None] * scores[:, None]
+
+
 def quadrature_nodes(variant):
     """Return equally weighted (node, worker, label, boundary) votes that stand for the prior."""
     spec = tiny_spec(variant)
     normal = qmc.MultivariateNormalQMC(np.zeros(6), seed=0).random(2**16)
+    if variant in ANCHORED:
+        return anchored_nodes(spec, normal)
     weights = normal / np.sqrt(2 * spec.penalty)
     if variant == "full-rank":
         return weights.reshape(-1, 2, 3, 1).repeat(2, axis=3)
@@ -53,7 +66,7 @@ def exact(variant):
         parameters = prior + np.einsum("ijd,ik->jkd", COUNTS, np.eye(3)[grades])
         weight = np.exp(log_beta(parameters))
         if spec.shared_prevalence:
-            weight *= np.exp(log_beta(1.0 + np.bincount(grades, minlength=3)))
+            weight *= np.exp(log_beta(spec.prevalence + np.bincount(grades, minlength=3)))
         slack = 1 - np.where(grades[:, None] > [0, 1], 1, -1) * scores
         hinge = np.exp(-2 * spec.hinge_strength * slack.clip(0).sum(axis=1))
         if variant == "pilot":  # its boundaries share their weights; the others' are independent

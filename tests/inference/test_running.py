@@ -19,7 +19,7 @@ from crowdgrade.inference.diagnosis import Diagnosis
 from crowdgrade.inference.recorder import Recorder
 from tests.inference.tiny import tiny_spec
 
-PLAN = schedule.Schedule(draws=20, tune=5, chains=2, cores=1, sweeps=2, stored=10, adapt=10)
+PLAN = schedule.Schedule(draws=20, tune=5, chains=2, cores=1, sweeps=2, stored=10)
 GOES_ON = replace(PLAN, most_draws=60)
 
 

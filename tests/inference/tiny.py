@@ -9,7 +9,8 @@ from crowdgrade.data.ratings import from_codes
 from crowdgrade.models.crowd import boundaries
 from crowdgrade.models.crowd.spec import CrowdSpec
 
-VARIANTS = ("dawid-skene", "rank1", "full-rank", "weighted mean", "pilot")
+ANCHORED = ("anchored rank1", "anchored full-rank")
+VARIANTS = ("dawid-skene", "rank1", "full-rank", "weighted mean", "pilot", *ANCHORED)
 
 # Item, worker, grade. Two workers rate an item twice, once with the same grade.
 _LABELS = [
@@ -34,6 +35,10 @@ def tiny_spec(variant):
         "weighted mean": boundaries.weighted_mean(RATINGS, np.array([0.8, 1.7])),
         "pilot": boundaries.weighted_median(RATINGS),
     }
+    for name in ("rank1", "full-rank"):
+        factors[f"anchored {name}"] = boundaries.anchored(
+            factors[name], RATINGS, np.array([0.8, 1.7]), 0.15
+        )
     spec = CrowdSpec(
         RATINGS,
         gold=np.array([-1, -1, 1, -1]),
@@ -42,8 +47,10 @@ def tiny_spec(variant):
         boundaries=factors[variant],
         penalty=0.8,
         hinge_strength=0.6,
+        prevalence=1.0,
+        tuned=tuple(CONCENTRATIONS),
     )
-    return replace(spec, shared_prevalence=variant == "weighted mean")
+    return replace(spec, shared_prevalence=variant in ("weighted mean", "anchored rank1"))
 
 
 def concentrations(spec):

@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 import xarray as xr
 
+import crowdgrade as cg
 from crowdgrade.inference.diagnosis import diagnose_chains
+
+
+@pytest.fixture(scope="module")
+def fitted(crowd):
+    return cg.fit(crowd.ratings, draws=500, progressbar=False)
 
 
 @pytest.fixture

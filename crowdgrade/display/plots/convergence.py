@@ -35,7 +35,11 @@ def plot_convergence(
         axes.set_xlabel("Draw")
     if tuned:
         for axes, (name, words) in zip(grid[2], _TUNED.items(), strict=True):
-            _paths(axes, tuning[name], *words)
+            if name in tuning:
+                _paths(axes, tuning[name], *words)
+            else:
+                axes.set_visible(False)
+        grid[2, 1].set_xlabel("Tuning sweep. The data cannot inform β: it only drifts.")
     return figure
 
 

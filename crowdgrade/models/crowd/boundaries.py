@@ -9,7 +9,7 @@ sampler, prediction and the plots all work from the factors, so a new variant is
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ import numpy as np
 
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.tallies import label_cells, per_item
 
 VOTE_DIMS = ("worker", "answer", "boundary")
 FACTOR_NAMES = ("worker_weight", "label_score", "vote_weight")
@@ -38,17 +39,32 @@ class Factor:
     prior : {"normal", "sphere", "fixed"}
         ``normal`` is the penalty exp(−λ1 ‖·‖²). ``sphere`` is uniform over label scores of unit
         length, which removes the free scale of a product.
+    pull : array, optional
+        Centres the prior on ``value``. Weights then have the penalty exp(−(λ1 + pull)(· − value)²),
+        and label scores the von Mises–Fisher density exp(−pull ‖· − value‖²).
     """
 
     name: str
     dims: tuple[str, ...]
     value: Floats
     prior: Literal["normal", "sphere", "fixed"] = "normal"
+    pull: Floats | None = None
 
     @property
     def variable(self) -> str:
         """The model's free variable. A point on the sphere is a normal vector, scaled."""
         return f"{self.name}_raw" if self.prior == "sphere" else self.name
+
+    def normal(self, penalty: float) -> tuple[Floats, Floats]:
+        """Return each weight's prior mean, and the penalty on its squared distance from that."""
+        zeros = np.zeros(self.value.shape)
+        if self.pull is None:
+            return zeros, zeros + penalty
+        return self.value, zeros + penalty + self.pull
+
+    def lean(self, scores: Any) -> Any:
+        """Return the log prior of unit label scores, up to a constant, by boundary."""
+        return 2 * (0.0 if self.pull is None else self.pull) * (scores * self.value).sum(axis=0)
 
     def at(self, point: Mapping[str, Any]) -> Floats:
         """Return the factor's value at a point of the model."""
@@ -113,6 +129,31 @@ def weighted_mean(ratings: Ratings, precision: Floats) -> Boundaries:
         Factor("worker_weight", ("worker",), precision / 4, "fixed"),
         Factor("label_score", ("answer", "boundary"), distance, "fixed"),
     )
+
+
+def anchored(
+    boundaries: Boundaries, ratings: Ratings, precision: Floats, anchor: float
+) -> Boundaries:
+    """Centre the prior of free boundaries on the median label, weighted by ``precision``.
+
+    The hinge rewards any boundary that separates the items, and its reward grows with the data. So
+    the prior grows too. A label whose vote moves by δ costs ``anchor`` · L · δ², where L counts its
+    item's labels. If all L move together, that is ``anchor`` times the squared change in the
+    item's score. Each factor pays this with the others at their centres, and label scores pay as
+    if every label had moved.
+    """
+    n_workers, n_grades = len(ratings.workers), len(ratings.scale)
+    crowding = per_item(ratings)[ratings.item_codes]
+    cost = anchor * np.bincount(label_cells(ratings), crowding, n_workers * n_grades)
+    cost = cost.reshape(n_workers, n_grades)
+    weights = _START_WEIGHT * precision / precision[ratings.worker_codes].mean()
+    scores, each = _unit_sides(ratings), np.ones(n_grades - 1)
+    priors = {
+        "worker_weight": (np.outer(weights, each), cost @ scores**2),
+        "label_score": (scores, cost.sum(axis=1) @ weights**2 * each),
+        "vote_weight": (np.multiply.outer(weights, scores), np.multiply.outer(cost, each)),
+    }
+    return tuple(replace(f, value=priors[f.name][0], pull=priors[f.name][1]) for f in boundaries)
 
 
 def _unit_sides(ratings: Ratings) -> Floats:

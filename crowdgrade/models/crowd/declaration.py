@@ -46,7 +46,9 @@ def declare(spec: CrowdSpec) -> pm.Model:
             default_transform=None,
         )
         if spec.shared_prevalence:
-            chances = pm.Dirichlet("prevalence", flat, dims="grade", default_transform=None)
+            chances = pm.Dirichlet(
+                "prevalence", spec.prevalence * flat, dims="grade", default_transform=None
+            )
         else:
             beta = pm.Data("item_concentration", concentrations["item_concentration"], dims="item")
             chances = pm.Dirichlet(
@@ -84,11 +86,15 @@ def declare(spec: CrowdSpec) -> pm.Model:
 def _declare_factor(factor: Factor, penalty: float) -> Any:
     if factor.prior == "fixed":
         return pt.as_tensor(factor.value)
-    sigma = 1.0 if factor.prior == "sphere" else (2 * penalty) ** -0.5
-    value = pm.Normal(factor.variable, 0, sigma, dims=factor.dims, initval=factor.value)
-    if factor.prior == "sphere":
-        return pm.Deterministic(factor.name, value / pt.sqrt((value**2).sum(0)), dims=factor.dims)
-    return value
+    shared = {"dims": factor.dims, "initval": factor.value}
+    if factor.prior == "normal":
+        centre, penalties = factor.normal(penalty)
+        return pm.Normal(factor.name, centre, (2 * penalties) ** -0.5, **shared)
+    raw = pm.Normal(factor.variable, 0, 1, **shared)
+    scores = pm.Deterministic(factor.name, raw / pt.sqrt((raw**2).sum(0)), dims=factor.dims)
+    if factor.pull is not None:
+        pm.Potential("anchor", factor.lean(scores))
+    return scores
 
 
 def spec_of(model: pm.Model) -> CrowdSpec:

@@ -1,4 +1,4 @@
-"""An ordinal prior for confusion matrices, shared among workers and learned from their labels."""
+"""Ordinal priors for confusion matrices, shared among workers: given, or learned from labels."""
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -10,6 +10,18 @@ from crowdgrade.data.tallies import expected_counts, median_grades, per_item
 
 _FLOOR = 0.1  # leaves every answer possible, so that a spammer or an adversary can show as one
 _STRENGTH_RANGE = (1.0, 50.0)
+
+
+def decaying_band(n_grades: int, decay: float, strength: float | None = None) -> Floats:
+    """Return (grade, label) Dirichlet parameters that fall by ``decay`` with each grade's distance.
+
+    Each row adds up to ``strength`` or, without one, starts from one at the true grade. Then any
+    entry under 0.1 is raised to that, unless the whole row is weaker.
+    """
+    band = decay ** np.abs(np.subtract.outer(np.arange(n_grades), np.arange(n_grades)))
+    if strength is not None:
+        band = strength * band / band.sum(axis=1, keepdims=True)
+    return np.maximum(band, np.minimum(_FLOOR, band.mean(axis=1, keepdims=True)))
 
 
 def banded_prior(ratings: Ratings) -> Floats:

@@ -11,6 +11,7 @@ from crowdgrade.data.tallies import median_grades
 from crowdgrade.models.crowd.boundaries import Boundaries
 
 Point = dict[str, Any]
+_QUANTILES = (0.15, 0.85)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,12 @@ class CrowdSpec:
         One learned distribution of grades for all items, in place of the paper's ω^i for each.
     penalty, hinge_strength : float
         λ1 and λ2.
+    prevalence : float
+        The concentration of the shared prevalence's Dirichlet prior.
+    tuned, tuning_sweeps : tuple of str, int
+        The concentrations to adapt before the chains start, and for how long.
+    apart : bool
+        Whether the priors can bring back a chain that starts far from the median labels.
     """
 
     ratings: Ratings
@@ -40,6 +47,10 @@ class CrowdSpec:
     shared_prevalence: bool = False
     penalty: float = 1.0
     hinge_strength: float = 1.0
+    prevalence: float = 1.0
+    tuned: tuple[str, ...] = ()
+    tuning_sweeps: int = 0
+    apart: bool = False
 
     @property
     def vote_shape(self) -> tuple[int, int, int]:
@@ -57,19 +68,32 @@ class CrowdSpec:
             values["item_concentration"] = np.ones(len(self.ratings.items))
         return values
 
-    def start(self, rng: np.random.Generator | None = None) -> Point:
+    def start(self, rng: np.random.Generator | None = None, place: float | None = None) -> Point:
         """Return grades and boundaries that agree with each item's median label.
 
         The start matters, because the hinge has a degenerate mode with nearly all items in one
         grade. With ``rng``, a tenth of the items start at one of their labels instead, and the
-        boundaries are jittered.
+        boundaries are jittered. If chains may start ``apart``, all items start among their low or
+        their high labels, as ``place`` runs from 0 to 1.
         """
         ratings = self.ratings
         grades, upper = median_grades(ratings)
         point = {factor.variable: factor.value for factor in self.free_factors}
         if rng is not None:
-            grades = np.where(rng.random(len(grades)) < 0.5, grades, upper)
-            chosen = rng.permutation(len(ratings))[: len(grades) // 10]
-            grades[ratings.item_codes[chosen]] = ratings.grade_codes[chosen]
+            if self.apart:
+                grades = _far_grades(ratings, rng, rng.random() if place is None else place)
+            else:
+                grades = np.where(rng.random(len(grades)) < 0.5, grades, upper)
+                chosen = rng.permutation(len(ratings))[: len(grades) // 10]
+                grades[ratings.item_codes[chosen]] = ratings.grade_codes[chosen]
             point = {name: x * rng.uniform(0.8, 1.2, x.shape) for name, x in point.items()}
         return {"true_grade": np.where(self.gold >= 0, self.gold, grades), **point}
+
+
+def _far_grades(ratings: Ratings, rng: np.random.Generator, place: float) -> Ints:
+    """Return one quantile of each item's labels, with a random say for each worker."""
+    n_items, n_grades = len(ratings.items), len(ratings.scale)
+    say = rng.standard_exponential(len(ratings.workers))[ratings.worker_codes]
+    cells = ratings.item_codes.astype(np.int64) * n_grades + ratings.grade_codes
+    running = np.bincount(cells, say, n_items * n_grades).reshape(-1, n_grades).cumsum(axis=1)
+    return (running[:, :-1] < np.interp(place, (0, 1), _QUANTILES) * running[:, -1:]).sum(axis=1)

@@ -1,0 +1,155 @@
+"""The priors that a user can see and set."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
+from numbers import Real
+from typing import Any
+
+from crowdgrade.errors import InputError
+from crowdgrade.models.truth.priors import TruthPriors
+
+BASES: dict[str, dict[str, Any]] = {
+    "paper": {"confusion": "tuned", "decay": 1.0, "prevalence": "item", "anchor": 0.0},
+    "ordinal": {"confusion": 8.0, "decay": 0.4, "prevalence": 1.0, "anchor": 1.0},
+}
+_LARGEST = 1e6
+# The least and the most that each number may be, and the words that may stand for it.
+_RANGES: dict[str, tuple[float, float, tuple[str, ...]]] = {
+    "confusion": (0.01, _LARGEST, ("tuned", "learned")),
+    "decay": (0.0, 1.0, ()),
+    "prevalence": (0.01, _LARGEST, ("item",)),
+    "anchor": (0.0, _LARGEST, ()),
+    "penalty": (math.ulp(0.0), math.inf, ()),
+    "hinge_strength": (0.0, math.inf, ()),
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Priors:
+    """What is believed before the labels are seen. Whatever is left out is the model's own.
+
+    Parameters
+    ----------
+    base : {"paper", "ordinal"}, optional
+        The priors to start from. The paper's are flat. The ordinal ones expect labels near the
+        true grade and boundaries near a weighted median, which lets the chains agree.
+    confusion : float, "tuned" or "learned", optional
+        How many labels the Dirichlet prior of each confusion row is worth. ``"tuned"`` adapts the
+        paper's α for each worker. ``"learned"`` fits one strength and band to all the labels.
+    decay : float, optional
+        A label one grade further from the truth is this many times as likely. 1 is flat.
+    prevalence : float or "item", optional
+        The items' worth, for each grade, of the Dirichlet prior on the shares of the grades.
+        ``"item"`` is the paper's ω for each item, under which all grades are equally likely.
+    anchor : float, optional
+        How firmly each label holds free boundaries to the weighted median. 0 is the paper's prior.
+    penalty, hinge_strength : float, optional
+        The paper's λ1 and λ2.
+    true_grade : mapping, optional
+        Changes to the priors on how far the truth lies from what the raters agree on.
+        ``Fit.priors`` shows their names and values.
+
+    Examples
+    --------
+    >>> import crowdgrade as cg
+    >>> cg.Priors("ordinal", anchor=0.3)
+    Priors(
+        'ordinal',
+        confusion=8.0,   # each confusion row's prior is worth 8 labels
+        decay=0.4,       # a label one grade further off is 0.4 times as likely
+        prevalence=1.0,  # the grades' shares are Dirichlet(1)
+        anchor=0.3,      # free boundaries are held near the weighted median
+    )
+    """
+
+    base: str | None = None
+    _: KW_ONLY
+    confusion: float | str | None = None
+    decay: float | None = None
+    prevalence: float | str | None = None
+    anchor: float | None = None
+    penalty: float | None = None
+    hinge_strength: float | None = None
+    true_grade: Mapping[str, Any] = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        if self.base is not None and (not isinstance(self.base, str) or self.base not in BASES):
+            raise InputError(f"priors must be 'paper', 'ordinal' or a Priors, not {self.base!r}.")
+        defaults = BASES.get(self.base or "", {})
+        for name in _RANGES:
+            value = defaults.get(name) if (given := getattr(self, name)) is None else given
+            object.__setattr__(self, name, _checked(name, value))
+        object.__setattr__(self, "true_grade", _checked_truth(self.true_grade))
+
+    def __repr__(self) -> str:
+        rows = {f"{name}={getattr(self, name)!r},": text for name, text in meanings(self).items()}
+        width = max(map(len, rows), default=0)
+        lines = [f"{self.base!r},"] if self.base else []
+        lines += [f"{row:{width}}  # {text}" for row, text in rows.items()]
+        if self.true_grade:
+            entries = (f"    {name!r}: {value!r}," for name, value in self.true_grade.items())
+            lines += ["true_grade={  # how far the truth may lie from the crowd", *entries, "},"]
+        body = "".join(f"\n    {line}" for line in lines)
+        return f"Priors({body}\n)" if lines else "Priors()"
+
+
+def meanings(priors: Priors) -> dict[str, str]:
+    """Say in words what each of the crowd model's priors is, if it is set."""
+    special: dict[tuple[str, Any], str] = {
+        ("confusion", "tuned"): "each worker's concentration α is tuned to the labels",
+        ("confusion", "learned"): "the confusion rows share a band, fitted to the labels",
+        ("decay", 1): "all labels are equally likely, whatever the grade",
+        ("prevalence", "item"): "each item has its own ω, so all grades are equally likely",
+        ("anchor", 0): "free boundaries are centred on zero",
+    }
+    usual = {
+        "confusion": "each confusion row's prior is worth {:g} labels",
+        "decay": "a label one grade further off is {:g} times as likely",
+        "prevalence": "the grades' shares are Dirichlet({:g})",
+        "anchor": "free boundaries are held near the weighted median",
+        "penalty": "λ1, on the squared weights",
+        "hinge_strength": "λ2, on the hinge loss",
+    }
+    given = {name: value for name in usual if (value := getattr(priors, name)) is not None}
+    return {n: special.get((n, value)) or usual[n].format(value) for n, value in given.items()}
+
+
+def read_priors(settings: Mapping[str, Any]) -> Priors:
+    """Join a fit's ``priors``, ``penalty`` and ``hinge_strength``, or refuse them."""
+    given = settings["priors"]
+    priors = given if isinstance(given, Priors) else Priors(given)
+    for name in ("penalty", "hinge_strength"):
+        if (own := getattr(priors, name)) is None:
+            priors = replace(priors, **{name: settings[name]})
+        elif settings[name] not in (1, own):
+            raise InputError(f"{name} is {settings[name]}, but {own} in the priors. Give it once.")
+    return priors
+
+
+def completed(priors: Priors, base: str) -> Priors:
+    """Fill in what is left out: from ``base`` if none is named, and from the truth's defaults."""
+    truth = asdict(TruthPriors(**priors.true_grade))
+    return replace(priors, base=priors.base or base, true_grade=truth)
+
+
+def _checked(name: str, value: Any) -> float | str | None:
+    least, most, words = _RANGES[name]
+    if value is None or (isinstance(value, str) and value in words):
+        return value
+    number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+    if number and least <= float(value) <= most:
+        return float(value)
+    kind = "a positive number" if most == math.inf else f"a number from {least:g} to {most:,.0f}"
+    allowed = " or ".join([kind, *map(repr, words)])
+    raise InputError(f"The prior {name} must be {allowed}, not {value!r}.")
+
+
+def _checked_truth(changes: Any) -> dict[str, Any]:
+    names = [entry.name for entry in fields(TruthPriors)]
+    if not isinstance(changes, Mapping) or not set(changes) <= set(names):
+        raise InputError(
+            f"true_grade must be a mapping with some of {', '.join(names)}, not {changes!r}."
+        )
+    TruthPriors(**changes)
+    return {name: None if value is None else float(value) for name, value in changes.items()}
