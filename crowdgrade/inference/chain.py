@@ -74,7 +74,7 @@ class Sampler:
         """Go on from the end of a chain's last stretch, or begin the chain whose place among the
         others, from 0 to 1, is ``start``."""
         rng, setting_up = np.random.default_rng(seed), ExitStack()
-        start = start if isinstance(start, dict) else self.blocks.start(rng)
+        start = start if isinstance(start, dict) else self.blocks.start(rng, start)
         chain, regraded, end = self.recorder.new_chain(), [], {}
 
         def record(trace: Any, draw: Any) -> None:

@@ -47,7 +47,7 @@ def tiny_spec(variant):
         boundaries=factors[variant],
         penalty=0.8,
         hinge_strength=0.6,
-        prevalence=1.0,
+        prevalence=0.4,
         tuned=tuple(CONCENTRATIONS),
     )
     return replace(spec, shared_prevalence=variant in ("weighted mean", "anchored rank1"))
