@@ -1,6 +1,22 @@
-"""Run the command as ``python -m crowdgrade``."""
+"""The process of the ``crowdgrade`` command, which also runs as ``python -m crowdgrade``."""
+
+import atexit
+import gc
+import sys
 
 from crowdgrade.cli import main
 
-if __name__ == "__main__":
+
+def run() -> None:
+    """Run the command, without work that is wasted on a process of a few seconds."""
+    # The libraries make half a million objects that live to the end. By default the collector
+    # would walk through them many times while they are imported, and again on leaving.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    # xarray imports Dask wherever it is installed, only to ask whether an array is one of its.
+    sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
     main(prog_name="crowdgrade")
+
+
+if __name__ == "__main__":
+    run()
