@@ -45,6 +45,7 @@ _NAMES = {
         "score",
     ),
 }
+_HEADINGS = {name for names in _NAMES.values() for name in names}
 
 
 class Rows(NamedTuple):
@@ -103,8 +104,9 @@ def _read_text(fields: tuple[str, ...], path: Path, data: bytes) -> Table:
     """TREC's fields are parted by blanks. Other text is JSON or a spreadsheet's."""
     name, top = str(path), first_lines(data, 20)
     if is_json(data):
-        return read_records(name, data, triples=_wanted(fields))
-    if any(len(_find_columns(re.split("[,;\t|]", line), fields)) > 1 for line in top):
+        return read_records(name, data, _wanted(fields), _HEADINGS)
+    cells = (re.split("[,;\t|]", line) for line in top)
+    if any(row[1:] and len(_find_columns(row, fields)) > 1 for row in cells):
         return read_delimited(name, data)
     if top and (len(top[0].split()) == 1 or top[0].startswith('"')):
         rows = [[cell.strip('"') for cell in re.split("[,;\t|]", line)] for line in top]
@@ -176,7 +178,8 @@ def _numbers(table: Table, position: int, field: str) -> Floats:
     except (pa.ArrowException, OverflowError):
         text = pc.replace_substring(pc.replace_substring(_as_text(cells), "−", "-"), ",", ".")
         value = pd.to_numeric(text.to_pandas(), errors="coerce").to_numpy(float, na_value=np.nan)
-    unread = np.flatnonzero(np.isnan(value))
+    if not len(unread := np.flatnonzero(np.isnan(value))):
+        return value
     for row, cell in zip(unread.tolist(), _as_text(cells.iloc[unread]).to_pylist(), strict=True):
         if field == "score" or not is_no_answer(grade_key(cell), numeric=True):
             raise InputError(

@@ -57,3 +57,36 @@ def test_bad_input_exits_2_and_writes_nothing(labels, tmp_path):
 def test_check_never_overwrites_its_input(labels, tmp_path):
     assert CliRunner().invoke(main, ["check", labels, "--out", labels]).exit_code == 2
     assert (tmp_path / "labels.csv").read_text() == TEXT
+
+
+def test_escape_codes_stay_text(tmp_path):
+    (path := tmp_path / "\x1b[2J.csv").write_text("item,worker,label\na,ann,\x1b[31mx\x07\n")
+    for scale, shown in (("low,\x1b[31mx\x07", r"low < \x1b[31mx\x07"), ("1,2", r"\x1b[2J.csv")):
+        output = CliRunner().invoke(main, ["check", str(path), "--scale", scale], color=True).output
+        assert shown in output
+        assert "\x1b" not in output
+
+
+def test_output_in_an_encoding_that_lacks_a_character(labels):
+    arguments = ["check", labels, "--scale", "1,2,優"]
+    result = CliRunner(charset="cp1252").invoke(main, arguments, catch_exceptions=False)
+    assert r"1 < 2 < \u512a" in result.stdout
+
+
+def test_windows_leaves_patterns_to_us(monkeypatch):
+    monkeypatch.setattr(click.Group, "main", lambda self, **settings: settings)
+    assert main() == {"windows_expand_args": False}
+
+
+def test_a_full_disk_gives_one_message_and_keeps_the_old_file(labels, tmp_path):
+    resource = pytest.importorskip("resource")
+    (out := tmp_path / "tidy.csv").write_text("old")
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10, usual[1]))
+    try:
+        result = CliRunner().invoke(main, ["check", labels, "--out", str(out)])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert (result.exit_code, result.stderr.count("\n")) == (2, 1)
+    assert "File too large" in result.stderr
+    assert out.read_text() == "old"

@@ -1,8 +1,13 @@
+import codecs
+import errno
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
 from crowdgrade.errors import InputError
-from crowdgrade.io.output import staged_file, staged_folder, write_csv
+from crowdgrade.io.output import refuse_fit_folder, staged_file, staged_folder, write_csv
+from crowdgrade.io.reading import read_ratings
 
 
 def test_files_appear_only_at_the_end(tmp_path):
@@ -63,3 +68,50 @@ def test_whole_floats_keep_every_digit(tmp_path):
     table = pd.DataFrame({"item": [12345678901.0, 12345678902.0], "p": [1 / 3, None]})
     write_csv(table, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "item,p\n12345678901,0.333333333\n12345678902,\n"
+
+
+def test_a_locked_file_keeps_the_old_results_whole_and_the_new_ones(tmp_path, monkeypatch):
+    def replace(path, target, replace=Path.replace):
+        if target == tmp_path / "items.csv":
+            raise PermissionError(errno.EACCES, "Permission denied")
+        return replace(path, target)
+
+    def write_all():
+        with staged_folder(tmp_path) as scratch:
+            for name in names:
+                (scratch / name).write_text("new")
+
+    names = ["extra.csv", "fit.nc", "items.csv", "workers.csv"]
+    for name in names[1:]:
+        (tmp_path / name).write_text("old")
+    monkeypatch.setattr(Path, "replace", replace)
+    with pytest.raises(InputError, match=r"items\.csv.*the new ones are in") as caught:
+        write_all()
+    (kept,) = (path for path in tmp_path.iterdir() if path.is_dir())
+    assert str(kept) in str(caught.value)
+    assert [path.read_text() for path in tmp_path.glob("*.*")] == ["old"] * 3
+    assert [(kept / name).read_text() for name in names] == ["new"] * 4
+
+
+def test_folders_are_moved_in_with_the_usual_rights(tmp_path):
+    (tmp_path / "usual").mkdir()
+    with staged_folder(tmp_path) as scratch:
+        assert scratch.parent.stat().st_mode == (tmp_path / "usual").stat().st_mode
+        (scratch / "tone").mkdir()
+        (scratch / "tone" / "items.csv").write_text("new")
+    assert (tmp_path / "tone" / "items.csv").read_text() == "new"
+
+
+def test_a_fits_own_folder_is_refused(tmp_path):
+    refuse_fit_folder(tmp_path)
+    (tmp_path / "fit.nc").touch()
+    with pytest.raises(InputError, match="holds a fit"):
+        refuse_fit_folder(tmp_path)
+
+
+def test_accents_are_marked_for_excel_and_read_back(tmp_path):
+    table = pd.DataFrame({"item": ["Zoë", 'a\r\n"b"'], "worker": "x\ry", "label": [1, 2]})
+    write_csv(table, path := tmp_path / "out.csv")
+    assert path.read_bytes().startswith(codecs.BOM_UTF8)
+    assert pd.read_csv(path).equals(table)
+    assert read_ratings(path).to_frame().to_numpy().tolist() == table.to_numpy().tolist()

@@ -1,4 +1,7 @@
+import bz2
 import gzip
+import io
+import lzma
 
 import ir_measures
 import pandas as pd
@@ -64,6 +67,47 @@ def test_runs_read_alike_and_in_trec_evals_order(write, content):
     assert all("Windows-1252" in note for note in runs.notes)
 
 
+LIST = pd.DataFrame([("1", "b", 1, 7.5), ("1", "c", 2, 3), ("1", "a", 3, -1), ("2", "a", 1, 9)])
+LIST.columns = ["qid", "docno", "rank", "score"]
+
+
+def bare(*names, table=LIST, sep="\t"):
+    return table[["qid", *names]].to_csv(sep=sep, header=False, index=False)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        bare("docno", "rank"),
+        bare("docno", "rank", table=LIST[::-1].iloc[[1, 3, 2, 0]]),
+        bare("docno", "rank", table=LIST.assign(rank=LIST["rank"] - 1), sep=","),
+        bare("docno", "score", sep=" "),
+        bare("docno", "score", table=LIST.assign(score=[3, 2, 1, 1])),
+        bare("docno", "rank", "score"),
+        bare("docno", "score", "rank"),
+        bare("q", "docno", "score", table=LIST.assign(q="Q0")),
+        "#made by hand\n#\n" + bare("docno", "rank"),
+        LIST.drop(columns="score").to_csv(index=False),
+        LIST.to_json(orient="records", lines=True),
+        LIST.to_json(),
+        '{"1": {"a": -1, "b": 7.5, "c": 3}, "2": {"a": 9}, "3": {}}',
+        LIST.to_parquet(),
+        bz2.compress(bare("docno", "rank").encode(), 1),
+        lzma.compress(bare("docno", "rank").encode()),
+    ],
+    ids=lambda content: ascii(content[:12]),
+)
+def test_shorter_and_other_formats_of_runs(write, content):
+    runs = pseudo.read_runs(write(content, "run.xz"))
+    assert list(runs.systems) == ["run"]
+    assert in_order(runs) == LIST[["qid", "docno"]].to_numpy().tolist()
+
+
+def test_a_pattern_that_no_shell_expanded(write, tmp_path):
+    write(RUN, "a.run"), write(RUN, "b.run"), write(QRELS, "qrels")
+    assert list(pseudo.read_runs(tmp_path / "*.run").systems) == ["a.run", "b.run"]
+
+
 def test_python_objects_read_like_files(write):
     tuples = list(ir_measures.read_trec_run(RUN))
     frame = pd.DataFrame(tuples)
@@ -80,6 +124,9 @@ def test_python_objects_read_like_files(write):
         "topic iteration docno rel\n" + QRELS,
         SHEET,
         SHEET + SHEET,
+        "01\t007\t2\n01\td#é\t-2\n1\tNA\t1\n",
+        '{"01": {"007": 2, "d#é": -2}, "1": {"NA": 1, "x": null}}',
+        pd.read_csv(io.StringIO(SHEET), dtype=str, keep_default_na=False).to_parquet(),
         SHEET + "01,7,NA\n",
         SHEET.replace(",", "\t"),
         SHEET.replace(",", ";").replace(";2", ";2,0"),

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, TypeGuard
 
@@ -12,7 +12,7 @@ import pandas as pd
 from crowdgrade.data import limits
 from crowdgrade.data.wording import count, quote
 from crowdgrade.errors import InputError
-from crowdgrade.io.columns import KEY, role_of
+from crowdgrade.io.columns import KEY, plain, role_of
 from crowdgrade.io.table import Table
 
 Record = dict[str, Any]
@@ -26,20 +26,23 @@ def is_json(data: bytes) -> bool:
     return bool(_START.match(data))
 
 
-def read_records(name: str, data: bytes, triples: Sequence[str] = ()) -> Table:
+def read_records(
+    name: str, data: bytes, triples: Sequence[str] = (), headings: Container[str] = ()
+) -> Table:
     """Read JSON as a table. Numbers stay as they were typed.
 
-    If ``triples`` names three columns, ``{a: {b: c}}`` gives a row of a, b and c.
+    If ``triples`` names three columns, ``{a: {b: c}}`` gives a row of a, b and c, unless ``a`` is
+    among the ``headings`` that columns may have.
     """
     try:
         values = list(_documents(name, data.decode()))
         whole = values[0][1] if len(values) == 1 else None
-        if triples and _is_mapping_of(whole, dict) and not set(triples) & whole.keys():
+        if triples and _is_mapping_of(whole, dict) and not any(plain(k) in headings for k in whole):
             rows = [(key, *pair) for key, pairs in whole.items() for pair in pairs.items()]
             limits.check_size(name, rows=len(rows))
             cells = pd.DataFrame(rows, range(1, len(rows) + 1), list(triples), dtype=object)
             return Table(name, cells, unit="entry")
-        unit, records = _records(name, values, triples)
+        unit, records = _records(name, values, headings)
         if any(map(_is_task, (record for _, record in records[:1000]))):
             return _label_studio(name, unit, records)
         table = _table(name, unit, records)
@@ -71,9 +74,9 @@ def _is_header(row: list[Any]) -> bool:
     return any(isinstance(cell, str) and role_of(cell) for cell in row)
 
 
-def _listed(whole: Record, expected: Sequence[str]) -> list[Any] | None:
+def _listed(whole: Record, headings: Container[str]) -> list[Any] | None:
     """Return the records in one JSON object, or None if it is a record itself."""
-    roles = {key: role_of(key) or (key if key in expected else None) for key in whole}
+    roles = {key: role_of(key) or (key if plain(key) in headings else None) for key in whole}
     if any(role and not isinstance(whole[key], list | dict) for key, role in roles.items()):
         is_record = (
             any(key != "id" and role for key, role in roles.items()) or "annotations" in whole
@@ -100,13 +103,13 @@ def _listed(whole: Record, expected: Sequence[str]) -> list[Any] | None:
 
 
 def _records(
-    name: str, values: list[tuple[int, Any]], expected: Sequence[str]
+    name: str, values: list[tuple[int, Any]], headings: Container[str]
 ) -> tuple[str, list[tuple[int, Record]]]:
     """Return the records, each with its line or, in a single document, its place in the list."""
     unit = "line"
     if len(values) == 1:
         whole = values[0][1]
-        whole = _listed(whole, expected) if isinstance(whole, dict) else whole
+        whole = _listed(whole, headings) if isinstance(whole, dict) else whole
         if isinstance(whole, list):
             if whole and all(isinstance(row, list) for row in whole):
                 names = whole.pop(0) if _is_header(whole[0]) else range(1, max(map(len, whole)) + 1)

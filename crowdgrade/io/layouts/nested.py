@@ -269,6 +269,7 @@ def _by_position(table: Table, label: Hashable, request: Request) -> tuple[Table
             )
         names = [str(grade) for grade in request.scale]
     lists = [[*cell] if isinstance(cell, Several) else [cell] for cell in cells]
+    lists = [entries + [""] * (width - len(entries)) for entries in lists]
     block = pd.DataFrame(lists, cells.index, names, dtype=object)
     others = [part for name, part in table.cells.items() if name != label and name not in names]
     table = table.with_columns([*others, *(part for _, part in block.items())])
