@@ -70,7 +70,7 @@ def declared_scale(scale: Iterable[object]) -> pd.Index:
         if len(grades) > limits.MAX_GRADES:
             raise InputError(
                 f"{option('scale')} is past the limit of {limits.MAX_GRADES} grades. "
-                "Bin the scores into a few ordered grades."
+                f"Leave it out, and cut the scores into a few grades with {option('bins')}."
             )
     if len(grades) < 2:
         raise InputError(f"{option('scale')} needs two or more grades, such as poor,fair,good.")

@@ -58,6 +58,11 @@ def bin_labels(
         shown = np.linspace(scores[0], scores[-1], bins + 1).round(6).tolist()
         edges = (-np.inf, *shown[1:-1], np.inf)
         advice = f" That spans the scores found; to choose, give {option('bins')} the edges."
+        if (odd := _stray(scores)) is not None:
+            advice += (
+                f" '{odd:g}' stands apart: if it is a code for no answer, give the edges and "
+                f"{option('skip_off_scale', True)}."
+            )
     else:
         shown, edges, advice = list(bins), bins, ""
     scale = pd.Index(np.arange(1, len(edges))) if scale is None else scale
@@ -72,6 +77,16 @@ def bin_labels(
     )
     label = cut(labels.label, edges, scale)
     return replace(labels, label=label, notes=(*labels.notes, note)), scale, edges
+
+
+def _stray(scores: Floats) -> float | None:
+    """Return the end of the distinct scores that is far from the rest, or the only one below 0."""
+    gaps, half = np.diff(scores), np.ptp(scores) / 2
+    if len(scores) < 5:
+        return None
+    if gaps[0] > half or scores[0] < 0 <= scores[1]:
+        return float(scores[0])
+    return float(scores[-1]) if gaps[-1] > half else None
 
 
 def cut(cells: pd.Series, edges: Edges, scale: pd.Index) -> pd.Series:

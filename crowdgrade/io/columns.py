@@ -4,6 +4,7 @@ import re
 from collections.abc import Hashable, Iterable, Sequence
 from fnmatch import fnmatchcase
 
+import numpy as np
 import pandas as pd
 
 from crowdgrade.data.ids import distinct, id_text, is_blank
@@ -100,6 +101,18 @@ def gold_notes(table: Table, ignored: Iterable[Hashable]) -> list[str]:
     return [f"The gold in {some(found)} {remedy}."] if found else []
 
 
+def pooling_notes(items: pd.Series) -> list[str]:
+    """Point out an item on several rows, where each row should hold all the labels of one."""
+    codes, values = distinct(items)
+    if len(values) == len(codes) or (codes < 0).any():
+        return []
+    example = quote(values[np.bincount(codes).argmax()])
+    return [
+        f"Pooled the rows that share an item, such as {example}. If they are different items, "
+        f"name another column too with {option('item')}."
+    ]
+
+
 def repeats(cells: pd.Series) -> bool:
     """Tell whether any value, other than a blank, occurs twice."""
     codes, values = distinct(cells[~is_blank(cells)])
@@ -141,7 +154,8 @@ def candidates(
         if not strict or (role == "worker" and [*wanted] == [ANONYMOUS]):
             wanted = [name for name in wanted if matching(table.columns, name)]
         found[role] = named(table, wanted, role)
-    free = [name for name in table.columns if not any(name in names for names in found.values())]
+    taken = set().union(*found.values())
+    free = [name for name in table.columns if name not in taken]
     for role in found:
         if not getattr(request, role):
             found[role] = likely(free, role)

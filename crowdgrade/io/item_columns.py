@@ -141,6 +141,7 @@ def _split_ids(table: Table, ratings: Ratings) -> tuple[Table, pd.Index]:
             return table, table.cells.index
     name = columns.only(table, found or table.columns[:1], "item")
     others = [n for n in table.columns if n != name and n != f"{columns.UNNAMED}0"]
+    others = [n for n in others if not columns.is_remark(n)] or others
     if not others:
         raise InputError(f"{table.name} has only item ids. Add a column of values.")
     ids = pd.Index(columns.column(table, name))

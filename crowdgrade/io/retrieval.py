@@ -70,9 +70,10 @@ def read_rows(source: Any, fields: tuple[str, ...], name: str) -> Rows:
     if not len(table.cells):
         table = Table(table.name, pd.DataFrame(columns=wanted), unit=table.unit)
     found = _find_columns(table.columns, fields)
-    stand_in = None if "score" in found or fields != RUN else table.columns[found.get("rank", -1)]
-    if "rank" in found or stand_in == _UNNAMED:
-        found.setdefault("score", found.get("rank", 2))
+    # A run with no scores has ranks, or a third field that may be either.
+    unscored = fields == RUN and "score" not in found
+    if unscored and ("rank" in found or _UNNAMED in table.columns):
+        found["score"] = found.get("rank", 2)
     if missing := [field for field in wanted if field not in found]:
         raise InputError(
             f"{table.name} has no {' or '.join(missing)} column among {some(table.columns)}. "
@@ -83,11 +84,10 @@ def read_rows(source: Any, fields: tuple[str, ...], name: str) -> Rows:
         if (row := pc.index(ids, "").as_py()) >= 0:
             raise InputError(f"{table.locate(row)}: the {field} is blank. Fill it in.")
     value = _numbers(table, found[wanted[2]], wanted[2])
-    if stand_in == _UNNAMED and not _are_ranks(topic, value):
-        if (value % 1 == 0).all():
-            table = table.noting("Took the third field for a score, highest first, not a rank.")
-    elif stand_in is not None:
+    if unscored and ("rank" in found or _are_ranks(topic, value)):
         value = value.max() + 1 - value
+    elif unscored and (value == value.round()).all():
+        table = table.noting("Took the third field for a score, highest first, and not a rank.")
     return Rows(topic, document, value, table.places())
 
 
@@ -108,7 +108,8 @@ def _read_text(fields: tuple[str, ...], path: Path, data: bytes) -> Table:
     cells = (re.split("[,;\t|]", line) for line in top)
     if any(row[1:] and len(_find_columns(row, fields)) > 1 for row in cells):
         return read_delimited(name, data)
-    if top and (len(top[0].split()) == 1 or top[0].startswith('"')):
+    spaced = {line.count("\t") for line in top} == {2} and any(line.split()[3:] for line in top)
+    if top and (len(top[0].split()) == 1 or top[0].startswith('"') or spaced):
         rows = [[cell.strip('"') for cell in re.split("[,;\t|]", line)] for line in top]
         return read_delimited(name, data, header=_fields_of(rows, fields))
     rows = [line.split() for line in top] or [[]]
@@ -143,7 +144,7 @@ def _are_ranks(topic: pa.Array, value: Floats) -> bool:
     """Ranks are whole numbers from 0 or 1 in each topic. Scores like that would fall, not rise."""
     by_topic = pd.Series(value).groupby(topic.dictionary_encode().indices.to_numpy())
     steps = by_topic.diff().dropna()
-    if (value % 1 != 0).any() or (steps <= 0).all():
+    if (value != value.round()).any() or (steps <= 0).all():
         return False
     return bool((steps > 0).all() or (by_topic.min().isin([0, 1]).all() and (steps != 0).all()))
 

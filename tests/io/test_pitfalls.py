@@ -195,3 +195,45 @@ def test_what_programs_leave_in_a_folder_is_passed_over(read, write):
         write(b"\0", f"judges/{name}")
     folder = write('{"a": 1, "b": 2}', "judges/ann.json").parent
     assert read(folder).labels == ["a ann 1", "b ann 2"]
+
+
+def test_half_a_surrogate_pair_in_a_key(read):
+    text = r'{"id": "a", "label": [1, 2], "\ud800": 1, "more": [{"\ud800": 1}]}'
+    assert len(read(text).labels) == 2
+
+
+def test_rows_with_no_header_are_counted_without_the_blank_lines(read):
+    assert read("\n2,2\n\n2,1\n", wide="workers").labels[2:] == ["2 1 2", "2 2 1"]
+
+
+def test_the_records_among_other_lists_are_found(read):
+    rows = [{"id": i, "scores": [1, 2]} for i in "ab"]
+    reading = read(json.dumps({"name": "x", "metrics": [{"name": "tone"}], "instances": rows}))
+    assert len(reading.labels) == 4
+    assert "records under 'instances'" in reading.text
+    splits = {
+        key: [{"item": key[1], "worker": "w", "label": len(key)}] for key in ("test", "train")
+    }
+    assert read(json.dumps(splits)).labels == ["e w 4", "r w 5"]
+
+
+def test_a_judges_criteria_are_not_raters(refusal, read, write):
+    folder = write('{"id": "a", "scores": {"tone": 1, "style": 2}}', "judges/ann.jsonl").parent
+    assert "--label" in refusal(folder)
+    assert read(folder, label="tone", scale="1..2").labels == ["a ann 1"]
+
+
+def test_rows_that_share_an_item_are_pointed_out(read):
+    text = 'id,system,scores\na,x,"1, 2"\na,y,"2, 2"\n'
+    assert "Pooled the rows that share an item, such as 'a'" in read(text).text
+    assert "Pooled" not in read(text, item=["id", "system"]).text
+
+
+def test_counts_by_position_and_among_other_numbers(read):
+    assert read("a,1,0,1\nb,0,0,1\n", counts=True).labels[:2] == ["a anonymous 1", "a anonymous 3"]
+    text = "item,year,votes_very_good,votes_good\na,2020,1,0\n"
+    assert read(text, counts=True, scale="good,very good").labels == ["a anonymous very good"]
+
+
+def test_a_code_among_sliders_is_pointed_out(read):
+    assert "'999' stands apart" in read(SLIDERS + "c,ann,999\n", bins=3).text

@@ -103,6 +103,10 @@ def test_shorter_and_other_formats_of_runs(write, content):
     assert in_order(runs) == LIST[["qid", "docno"]].to_numpy().tolist()
 
 
+def test_tabs_alone_part_three_fields(write):
+    assert in_order(pseudo.read_runs(write("1\tNew York\t1\n"))) == [["1", "New York"]]
+
+
 def test_a_pattern_that_no_shell_expanded(write, tmp_path):
     write(RUN, "a.run"), write(RUN, "b.run"), write(QRELS, "qrels")
     assert list(pseudo.read_runs(tmp_path / "*.run").systems) == ["a.run", "b.run"]
@@ -152,6 +156,7 @@ def test_qrels_read_alike(rank, write, content):
         (gzip.compress(RUN.encode())[:-9], "damaged"),
         (b"PK\x03\x04\x00", "damaged"),
         ("", "Give run files"),
+        ("[[null, {}]]", "has no query_id"),
     ],
     ids=lambda value: ascii(value[-12:]),
 )

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 import zipfile
 from pathlib import Path
@@ -15,6 +16,9 @@ from crowdgrade.errors import InputError
 
 ZIP = b"PK\x03\x04"
 _LITTER = (".", "~$", "_success", "__macosx", "desktop.ini", "thumbs.db")
+
+# It would log what as_utf8 reports anyway.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 def as_path(source: str | os.PathLike[str]) -> Path:

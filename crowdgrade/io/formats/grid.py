@@ -38,6 +38,11 @@ def cell_text(value: object) -> str:
     return id_text(value).strip()
 
 
+def encodable(text: str) -> str:
+    """Spell out half a surrogate pair, which JSON allows and UTF-8 does not."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
 def roles_named(row: Iterable[object]) -> int:
     """Count the roles (item, worker, label, gold) for which a row holds a usual column name."""
     return len({role_of(str(cell)) for cell in row} - {None})

@@ -13,6 +13,7 @@ from crowdgrade.data import limits
 from crowdgrade.data.wording import count, quote
 from crowdgrade.errors import InputError
 from crowdgrade.io.columns import KEY, plain, role_of
+from crowdgrade.io.formats.grid import encodable
 from crowdgrade.io.table import Table
 
 Record = dict[str, Any]
@@ -34,18 +35,26 @@ def read_records(
     If ``triples`` names three columns, ``{a: {b: c}}`` gives a row of a, b and c, unless ``a`` is
     among the ``headings`` that columns may have.
     """
+    notes = []
     try:
         values = list(_documents(name, data.decode()))
         whole = values[0][1] if len(values) == 1 else None
         if triples and _is_mapping_of(whole, dict) and not any(plain(k) in headings for k in whole):
-            rows = [(key, *pair) for key, pairs in whole.items() for pair in pairs.items()]
+            rows = [
+                (encodable(a), encodable(b), encodable(str(c)) if c is not None else "")
+                for a, pairs in whole.items()
+                for b, c in pairs.items()
+            ]
             limits.check_size(name, rows=len(rows))
             cells = pd.DataFrame(rows, range(1, len(rows) + 1), list(triples), dtype=object)
             return Table(name, cells, unit="entry")
+        if whole and (key := _envelope(whole)) is not None:
+            values = [(1, whole[key])]
+            notes = [f"Read the records under {quote(key)}."]
         unit, records = _records(name, values, headings)
         if any(map(_is_task, (record for _, record in records[:1000]))):
-            return _label_studio(name, unit, records)
-        table = _table(name, unit, records)
+            return _label_studio(name, unit, records).noting(*notes)
+        table = _table(name, unit, records).noting(*notes)
         keys = (KEY,) if KEY in table.columns else ()
         numbered = table.columns == [str(i + 1) for i in range(len(table.columns))]
         return replace(table, index_columns=keys, numbered=numbered)
@@ -74,31 +83,35 @@ def _is_header(row: list[Any]) -> bool:
     return any(isinstance(cell, str) and role_of(cell) for cell in row)
 
 
-def _listed(whole: Record, headings: Container[str]) -> list[Any] | None:
-    """Return the records in one JSON object, or None if it is a record itself."""
-    roles = {key: role_of(key) or (key if plain(key) in headings else None) for key in whole}
-    if any(role and not isinstance(whole[key], list | dict) for key, role in roles.items()):
-        is_record = (
-            any(key != "id" and role for key, role in roles.items()) or "annotations" in whole
-        )
-        if is_record:
-            return None
+def _envelope(whole: Any) -> str | None:
+    """Return the key of the records, if the rest of a JSON object only describes them."""
+    if not isinstance(whole, dict) or _is_record(whole):
+        return None
+    keys = [k for k, v in whole.items() if v and isinstance(v, list) and type(v[0]) is dict]
+    if not keys or (keys[1:] and _is_mapping_of(whole, list)):
+        return None
+    return max(keys, key=lambda key: len(whole[key]))
+
+
+def _is_record(whole: Record) -> bool:
+    named = {key for key in whole if role_of(key) and not isinstance(whole[key], list | dict)}
+    answers = any(key == "annotations" or role_of(key) for key in whole.keys() - named)
+    return bool(named - {"id"} or (named and answers))
+
+
+def _listed(whole: Record, headings: Container[str]) -> list[Any]:
+    """Return the records of a JSON object that holds columns, or values by key."""
     if isinstance(whole.get("columns"), list) and isinstance(whole.get("data"), list):
-        return [
-            dict(zip(map(str, whole["columns"]), row, strict=False))
-            if isinstance(row, list)
-            else row
-            for row in whole["data"]
-        ]
-    lists = [v for v in whole.values() if v and isinstance(v, list) and type(v[0]) is dict]
-    if len(lists) == 1:  # an envelope
-        return lists[0]
-    if "item" in roles.values() or len({*roles.values()} - {None}) > 1:  # columns, as from pandas
+        rows = (row if isinstance(row, list) else [row] for row in whole["data"])
+        return [dict(zip(map(str, whole["columns"]), row, strict=False)) for row in rows]
+    roles = {key if plain(key) in headings else role_of(key) for key in whole} - {None}
+    if "item" in roles or len(roles) > 1:  # columns, as pandas writes them
         if _is_mapping_of(whole, list) and len({*map(len, whole.values())}) == 1:
             return [dict(zip(whole, row, strict=True)) for row in zip(*whole.values(), strict=True)]
         if _is_mapping_of(whole, dict):
-            rows = dict.fromkeys(row for column in whole.values() for row in column)
-            return [{key: column.get(row) for key, column in whole.items()} for row in rows]
+            index = dict.fromkeys(row for column in whole.values() for row in column)
+            return [{key: column.get(row) for key, column in whole.items()} for row in index]
+        return [whole]
     return [{KEY: k} | (v if isinstance(v, dict) else {"value": v}) for k, v in whole.items()]
 
 
@@ -109,7 +122,8 @@ def _records(
     unit = "line"
     if len(values) == 1:
         whole = values[0][1]
-        whole = _listed(whole, headings) if isinstance(whole, dict) else whole
+        if isinstance(whole, dict) and not _is_record(whole):
+            whole = _listed(whole, headings)
         if isinstance(whole, list):
             if whole and all(isinstance(row, list) for row in whole):
                 names = whole.pop(0) if _is_header(whole[0]) else range(1, max(map(len, whole)) + 1)
@@ -183,11 +197,7 @@ def _cells(record: Record, prefix: str = "") -> Iterator[tuple[str, str]]:
             yield from _cells(value, f"{prefix}{key}.")
         elif value is not None:
             text = value.strip() if isinstance(value, str) else json.dumps(value)
-            yield prefix + key.strip(), text if text.isascii() else _encodable(text)
-
-
-def _encodable(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()  # JSON allows half a surrogate pair
+            yield encodable(prefix + key.strip()), encodable(text)
 
 
 def _label_studio(name: str, unit: str, tasks: list[tuple[int, Record]]) -> Table:

@@ -53,7 +53,7 @@ def _labels(table: Table, request: Request, judge: str | None = None) -> dict[st
 def _laid_out(table: Table, request: Request, judge: str | None) -> Labels:
     if request.counts:
         return counted_labels(table, request)
-    if wide := request.wide or guess_wide(table, request):
+    if wide := request.wide or guess_wide(table, request, judge):
         return wide_labels(table, replace(request, wide=wide, guessed=not request.wide))
     return long_labels(table, request, judge)
 

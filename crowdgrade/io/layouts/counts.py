@@ -11,7 +11,7 @@ from crowdgrade.data import limits
 from crowdgrade.data.arrays import Ints
 from crowdgrade.data.ids import distinct
 from crowdgrade.data.ratings import ANONYMOUS
-from crowdgrade.data.scale import grade_key, is_no_answer, is_number, number_in
+from crowdgrade.data.scale import grade_key, is_no_answer, number_in
 from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
@@ -38,6 +38,14 @@ def counted_labels(table: Table, request: Request) -> Labels:
             f"{option('counts', True)} needs a column for each grade, named after it, but "
             f"{table.name} has {some(table.columns, 30)}. Choose them with {option('label')}."
         )
+    if table.numbered:  # positions, which may not start at the first column
+        order = range(1, len(grades) + 1) if request.scale is None else request.scale
+        if len(order) != len(grades):
+            raise InputError(
+                f"{table.name} has {len(grades)} columns of counts. Give {option('scale')} that "
+                f"many grades, or choose the columns with {option('label')}."
+            )
+        grades = dict(zip(grades, map(str, order), strict=True))
     votes = _votes(table, list(grades))
     row, column = np.divmod(np.arange(votes.size).repeat(votes.ravel()), len(grades))
     codes, names = pd.factorize(pd.Index(grades.values()))
@@ -57,7 +65,7 @@ def counted_labels(table: Table, request: Request) -> Labels:
         pd.Series(pd.Categorical.from_codes(np.zeros_like(row), [ANONYMOUS])),
         pd.Series(label),
         lambda entry: f"{table.locate(row[entry])}, column {quote([*grades][column[entry]])}",
-        (*table.notes, note, *columns.gold_notes(table, ignored)),
+        (*table.notes, note, *columns.pooling_notes(ids), *columns.gold_notes(table, ignored)),
         table.cells[others],
         row,
     )
@@ -67,13 +75,18 @@ def _grades_of(table: Table, request: Request, ids: list[Hashable]) -> dict[Hash
     """Return the columns of counts, each with the grade that it counts."""
     names = columns.named(table, request.label, "label") or table.columns
     names = [name for name in names if name not in ids]
-    if request.scale is not None:
-        scale = {columns.plain(grade): str(grade) for grade in request.scale}
-        worded = {n: scale.get(columns.plain(n)) for n in names if not is_number(n)}
-        if worded and all(worded.values()) and len(worded) == len(names):
-            return {name: str(grade) for name, grade in worded.items()}
     if not request.label:
         names = grade_columns(table, ids, replace(request, scale=None))[0]
+    if request.scale is not None and not pd.api.types.is_numeric_dtype(request.scale):
+        longest_last = sorted(map(str, request.scale), key=len)
+        worded = {
+            name: grade
+            for grade in longest_last
+            for name in names
+            if f" {_words(name)}".endswith(f" {_words(grade)}")
+        }
+        if len(set(worded.values())) == len(worded) > 1:
+            return {name: str(name) for name in names if request.label} | worded
     numbered = {n: str(n) for n in names if not np.isnan(number_in(grade_key(n)))}
     families = [
         {n: str(k) for k, n in f.items()} for f in columns.numbered_families(names).values()
@@ -82,9 +95,14 @@ def _grades_of(table: Table, request: Request, ids: list[Hashable]) -> dict[Hash
     if len(best) > 1 and 2 * len(best) > len(names):
         rest = [n for n in names if n not in best and request.label]
         return best | {name: str(name) for name in rest}
-    parts = [re.split("[._ ]", str(name)) for name in names]  # as in votes_poor and votes_good
-    shared = len({part[0] for part in parts}) == 1 and all(part[1:] for part in parts)
-    return {name: str(name)[len(parts[0][0]) + 1 if shared else 0 :] for name in names}
+    parts = [re.split("[._ ]", str(name)) for name in names]
+    while parts and len({part[0] for part in parts}) == 1 and all(part[1:] for part in parts):
+        parts = [part[1:] for part in parts]  # as in votes_poor and votes_good
+    return {name: " ".join(part) for name, part in zip(names, parts, strict=True)}
+
+
+def _words(name: Hashable) -> str:
+    return " ".join(re.split("[._ ]", str(name).casefold()))
 
 
 def _votes(table: Table, names: list[Hashable]) -> Ints:

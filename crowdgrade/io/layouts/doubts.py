@@ -53,7 +53,12 @@ def _doubt_counts(
     constant = whole == 0 < parts and len(votes) > 4 and not np.isnan(cells).any()
     trades_off = whole < parts / 2 and len(votes) > 4 and has_zeros
     many = votes.max() > limits.MAX_GRADES and not request.binned
-    if not (constant or trades_off or (like_grades and (has_zeros or many))):
+    if not (
+        constant
+        or trades_off
+        or (like_grades and many)
+        or (has_zeros and (like_grades or whole == 0 < parts))
+    ):
         return []
     doubt = f"The columns {some(grades)} may count the votes for each grade."
     remedy = f"If so, pass {option('counts', True)}."

@@ -26,10 +26,10 @@ def fold_ticks(table: Table, request: Request, judge: str | None) -> tuple[Table
     long = export or bool(found["item"] and (found["worker"] or judge))
     if request.counts or (request.wide and not table.unpacked):
         return table, request
-    chosen = found["label"] if request.label else []
+    chosen = set(found["label"] if request.label else [])
     for stem, options in _option_families(table, request, chosen).items():
-        asked_apart = any(name in options for name in chosen) and not options.keys() <= {*chosen}
-        if len(options) < 2 or asked_apart or stem in table.columns:
+        asked = chosen.intersection(options)
+        if len(options) < 2 or 0 < len(asked) < len(options) or stem in table.columns:
             continue
         if (
             not long
@@ -49,14 +49,14 @@ def fold_ticks(table: Table, request: Request, judge: str | None) -> tuple[Table
         kept = [cells for name, cells in table.cells.items() if name not in options]
         table = table.with_columns([*kept, pd.Series(answers, table.cells.index, name=stem)])
         table = table.noting(f"Folded the true/false columns {some(options, 3)} into one answer.")
-        if any(name in options for name in chosen):
-            chosen = [*(name for name in chosen if name not in options), stem]
-            request = replace(request, label=chosen)
+        if asked:
+            chosen = chosen - asked | {stem}
+            request = replace(request, label=[name for name in table.columns if name in chosen])
     return table, request
 
 
 def _option_families(
-    table: Table, request: Request, chosen: list[Hashable]
+    table: Table, request: Request, chosen: set[Hashable]
 ) -> dict[str, dict[Hashable, str]]:
     """Group the columns by their question, each with the grade that it stands for."""
     grades = set() if request.scale is None else set(map(grade_key, request.scale))

@@ -18,7 +18,7 @@ from crowdgrade.data.scale import grade_key, is_no_answer, is_number, number_in
 from crowdgrade.data.wording import option, quote
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
-from crowdgrade.io.formats.grid import cell_text
+from crowdgrade.io.formats.grid import cell_text, encodable
 from crowdgrade.io.table import Request, Table
 
 _SAMPLE_ROWS = 1000
@@ -116,7 +116,7 @@ def _fields(table: Table, cells: pd.Series) -> dict[str, np.ndarray]:
 def _leaves(value: Any) -> dict[str, Any]:
     if isinstance(value, dict):
         return {
-            f".{key}{path}": leaf
+            encodable(f".{key}{path}"): leaf
             for key, inner in value.items()
             for path, leaf in _leaves(inner).items()
         }
@@ -128,7 +128,7 @@ def _leaves(value: Any) -> dict[str, Any]:
         limits.check_size("A list of records", cells=len(paths) * len(entries))
         return {path: Several(entry.get(path, "") for entry in entries) for path in paths}
     text = "" if value is pd.NA else cell_text(value)
-    return {"": text.encode(errors="backslashreplace").decode()} if text else {}
+    return {"": encodable(text)} if text else {}
 
 
 def _split(text: str) -> list[str]:
@@ -196,6 +196,11 @@ def spread_lists(table: Table, request: Request, judge: str | None) -> tuple[Tab
                 table = table.with_column(name, listed)
             elif name in workers and any(map(_may_be_packed, cells.tolist())):
                 table = table.with_column(name, listed)  # so that the mismatch is refused
+    pooled = (
+        columns.pooling_notes(columns.ids_from(table, found["item"]))
+        if ids == found["item"]
+        else []
+    )
     listed_ids = any(holds_lists(columns.column(table, name)) for name in ids)
     if (workers or judge) and not listed_ids:
         _refuse_several_choices(table, label)
@@ -211,6 +216,7 @@ def spread_lists(table: Table, request: Request, judge: str | None) -> tuple[Tab
     table = _without_withdrawn(table, label).noting(f"Unpacked the lists under {quote(label)}.")
     if not workers and not judge:
         request = replace(request, worker=[ANONYMOUS])
+        table = table.noting(*pooled)
     item = found["item"] if len(found["item"]) == 1 else request.item
     return table, replace(request, item=item, label=[label])
 
@@ -261,13 +267,6 @@ def _by_position(table: Table, label: Hashable, request: Request) -> tuple[Table
     width = _lengths(cells).max()
     limits.check_size(table.name, cells=width * len(cells))
     names = [str(i + 1) for i in range(width)]
-    if request.counts and request.scale is not None:
-        if len(request.scale) != width:
-            raise InputError(
-                f"The lists under {quote(label)} in {table.name} hold {width} counts. Give "
-                f"{option('scale')} that many grades."
-            )
-        names = [str(grade) for grade in request.scale]
     lists = [[*cell] if isinstance(cell, Several) else [cell] for cell in cells]
     lists = [entries + [""] * (width - len(entries)) for entries in lists]
     block = pd.DataFrame(lists, cells.index, names, dtype=object)

@@ -24,7 +24,7 @@ _NUMBERED = {
 }
 
 
-def guess_wide(table: Table, request: Request) -> str | None:
+def guess_wide(table: Table, request: Request, judge: str | None) -> str | None:
     """Return what the columns stand for, if the table is wide beyond reasonable doubt."""
     if [*request.worker] == [ANONYMOUS]:
         return None
@@ -46,15 +46,13 @@ def guess_wide(table: Table, request: Request) -> str | None:
     if taken and columns.repeats(columns.ids_from(table, taken)):
         return None
     grades, others = grade_columns(table, taken, request)
-    if ids["item"] and {*columns.likely(table.columns, "label")} & {*grades}:
-        raters = columns.likely(table.columns, "worker")
-        if len(raters) == 1 and _short_names(table, grades) == grades:
-            return None
-    if not taken and columns.KEY in table.columns and _short_names(table, grades) != grades:
-        named_first = all(_holds_grades(str(name).partition(".")[0]) for name in grades)
-        return "workers" if named_first else None
-    if not taken and _short_names(table, grades) != grades and columns.usual(table.columns, "item"):
-        return "workers"
+    raters = columns.likely(table.columns, "worker")
+    if _short_names(table, grades) == grades:
+        labels = {*columns.likely(table.columns, "label")}
+        if ids["item"] and len(raters) == 1 and labels.intersection(grades):
+            return None  # item, user and value
+    elif not taken and not raters and not judge and _holds_grades(str(grades[0]).split(".")[0]):
+        return "workers" if table.index_columns or columns.usual(table.columns, "item") else None
     numbered = [
         wide
         for wide, pattern in _NUMBERED.items()
@@ -130,6 +128,8 @@ def row_ids(table: Table, role: str, request: Request) -> tuple[list[Hashable], 
     if taken:
         return taken, columns.ids_from(table, taken)
     ids = table.cells.index.to_series()
+    if table.numbered:  # like the columns, whatever titles and blank lines there are
+        ids[:] = np.arange(1, len(ids) + 1)
     return taken, ids if table.unit == "index" else ids.astype(str)
 
 
@@ -213,11 +213,11 @@ def grade_columns(
             if name not in taken and not _is_aside(name) and not columns.is_id(name)
         }
         graded = {name for name in keys if _has_grades(keys[name], request)}
-        # Columns that hold only grades like "1 - Poor" count if the other columns use them too.
-        seen = set().union(*(keys[name] for name in graded))
+        # Columns that hold only grades like "1 - Poor" count if the other columns have such grades.
+        seen = {key for name in graded for key in keys[name] if isinstance(key, str)}
+        usual = not graded or not np.isnan([*map(number_in, seen)]).all()
         for name, found in keys.items():
-            worded = found and not any(np.isnan(number_in(key)) for key in found)
-            if worded and (not seen or found <= seen):
+            if usual and found and not any(np.isnan(number_in(key)) for key in found):
                 graded.add(name)
         inside = [
             name for name in graded if "." in str(name) and _holds_grades(str(name).split(".")[0])
@@ -249,7 +249,8 @@ def _short_names(table: Table, grades: list[Hashable]) -> list[Hashable]:
             parts = [split(str(name), ".") for name in grades]
             shared = {part[side] for part in parts}
             if len(shared) == 1 and _holds_grades(*shared) and all(part[1] for part in parts):
-                return [part[2 - side] for part in parts]
+                names = [part[2 - side] for part in parts]
+                return grades if any(map(columns.role_of, names)) else [*names]
     return grades
 
 
