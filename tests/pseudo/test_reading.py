@@ -169,6 +169,7 @@ def test_a_bad_run_is_named_by_file_and_line(write, content, message):
     ("content", "message"),
     [
         (RUN, "line 1: expected 4 fields"),
+        ("item,grade,expected\nd1,1,0.9\n", "row 1: the relevance 'expected'"),
         (QRELS + "1 0 x 0.5\n", "line 4: the relevance 0.5 is not a grade"),
         (SHEET + "1,x,yes\n", "row 5: the relevance 'yes'"),
         (SHEET + "1,,1\n", "row 5: the doc_id is blank"),

@@ -43,7 +43,8 @@ def _doubt_counts(
         return []
     numbers = [number_in(grade_key(name)) for name in grades]
     for stem, family in columns.numbered_families(grades).items():
-        if len(family) == len(grades) and not columns.likely([stem], "worker"):
+        slots = columns.role_of(stem) or columns.likely([stem], "worker")  # as rating_1 is
+        if len(family) == len(grades) and not slots:
             numbers = list(family)
     like_grades = {b - a for a, b in pairwise(numbers)} in ({1}, {-1}) and len(grades) <= 11
     if request.scale is not None and not pd.api.types.is_numeric_dtype(request.scale):

@@ -51,8 +51,9 @@ def guess_wide(table: Table, request: Request, judge: str | None) -> str | None:
         labels = {*columns.likely(table.columns, "label")}
         if ids["item"] and len(raters) == 1 and labels.intersection(grades):
             return None  # item, user and value
-    elif not taken and not raters and not judge and _holds_grades(str(grades[0]).split(".")[0]):
-        return "workers" if table.index_columns or columns.usual(table.columns, "item") else None
+    elif not raters and not judge and _holds_grades(str(grades[0]).split(".")[0]):
+        identified = taken or table.index_columns or columns.usual(table.columns, "item")
+        return "workers" if identified else None  # a record for each item, with grades by rater
     numbered = [
         wide
         for wide, pattern in _NUMBERED.items()
@@ -224,7 +225,7 @@ def grade_columns(
         ]
         if len(inside) > 1 and _short_names(table, [*inside]) != inside:
             graded, keys = set(inside), {name: keys[name] for name in inside}
-        elif len(graded - table.unpacked) > 1:
+        elif graded - table.unpacked:
             keys = {name: found for name, found in keys.items() if name not in table.unpacked}
         grades = {name for name in keys if name in graded or not keys[name] or not graded}
     return [n for n in names if n in grades], [n for n in names if n not in grades]
