@@ -60,6 +60,11 @@ def test_columns_of_other_layouts(write):
         assert groups.names[groups.codes].tolist() == ["x", "y"]
 
 
+def test_dummy_columns_stay_apart_as_covariates(write):
+    ratings = cg.read_ratings(write("item,worker,label,is_a,is_b\nx,ann,1,1,0\ny,ann,2,0,1\n"))
+    assert read_covariates("is_*", ratings).to_numpy().tolist() == [[1, 0], [0, 1]]
+
+
 def test_covariates_are_numbers_by_item(ratings, write):
     file = write("item;length\n3;1,5\n2;4\n1;30\n", "lengths.csv")
     series = pd.Series({3: 1.5, 1: 30, 2: 4}, name="length")

@@ -27,23 +27,20 @@ def fold_ticks(table: Table, request: Request, judge: str | None) -> tuple[Table
     if request.counts or (request.wide and not table.unpacked):
         return table, request
     chosen = set(found["label"] if request.label else [])
+    settled = not export and bool(chosen or columns.usual(found["label"], "label"))
     for stem, options in _option_families(table, request, chosen).items():
         asked = chosen.intersection(options)
-        if len(options) < 2 or 0 < len(asked) < len(options) or stem in table.columns:
+        wanted = len(asked) == len(options) or not (asked or settled)
+        if len(options) < 2 or not wanted or stem in table.columns:
             continue
-        if (
-            not long
-            and not (stem != "label" and table.unpacked)
-            and columns.role_of(stem) != "label"
-        ):
+        # With no worker column, these may be raters who say yes or no. Their names must tell.
+        prefixed = all(str(name).startswith(stem) for name in options)
+        named = prefixed and (columns.role_of(stem) == "label" or table.unpacked)
+        if not (long or named) or (ticks := _ticks(table, list(options))) is None:
             continue
-        if (ticks := _ticks(table, list(options))) is None:
+        ticked = ticks.sum(axis=1)
+        if 2 * (ticked > 1).sum() >= (ticked == 1).sum() or not (long or (ticked == 1).all()):
             continue
-        once = ticks.sum(axis=1) == 1
-        if 2 * (ticks.sum(axis=1) > 1).sum() >= once.sum() or not (long or once.all()):
-            continue
-        if not long and not any(str(name).startswith(stem) for name in options):
-            continue  # raters called 1, 2 and 3
         names = np.array(list(options.values()), dtype=object)
         answers = [" and ".join(names[row]) for row in ticks]
         kept = [cells for name, cells in table.cells.items() if name not in options]

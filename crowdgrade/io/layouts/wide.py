@@ -156,7 +156,7 @@ def _id_column(table: Table, role: str, request: Request) -> list[Hashable]:
     if not _has_grades(keys, request) and not columns.repeats(cells) and keys:
         return [first]
     patchy = columns.repeats(cells) or bool(is_blank(cells).any())
-    if table.numbered and not patchy and len(keys) > 10 and not request.binned:
+    if table.numbered and not patchy and len(keys) > 10 and not (request.binned or request.counts):
         return [first]  # too many different numbers to be grades
     patchy |= table.numbered and any(isinstance(key, float) and key % 1 > 0 for key in keys)
     if _NUMBERED[str(request.wide)].match(first) or (patchy and _has_grades(keys, request)):
