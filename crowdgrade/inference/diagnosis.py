@@ -1,24 +1,27 @@
 """A plain verdict on whether the computation can be trusted."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from arviz_stats.base import array_stats
 from scipy.optimize import linear_sum_assignment
 
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.ratings import Ratings, vote_counts
 from crowdgrade.data.tallies import median_grades
+from crowdgrade.data.wording import some
+from crowdgrade.inference import mixing
+from crowdgrade.models.priors import BASES
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 _FAR_APART = 0.3  # between two chains' probabilities of one grade
 _MOST_DISPUTED = 0.01
 _FEWEST_DRAWS = 8
-_REMEDY = "The default model, auto, ties the grades to the labels; gold labels also do."
+_FIRMER = 4  # the factor by which to strengthen a prior that has not sufficed
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +36,11 @@ class Diagnosis:
         ``r_hat`` and ``ess_bulk`` of each monitored summary, or NaN where it never varied.
     disputed : float
         The share of items on which two chains' probabilities differ by more than 0.3.
+    modes : int
+        How many groups the chains fall into. Two chains that differ so on over 1% of the items
+        are in different modes, or have not run for long enough.
+    disputed_items : DataFrame
+        Those items, widest ``gap`` first, with their likeliest grade in each mode.
 
     Examples
     --------
@@ -45,6 +53,8 @@ class Diagnosis:
     problems: tuple[str, ...]
     summary: pd.DataFrame
     disputed: float
+    modes: int = 1
+    disputed_items: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=["gap"]))
 
     @property
     def ok(self) -> bool:
@@ -65,16 +75,23 @@ class Diagnosis:
         return "\n".join([self.verdict, *(f"- {problem}" for problem in self.problems)])
 
 
-def diagnose_chains(ratings: Ratings, monitor: xr.Dataset, chains: Floats) -> Diagnosis:
-    """Judge a sampled fit from its summaries and its (chain, item, grade) probabilities."""
+def diagnose_chains(
+    ratings: Ratings, monitor: xr.Dataset, chains: Floats, priors: Mapping[str, Any] | None = None
+) -> Diagnosis:
+    """Judge a sampled fit from its summaries and its (chain, item, grade) probabilities.
+
+    The fit's ``priors``, as its settings hold them, decide which remedy is advised.
+    """
     rows = {name: _convergence(draws) for name, draws in scalar_traces(monitor).items()}
     summary = pd.DataFrame.from_dict(rows, orient="index", columns=["r_hat", "ess_bulk"])
-    disputed = float((np.ptp(chains, axis=0).max(axis=1) > _FAR_APART).mean())
-    problems = _collapse(ratings, chains)
+    modes, remedy = _modes(chains), _remedy(priors, "boundary_norm" in monitor)
+    items = _disputed_items(ratings, chains, modes)
+    disputed = len(items) / len(ratings.items)
+    problems = _collapse(ratings, chains, remedy)
     if any(labels_switched(ratings, probabilities) for probabilities in chains):
         problems.append(
             "Label switching: the model's grades have come loose from the labels of the same "
-            f"name. {_REMEDY}"
+            f"name. {remedy}"
         )
     if len(chains) < 2 or monitor.sizes["draw"] < _FEWEST_DRAWS:
         problems.append("Convergence cannot be checked. Run two or more chains, with more draws.")
@@ -89,16 +106,59 @@ def diagnose_chains(ratings: Ratings, monitor: xr.Dataset, chains: Floats) -> Di
             "Raise sweeps or draws."
         )
     if disputed > _MOST_DISPUTED:
-        problems.append(
-            f"The chains disagree on the grades of {disputed:.1%} of the items. Raise sweeps; if "
-            f"that does not help, the posterior has several modes. {_REMEDY}"
+        found = (
+            f"They fall into {len(modes)} groups. Unless more sweeps unite them, the posterior has "
+            f"at least {len(modes)} modes. {remedy}"
         )
-    return Diagnosis(tuple(problems), summary, disputed)
+        problems.append(
+            f"The chains disagree on the grades of {disputed:.1%} of the items, most of all on "
+            f"{some(items.index, 3)}. {found if len(modes) > 1 else 'Raise sweeps.'}"
+        )
+    return Diagnosis(tuple(problems), summary, disputed, len(modes), items)
+
+
+def _gaps(chains: Floats) -> Floats:
+    return np.ptp(chains, axis=0).max(axis=1)
+
+
+def _modes(chains: Floats) -> list[list[int]]:
+    """Put each chain with the first group whose founder it agrees with."""
+    modes: list[list[int]] = []
+    for number in range(len(chains)):
+        for mode in modes:
+            if (_gaps(chains[[mode[0], number]]) > _FAR_APART).mean() <= _MOST_DISPUTED:
+                mode.append(number)
+                break
+        else:
+            modes.append([number])
+    return modes
+
+
+def _disputed_items(ratings: Ratings, chains: Floats, modes: list[list[int]]) -> pd.DataFrame:
+    gaps = _gaps(chains)
+    far = np.flatnonzero(gaps > _FAR_APART)
+    grades = {
+        f"mode {n}": ratings.scale[chains[:, far][mode].mean(axis=0).argmax(axis=1)]
+        for n, mode in enumerate(modes, 1)
+    }
+    table = pd.DataFrame({"gap": gaps[far], **grades}, ratings.items[far])
+    return table.sort_values("gap", ascending=False, kind="stable")
+
+
+def _remedy(priors: Mapping[str, Any] | None, free_boundaries: bool) -> str:
+    """Name the prior that is flat or, if none is, the one to strengthen."""
+    if not priors or priors["decay"] == 1 or (free_boundaries and not priors["anchor"]):
+        return 'Fit with priors="ordinal", which ties the grades to the labels; gold also does.'
+    name = "anchor" if free_boundaries else "confusion"
+    now = BASES["ordinal"][name] if isinstance(priors[name], str) else priors[name]
+    firmer = f'Priors("ordinal", {name}={_FIRMER * now:g})'
+    return f"A firmer prior, such as {firmer}, ties the grades to the labels; gold also does."
 
 
 def diagnose_baseline(ratings: Ratings, probabilities: Floats, converged: bool) -> Diagnosis:
     """Judge a method that has no chains."""
-    problems = _collapse(ratings, probabilities[None])
+    remedy = "The default model, auto, ties the grades to the labels; gold labels also do."
+    problems = _collapse(ratings, probabilities[None], remedy)
     if not converged:
         problems.append("The method stopped before it settled. Try the default model, auto.")
     return Diagnosis(tuple(problems), pd.DataFrame(columns=["r_hat", "ess_bulk"], dtype=float), 0.0)
@@ -119,14 +179,10 @@ def scalar_traces(monitor: xr.Dataset) -> dict[str, np.ndarray]:
 def _convergence(draws: Floats) -> tuple[Any, Any]:
     if draws.shape[1] < _FEWEST_DRAWS or np.ptp(draws) == 0:
         return np.nan, np.nan
-    # A summary with few values can be constant once folded, so take whichever R-hat is defined.
-    with np.errstate(invalid="ignore", divide="ignore"):
-        kinds = ("z_scale", "folded") if len(draws) > 1 else ()
-        r_hat = np.fmax.reduce([np.nan, *(array_stats.rhat(draws, method=k) for k in kinds)])
-        return r_hat, float(array_stats.ess(draws, method="bulk"))
+    return mixing.r_hat(draws) if len(draws) > 1 else np.nan, mixing.ess_bulk(draws)
 
 
-def _collapse(ratings: Ratings, chains: Floats) -> list[str]:
+def _collapse(ratings: Ratings, chains: Floats, remedy: str) -> list[str]:
     """Catch a chain that puts nearly all items in one grade, when their medians are not."""
     for shares in chains.mean(axis=1):
         top = shares.argmax()
@@ -136,7 +192,7 @@ def _collapse(ratings: Ratings, chains: Floats) -> list[str]:
             return [
                 f"The fit collapsed: {shares[top]:.0%} of the items are in grade "
                 f"{ratings.scale[top]}, against {1 - elsewhere:.0%} of their median labels. "
-                + _REMEDY
+                + remedy
             ]
     return []
 

@@ -1,9 +1,12 @@
+from dataclasses import asdict
+
 import numpy as np
 import pytest
 import xarray as xr
 
 import crowdgrade as cg
 from crowdgrade.inference.diagnosis import diagnose_chains
+from crowdgrade.models.priors import Priors
 
 
 @pytest.fixture(scope="module")
@@ -60,3 +63,38 @@ def test_one_chain_cannot_pass(crowd, fitted):
     monitor = xr.Dataset(fitted.idata["monitor"].isel(chain=[0]).data_vars)
     chains = fitted.idata["chains"]["probabilities"].to_numpy()[:1]
     assert "cannot be checked" in diagnose_chains(crowd.ratings, monitor, chains).problems[0]
+
+
+def test_modes_are_counted_and_their_items_listed(crowd, judge):
+    def three_modes(chains):
+        chains[:, :20] = [1, 0, 0, 0]
+        chains[1, :10] = [0, 1, 0, 0]
+        chains[3, 10:20] = [0.4, 0, 0, 0.6]
+        return chains
+
+    assert (judge().modes, len(judge().disputed_items)) == (1, 0)
+    diagnosis = judge(three_modes)
+    items, (problem,) = diagnosis.disputed_items, diagnosis.problems
+    assert diagnosis.modes == 3
+    assert items.index.equals(crowd.ratings.items[:20])
+    assert items.iloc[0].tolist() == [1, "bad", "poor", "bad"]
+    assert items.iloc[-1, 1:].tolist() == ["bad", "bad", "good"]
+    assert all(text in problem for text in ("3 modes", "item1", 'priors="ordinal"'))
+
+
+@pytest.mark.parametrize(
+    ("priors", "free", "advice"),
+    [
+        (Priors("paper"), False, 'priors="ordinal"'),
+        (Priors("ordinal", anchor=0), True, 'priors="ordinal"'),
+        (Priors("ordinal", anchor=0.5), True, "anchor=2)"),
+        (Priors("ordinal", confusion="learned"), False, "confusion=32)"),
+    ],
+)
+def test_the_remedy_names_a_prior_that_is_not_yet_in_use(crowd, fitted, priors, free, advice):
+    monitor = fitted.idata["monitor"].to_dataset()
+    if free:
+        monitor["boundary_norm"] = monitor["log_density"]
+    chains = fitted.idata["chains"]["probabilities"].to_numpy().copy()
+    chains[0, :20] = chains[0, :20, ::-1]
+    assert advice in diagnose_chains(crowd.ratings, monitor, chains, asdict(priors)).problems[-1]
