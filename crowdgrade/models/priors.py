@@ -11,7 +11,7 @@ from crowdgrade.models.truth.priors import TruthPriors
 
 BASES: dict[str, dict[str, Any]] = {
     "paper": {"confusion": "tuned", "decay": 1.0, "prevalence": "item", "anchor": 0.0},
-    "ordinal": {"confusion": 8.0, "decay": 0.4, "prevalence": 1.0, "anchor": 1.0},
+    "ordinal": {"confusion": 8.0, "decay": 0.4, "prevalence": 1.0, "anchor": 2.0},
 }
 _LARGEST = 1e6
 # The least and the most that each number may be, and the words that may stand for it.
