@@ -1,0 +1,79 @@
+"""A fit as the installed ArviZ takes it, with predictive groups on request."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.tallies import draw_categories, spaced
+from crowdgrade.errors import InputError
+from crowdgrade.inference.conditionals import draw_dirichlet
+from crowdgrade.results.tables import Tables
+
+_MOST_SIMULATED = 20e6  # labels in each predictive group
+
+
+def to_arviz(fit: Tables, predictive: bool = False, random_seed: int | None = 0) -> Any:
+    """Return a DataTree for ArviZ 1, and an InferenceData for the versions before it."""
+    import arviz as az
+
+    if "chains" not in fit.idata:
+        raise InputError(f"{fit.settings['model']} is a baseline, and has no draws for ArviZ.")
+    groups = {name: node.to_dataset().copy() for name, node in fit.idata.children.items()}
+    if predictive:
+        groups |= _predictive_groups(fit, np.random.default_rng(random_seed))
+    if az.__version__.startswith("0."):
+        return az.InferenceData(attrs=fit.idata.attrs, **groups)
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=fit.idata.attrs), **groups})
+
+
+def crowd_draws(fit: Tables) -> xr.Dataset:
+    """Return the draws of the crowd model itself, which is the one that explains the labels."""
+    return fit.idata["crowd_posterior" if "crowd_posterior" in fit.idata else "posterior"].dataset
+
+
+def _predictive_groups(fit: Tables, rng: np.random.Generator) -> dict[str, xr.Dataset]:
+    """Have the same workers label the same items again, under the posterior and the prior."""
+    posterior = crowd_draws(fit)[["true_grade", "confusion"]]
+    most = max(int(_MOST_SIMULATED / len(fit.ratings) / posterior.sizes["chain"]), 1)
+    posterior = posterior.isel(draw=spaced(posterior.sizes["draw"], most))
+    prior = _prior_draws(fit, posterior, rng)
+    return {
+        "posterior_predictive": _simulate(fit.ratings, posterior, rng),
+        "prior": prior,
+        "prior_predictive": _simulate(fit.ratings, prior, rng),
+    }
+
+
+def _prior_draws(fit: Tables, like: xr.Dataset, rng: np.random.Generator) -> xr.Dataset:
+    """Sample forward, which leaves out the hinge and the gold, as it does any potential."""
+    constants, n_grades = fit.idata["constant_data"], len(fit.ratings.scale)
+    bands = constants["worker_concentration"] * constants["confusion_shape"]
+    rows = np.asarray(bands) + fit._record.prior_counts
+    shape = like["true_grade"].shape
+    shares = np.full((*shape[:2], n_grades), 1 / n_grades)
+    if shared := "item_concentration" not in constants:
+        concentration = fit.settings.get("priors", {}).get("prevalence", 1.0)
+        shares = draw_dirichlet(rng, np.full(shares.shape, concentration))
+
+    prior = like.copy(deep=True)
+    grades, confusion = prior["true_grade"].to_numpy(), prior["confusion"].to_numpy()
+    for at in np.ndindex(shape[:2]):
+        grades[at] = rng.choice(n_grades, shape[2], p=shares[at])
+        confusion[at] = draw_dirichlet(rng, rows)
+    counted = np.stack([(grades == k).mean(axis=2) for k in range(n_grades)], axis=2)
+    prior["grade_share"] = ("chain", "draw", "grade"), counted
+    return prior.assign(prevalence=(("chain", "draw", "grade"), shares)) if shared else prior
+
+
+def _simulate(ratings: Ratings, draws: xr.Dataset, rng: np.random.Generator) -> xr.Dataset:
+    grades: Ints = draws["true_grade"].to_numpy()
+    confusion: Floats = draws["confusion"].to_numpy()
+    labels = np.empty((*grades.shape[:2], len(ratings)), ratings.grade_codes.dtype)
+    for at in np.ndindex(grades.shape[:2]):
+        rows = confusion[at][ratings.worker_codes, grades[at][ratings.item_codes]]
+        labels[at] = draw_categories(rng, rows)
+    coords = {dim: draws[dim] for dim in ("chain", "draw")}
+    return xr.Dataset({"rating": (("chain", "draw", "observation"), labels)}, coords)

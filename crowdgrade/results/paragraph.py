@@ -1,0 +1,171 @@
+"""A fit described in one paragraph, for the methods section of a paper."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from crowdgrade.data.wording import count
+from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS
+from crowdgrade.results.tables import Tables
+
+_CHEN = "the ordinal model of Chen et al. (2017)"
+_MODELS = {
+    "auto": f"a variant of {_CHEN} whose boundaries between grades are fixed from the labels",
+    "rank1": f"{_CHEN}, with rank-1 boundaries between the grades",
+    "full-rank": f"{_CHEN}, with full-rank boundaries between the grades",
+    "dawid-skene": "a Bayesian form of the confusion-matrix model of Dawid and Skene (1979)",
+    "majority": "each item's most frequent label",
+    "median": "each item's median label",
+    "mean": "each item's mean label",
+    "ds-em": "the confusion-matrix model of Dawid and Skene (1979), fitted by EM",
+    "crowdsvm": "G-CrowdSVM (Tian and Zhu 2015)",
+    "minimax-entropy": "ordinal minimax conditional entropy (Zhou et al. 2014)",
+}
+_REFERENCES = {
+    "Abril-Pla et al. 2023": "Abril-Pla et al. (2023). PyMC: a modern, and comprehensive "
+    "probabilistic programming framework in Python. PeerJ Computer Science 9, e1516.",
+    "Chen et al. (2017)": "Chen, Zhang, Lin, Huang and Heng (2017). Learning to aggregate ordinal "
+    "labels by maximizing separating width. ICML.",
+    "Dawid and Skene (1979)": "Dawid and Skene (1979). Maximum likelihood estimation of observer "
+    "error-rates using the EM algorithm. Applied Statistics 28, 20-28.",
+    "Neal 2003": "Neal (2003). Slice sampling. Annals of Statistics 31, 705-767.",
+    "Tian and Zhu 2015": "Tian and Zhu (2015). Max-margin majority voting for learning from "
+    "crowds. NIPS.",
+    "Vehtari et al. 2021": "Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021). "
+    "Rank-normalization, folding, and localization: an improved R-hat for assessing convergence "
+    "of MCMC. Bayesian Analysis 16, 667-718.",
+    "Zhou et al. 2014": "Zhou, Liu, Platt and Meek (2014). Aggregating ordinal labels from crowds "
+    "by minimax conditional entropy. ICML.",
+}
+
+
+def methods_paragraph(fit: Tables) -> str:
+    """Return the paragraph and then the works that it cites, from what the fit has recorded."""
+    sentences = _model(fit)
+    if "chains" in fit.idata:
+        sentences += [*_priors(fit), *_true_grade(fit), _sampler(fit), _diagnostics(fit)]
+    elif not fit.diagnose().ok:
+        sentences.append("The method failed its checks, so the results are provisional.")
+    versions = {"crowdgrade": fit.idata.attrs["crowdgrade_version"]}
+    versions |= json.loads(fit.idata.attrs.get("versions", "{}"))
+    sentences.append(f"We used {_listed([f'{name} {v}' for name, v in versions.items()])}.")
+    text = " ".join(sentences)
+    cited = [reference for key, reference in _REFERENCES.items() if key in text]
+    return "\n\n".join(filter(None, [text, "\n".join(cited)]))
+
+
+def _model(fit: Tables) -> list[str]:
+    ratings, name = fit.ratings, fit.settings["model"]
+    sentences = [
+        f"We estimated the grades of {count(len(ratings.items), 'item')} on a "
+        f"{len(ratings.scale)}-point scale from {count(len(ratings), 'label')} by "
+        f"{count(len(ratings.workers), 'rater')}, using {_MODELS.get(name, name)}."
+    ]
+    if known := int((fit._record.gold >= 0).sum()):
+        sentences.append(f"The true grade was known for {count(known, 'item')}.")
+    if added := fit.settings.get("added"):
+        sentences.append(f"We extended the model with {_listed(added)}.")
+    return sentences
+
+
+def _priors(fit: Tables) -> list[str]:
+    if (priors := fit.settings.get("priors")) is None:
+        return ["The priors were that model's defaults."]
+    decay, constants = priors["decay"], fit.idata["constant_data"]
+    shape = (
+        "symmetric" if decay == 1 else f"falling by a factor of {decay:g} a grade from the truth"
+    )
+    tuned = (
+        f"tuned for {count(n, 'sweep')} and then fixed" if (n := fit.settings["adapt"]) else "fixed"
+    )
+    if priors["confusion"] == "learned":
+        rows = "whose strength and band around the truth were fitted to the labels"
+    elif priors["confusion"] == "tuned":
+        rows = f"{shape}, whose concentration for each rater was {tuned}"
+    else:
+        rows = f"worth {priors['confusion']:g} labels, {shape}"
+    sentences = [f"Each row of a rater's confusion matrix had a Dirichlet prior {rows}."]
+    if fit._record.prior_counts.any():
+        sentences.append("Counts of some raters' earlier labels were added to it.")
+    sentences.append(
+        "All grades were equally likely beforehand."
+        if priors["prevalence"] == "item"
+        else f"The prevalence of the grades had a Dirichlet({priors['prevalence']:g}) prior."
+    )
+    hinge = f"the hinge loss had the weight λ2 = {priors['hinge_strength']:g}"
+    if _free_boundaries(fit):
+        centre = (
+            "centred on the median label, with raters weighted by their agreement, and a strength "
+            f"that grew with the number of labels (anchor {priors['anchor']:g}, "
+            if priors["anchor"]
+            else "centred on zero ("
+        )
+        sentences.append(
+            f"The boundaries' weights had normal priors {centre}λ1 = {priors['penalty']:g}), "
+            f"and {hinge}."
+        )
+    elif "worker_weight" in constants:
+        rule = "median" if fit.settings["kind"] == "panel" else "mean"
+        sentences.append(f"The boundaries followed a weighted {rule} of the labels, and {hinge}.")
+    return sentences
+
+
+def _true_grade(fit: Tables) -> list[str]:
+    if fit.settings.get("fallback"):
+        return [
+            "The labels did not identify that model's grades, so the reported ones rest on each "
+            "item's weighted mean label instead."
+        ]
+    if np.allclose(fit._record.probabilities, fit._record.model_probabilities):
+        return ["We report that model's posterior, which takes raters' errors to be independent."]
+    scales = fit.settings.get("priors", {}).get("true_grade", {})
+    given = ", ".join(f"{name} {x:g}" for name, x in scales.items() if x is not None)
+    source = "fitted to the known grades" if (fit._record.gold >= 0).any() else "left at its prior"
+    return [
+        "To allow for errors that raters share, we mixed its posterior with an ordinal regression "
+        f"of the true grade on the crowd's readings, {source}"
+        + (f" (prior settings: {given})." if given else ".")
+    ]
+
+
+def _sampler(fit: Tables) -> str:
+    settings, steps = fit.settings, "Gibbs steps"
+    if _free_boundaries(fit):
+        steps += (
+            ", with the boundaries set to their conditional mean,"
+            if settings["boundaries"] == "optimize"
+            else " and slice sampling (Neal 2003)"
+        )
+    length = f"{count(settings['chains'], 'chain')} of {count(settings['draws'], 'draw')}"
+    if "sweeps" in settings:
+        length += (
+            f" after {settings['tune']:,} of burn-in, with {count(settings['sweeps'], 'sweep')} a "
+            f"draw and the seed {settings['random_seed']}"
+        )
+    return f"We sampled by {steps} in PyMC (Abril-Pla et al. 2023): {length}."
+
+
+def _diagnostics(fit: Tables) -> str:
+    diagnosis = fit.diagnose()
+    r_hat, ess = diagnosis.summary["r_hat"].max(), diagnosis.summary["ess_bulk"].min()
+    if np.isnan(r_hat):
+        return "Convergence could not be measured."
+    figures = (
+        f"Over {len(diagnosis.summary)} summaries of the posterior, the largest R-hat (Vehtari et "
+        f"al. 2021) was {r_hat:.3f} and the smallest bulk effective sample size {ess:,.0f}, and "
+        f"the chains disagreed on the grades of {diagnosis.disputed:.1%} of the items."
+    )
+    limits = f"(which include R-hat at most {MAX_R_HAT} and a sample size of at least {MIN_ESS})"
+    if diagnosis.ok:
+        return f"{figures} The fit passed its convergence checks {limits}."
+    return f"{figures} The fit failed its convergence checks {limits}, so it is provisional."
+
+
+def _free_boundaries(fit: Tables) -> bool:
+    return "boundary_norm" in fit.idata["monitor"]
+
+
+def _listed(words: list[Any]) -> str:
+    *first, last = map(str, words)
+    return f"{', '.join(first)} and {last}" if first else last
