@@ -23,7 +23,8 @@ _OUTPUTS = ("comparison.csv", "differences.csv", "disagreements.csv", "compariso
     metavar="NAMES",
     default="rank1,full-rank",
     show_default=True,
-    help=f"Two or more of {', '.join(MODELS)}, with commas. Differences are from the first.",
+    help=f"Two or more of {', '.join(MODELS)}, with commas. Differences are from the first. "
+    "A name may end in its priors, as in rank1:ordinal.",
 )
 @click.option("--gold", type=PATH, help="True grades for some items. They only score the fits.")
 @reading_options

@@ -1,6 +1,6 @@
 """The way in: :func:`compare` checks the request, runs the fits and tabulates them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from concurrent.futures import Executor
 from functools import partial
 from typing import Any
@@ -16,6 +16,7 @@ from crowdgrade.errors import InputError
 from crowdgrade.io.gold import GoldSource, read_gold
 from crowdgrade.io.reading import read_ratings
 from crowdgrade.methods.registry import find_method
+from crowdgrade.models.priors import BASES, Priors
 
 
 def compare(
@@ -23,6 +24,7 @@ def compare(
     models: Iterable[str] = ("rank1", "full-rank"),
     gold: GoldSource = None,
     *,
+    priors: str | Priors | Mapping[str, str | Priors] | None = None,
     executor: Executor | None = None,
     random_seed: int | None = 0,
     **fit_settings: Any,
@@ -37,9 +39,12 @@ def compare(
     ratings : Ratings, path or DataFrame
         See :func:`read_ratings`.
     models : sequence of str
-        Two or more of the names that :func:`fit` takes. Differences are from the first.
+        Two or more of the names that :func:`fit` takes. Differences are from the first. A name may
+        end in its priors, as ``"rank1:ordinal"`` does, or in a tag that ``priors`` defines.
     gold : path, DataFrame, Series or mapping, optional
         The true grades of some items. They score the fits, and no fit sees them.
+    priors : {"paper", "ordinal"}, Priors or mapping, optional
+        The priors of every model whose name gives none, or a mapping from names to priors.
     executor : concurrent.futures.Executor, optional
         Where to run the fits: a process pool, say, or a Dask client's ``get_executor()``. Each
         then uses one core, unless ``cores`` is given. Only ``seconds`` depends on it.
@@ -67,15 +72,14 @@ def compare(
         if not hasattr(executor, "submit"):
             raise InputError(f"executor must be a concurrent.futures.Executor, not {executor!r}.")
         fit_settings = {"cores": 1, **fit_settings, "progressbar": False}
-    settings = _check_settings(ratings, names, fit_settings | {"random_seed": random_seed})
+    shared = fit_settings | {"random_seed": random_seed}
+    settings = _check_settings(ratings, _choices(names, priors), shared)
 
-    split_rng, bootstrap_rng = np.random.default_rng(settings["random_seed"]).spawn(2)
+    split_rng, bootstrap_rng = np.random.default_rng(settings[0]["random_seed"]).spawn(2)
     withheld = jobs.withhold(ratings, split_rng)
     # The refits go first, so that the fits that are timed find their kernels loaded.
-    refitting = [
-        partial(jobs.refit, ratings, withheld, n, settings) for n in names if withheld.any()
-    ]
-    fitting = [partial(jobs.fit_whole, ratings, name, settings) for name in names]
+    refitting = [partial(jobs.refit, ratings, withheld, own) for own in settings if withheld.any()]
+    fitting = [partial(jobs.fit_whole, ratings, own) for own in settings]
     results = jobs.run([*refitting, *fitting], executor)
     refits, wholes = results[: len(refitting)], results[len(refitting) :]
 
@@ -96,16 +100,33 @@ def _check_models(models: Iterable[str]) -> list[str]:
         raise InputError(f"models must be a list, such as ['rank1', 'full-rank'], not {models!r}.")
     names = list(models)
     for name in names:
-        find_method(name)
+        find_method(name.partition(":")[0] if isinstance(name, str) else name)
     if len(set(names)) < max(len(names), 2):
         given = ", ".join(names) or "none"
         raise InputError(f"Name two or more models to compare, each once. Given: {given}.")
     return names
 
 
-def _check_settings(ratings: Ratings, models: list[str], given: dict[str, Any]) -> dict[str, Any]:
-    """Refuse now what any of the fits would refuse later, and settle the seed."""
+def _choices(names: list[str], priors: Any) -> list[dict[str, Any]]:
+    """Return the model and the priors that each name stands for."""
+    by_name, usual = (priors, None) if isinstance(priors, Mapping) else ({}, priors)
+    if strangers := [name for name in by_name if name not in names]:
+        raise InputError(f"priors names {strangers[0]!r}, which is not among the models.")
+    choices = []
+    for name in names:
+        model, colon, tag = name.partition(":")
+        if colon and tag not in BASES and name not in by_name:
+            raise InputError(f"{name!r} must end in :paper or :ordinal, or be a key of priors.")
+        choices.append({"model": model, "priors": by_name.get(name, tag or usual)})
+    return choices
+
+
+def _check_settings(
+    ratings: Ratings, choices: list[dict[str, Any]], given: dict[str, Any]
+) -> list[dict[str, Any]]:
+    """Return each fit's settings, with one seed. Refuse now what any would refuse later."""
     if "model" in given:
         raise InputError("compare has no setting 'model'. It takes models, a list.")
-    requests = [prepare(ratings, None, model=model, **given) for model in models]
-    return given | {"random_seed": requests[0].settings["random_seed"]}
+    requests = [prepare(ratings, None, **choice, **given) for choice in choices]
+    seed = {"random_seed": requests[0].settings["random_seed"]}
+    return [given | choice | seed for choice in choices]

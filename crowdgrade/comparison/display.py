@@ -9,7 +9,7 @@ import pandas as pd
 from crowdgrade.comparison.measures import MEASURES
 
 _WIDTH = 100
-_LEGEND = "* The 90% paired interval of the difference from {} excludes zero."
+_LEGEND = "* The difference from {} is clear: its 90% interval, over items and chains, excludes 0."
 _QUESTIONS = {
     **{name: f"{question} ({better} is better)" for name, (question, better) in MEASURES.items()},
     "bad_k": "For what share of items is loo unreliable?",
@@ -34,16 +34,12 @@ def remarks(table: pd.DataFrame, differences: pd.DataFrame) -> list[str]:
         "Only gold says which model grades best. A stable model can be steadily wrong, and "
         "held_out and loo score the labels, so they can prefer the less accurate model."
     )
-    if table["loo"].notna().any():
-        lines.append(
-            "loo includes the boundaries' hinge potential, so it is not a normalised likelihood."
-        )
     if table["held_out"].isna().all():
         lines.append("Every item has one label, so none could be withheld.")
     if len(failed := table.index[~table["converged"]]):
         lines.append(
-            f"Not converged: {', '.join(failed)}. More sweeps may change the figures by more "
-            "than the intervals allow."
+            f"Not converged: {', '.join(failed)}. The intervals cover the modes that the chains "
+            "found, and there may be others. See each fit's diagnose()."
         )
     return lines
 

@@ -16,10 +16,11 @@ from crowdgrade.data.arrays import Bools, Floats
 from crowdgrade.data.ratings import Ratings, keep_labels
 from crowdgrade.data.tallies import per_item
 from crowdgrade.results.fit import Fit
+from crowdgrade.results.for_arviz import crowd_draws
 
 _WITHHELD_SHARE = 0.2
 
-# PyTensor's flags and the warning filters belong to the whole process, so threads take turns.
+# The warning filters belong to the whole process, so threads take turns with ArviZ.
 _TURN = threading.Lock()
 
 
@@ -31,10 +32,15 @@ class Whole(NamedTuple):
 
 
 class Refit(NamedTuple):
-    """What a fit to the remaining labels says of each item, and of its withheld labels."""
+    """What a fit to the remaining labels says of each item, and of its withheld labels.
+
+    The last two say the same for each chain, by (chain, item, grade) and by (item, chain).
+    """
 
     probabilities: Floats
     log_likelihood: Floats
+    chain_probabilities: Floats
+    chain_log_likelihood: Floats
 
 
 def withhold(ratings: Ratings, rng: np.random.Generator) -> Bools:
@@ -47,21 +53,35 @@ def withhold(ratings: Ratings, rng: np.random.Generator) -> Bools:
     return withheld
 
 
-def fit_whole(ratings: Ratings, model: str, settings: dict[str, Any]) -> Whole:
+def fit_whole(ratings: Ratings, settings: dict[str, Any]) -> Whole:
+    result = fit(ratings, **settings)
     with _TURN:
-        result = fit(ratings, model=model, **settings)
         return Whole(result, leave_one_out(result._extras.log_density, len(ratings.items)))
 
 
-def refit(ratings: Ratings, withheld: Bools, model: str, settings: dict[str, Any]) -> Refit:
+def refit(ratings: Ratings, withheld: Bools, settings: dict[str, Any]) -> Refit:
     """Predict each withheld label from its item's probabilities and its worker's confusion."""
-    with _TURN:
-        result = fit(keep_labels(ratings, ~withheld), model=model, **settings)
-    unseen = keep_labels(ratings, withheld)
-    confusion = result._mean_confusion
-    grades = result.model_probabilities.to_numpy()[unseen.item_codes]
-    chances = (grades * confusion[unseen.worker_codes, :, unseen.grade_codes]).sum(axis=1)
-    return Refit(result.probabilities.to_numpy(), per_item(unseen, np.log(chances)))
+    result = fit(keep_labels(ratings, ~withheld), **settings)
+    unseen, chains = keep_labels(ratings, withheld), chain_probabilities(result)
+
+    def log_likelihood(probabilities: Floats, confusion: Floats) -> Floats:
+        answers = confusion[unseen.worker_codes, :, unseen.grade_codes]
+        return per_item(unseen, np.log((probabilities[unseen.item_codes] * answers).sum(axis=1)))
+
+    if "chains" in result.idata:
+        confusions = crowd_draws(result)["confusion"].mean("draw", dtype=float).to_numpy()
+    else:
+        confusions = result._mean_confusion[None]
+    pooled = log_likelihood(result.model_probabilities.to_numpy(), confusions.mean(axis=0))
+    by_chain = np.column_stack(list(map(log_likelihood, chains, confusions)))
+    return Refit(result.probabilities.to_numpy(), pooled, chains, by_chain)
+
+
+def chain_probabilities(result: Fit) -> Floats:
+    """Return the model's own (chain, item, grade) probabilities. A baseline counts as one chain."""
+    if "chains" in result.idata:
+        return result.idata["chains"]["probabilities"].to_numpy()
+    return result.model_probabilities.to_numpy()[None]
 
 
 def run(jobs: Sequence[Callable[[], Any]], executor: Executor | None) -> list[Any]:

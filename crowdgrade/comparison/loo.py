@@ -7,6 +7,7 @@ import arviz_stats
 import numpy as np
 import xarray as xr
 from arviz_stats.base import array_stats
+from scipy.special import logsumexp
 
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.tallies import spaced
@@ -16,16 +17,20 @@ _FEWEST_DRAWS = 50  # over all chains, to fit a Pareto tail
 
 
 class Loo(NamedTuple):
-    """Each item's expected log density, and the share of them that ArviZ does not trust."""
+    """Each item's expected log density, and the share of them that ArviZ does not trust.
+
+    ``by_chain`` is each chain's own (item, chain) log density, with no item left out.
+    """
 
     log_density: Floats
     bad_k: float
+    by_chain: Floats
 
 
 def leave_one_out(log_density: xr.DataArray | None, n_items: int) -> Loo:
     """Score evenly spaced items, which is all of them on most data. NaN without enough draws."""
     items = spaced(n_items, MOST_ITEMS)
-    unknown = Loo(np.full(len(items), np.nan), np.nan)
+    unknown = Loo(np.full(len(items), np.nan), np.nan, np.zeros((len(items), 1)))
     if log_density is None:
         return unknown
     draws = log_density.isel(item=items).astype(float)
@@ -40,4 +45,5 @@ def leave_one_out(log_density: xr.DataArray | None, n_items: int) -> Loo:
         warnings.filterwarnings("ignore", "Estimated shape parameter|The point-wise LOO")
         result = arviz_stats.loo(data, pointwise=True, reff=float(efficiency))
     trusted = result.pareto_k.to_numpy() <= result.good_k
-    return Loo(result.elpd_i.to_numpy(), float(1 - trusted.mean()))
+    by_chain = logsumexp(draws.transpose("item", "chain", "draw"), axis=2, b=1 / len(draws["draw"]))
+    return Loo(result.elpd_i.to_numpy(), float(1 - trusted.mean()), by_chain)

@@ -1,12 +1,14 @@
 """The figures that are averages over items: what each answers, and how sure a difference is."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from crowdgrade.comparison.jobs import Refit, Whole
+from crowdgrade.comparison.jobs import Refit, Whole, chain_probabilities
 from crowdgrade.comparison.scores import item_scores
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.models.decisions import answer_shares
@@ -43,11 +45,14 @@ class Sample:
         How many terms each total has, if not one.
     power : float
         Applied to the mean: a half for l2.
+    chains : sequence of (item, chain) arrays
+        For each model, the totals that each of its chains would give alone.
     """
 
     totals: Floats
     sizes: Floats | None = None
     power: float = 1.0
+    chains: Sequence[Floats] = ()
 
     def means(self, counts: Ints | None = None) -> Floats:
         """Return each model's figure, taking each item ``counts`` times."""
@@ -56,10 +61,18 @@ class Sample:
         return (weights @ self.totals / size) ** self.power
 
     def differences(self, rng: np.random.Generator) -> Floats:
-        """Return each later model's figure less the first's, and a paired bootstrap interval."""
+        """Return each later model's figure less the first's, and a paired bootstrap interval.
+
+        Each resample of the items also moves each model's figure as far as one of its chains lies
+        from the others' mean. That is not divided by the number of chains, since chains in
+        different modes say nothing of how much weight each mode should have.
+        """
         n = len(self.totals)
         counts = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(_RESAMPLES))
         figures = np.array([self.means(), *map(self.means, counts)])
+        for model, totals in enumerate(self.chains):
+            by_chain = replace(self, totals=totals).means()
+            figures[1:, model] += rng.choice(by_chain - by_chain.mean(), _RESAMPLES)
         gaps = (figures[:, 1:] - figures[:, :1]).round(12) + 0.0  # a tie is exactly zero
         interval = np.quantile(gaps[1:], TAILS, axis=0) if n > 1 else np.full_like(gaps[:2], np.nan)
         return np.column_stack([gaps[0], *interval])
@@ -69,12 +82,21 @@ def against_gold(wholes: Sequence[Whole], gold: Ints) -> dict[str, Sample]:
     """Score the reported probabilities on the items that have gold."""
     if not (known := gold >= 0).any():
         return {}
-    scores = [
-        item_scores(fit.probabilities.to_numpy()[known], gold[known], fit.settings["grade_by"])
-        for fit, _ in wholes
-    ]
+    pooled, chains = [], []
+    for fit, _ in wholes:
+        score = partial(item_scores, gold=gold[known], grade_by=fit.settings["grade_by"])
+        pooled.append(score(fit.probabilities.to_numpy()[known]))
+        chains.append([score(chain[known]) for chain in chain_probabilities(fit)])
+
+    def table(scores: list[pd.DataFrame], column: str) -> Floats:
+        return np.column_stack([frame[column] for frame in scores])
+
     return {
-        name: Sample(np.column_stack([s[column] for s in scores]), power=0.5 if name == "l2" else 1)
+        name: Sample(
+            table(pooled, column),
+            power=0.5 if name == "l2" else 1,
+            chains=[table(own, column) for own in chains],
+        )
         for name, column in _GOLD_COLUMNS.items()
     }
 
@@ -83,18 +105,23 @@ def without_gold(
     wholes: Sequence[Whole], refits: Sequence[Refit], withheld: Floats
 ) -> dict[str, Sample]:
     """``withheld`` counts the labels that each item lost. If none did, there are no refits."""
-    loo = Sample(np.column_stack([whole.loo.log_density for whole in wholes]))
+    densities = np.column_stack([whole.loo.log_density for whole in wholes])
+    loo = Sample(densities, chains=[whole.loo.by_chain for whole in wholes])
     if not refits:
         unknown = Sample(np.full((1, len(wholes)), np.nan))
         return {"stability": unknown, "held_out": unknown, "loo": loo}
-    unchanged = [
-        same_grade(fit.probabilities.to_numpy(), refit.probabilities, fit.settings["grade_by"])
-        for (fit, _), refit in zip(wholes, refits, strict=True)
-    ]
-    likelihood = np.column_stack([refit.log_likelihood for refit in refits])
+    unchanged, by_chain = [], []
+    for (fit, _), refit in zip(wholes, refits, strict=True):
+        same = partial(same_grade, grade_by=fit.settings["grade_by"])
+        unchanged.append(same(fit.probabilities.to_numpy(), refit.probabilities))
+        pairs = map(same, chain_probabilities(fit), refit.chain_probabilities)
+        by_chain.append(np.column_stack(list(pairs)))
+    lost = withheld > 0
+    likelihood = np.column_stack([refit.log_likelihood[lost] for refit in refits])
+    chains = [refit.chain_log_likelihood[lost] for refit in refits]
     return {
-        "stability": Sample(np.column_stack(unchanged)),
-        "held_out": Sample(likelihood[withheld > 0], withheld[withheld > 0]),
+        "stability": Sample(np.column_stack(unchanged), chains=by_chain),
+        "held_out": Sample(likelihood, withheld[lost], chains=chains),
         "loo": loo,
     }
 

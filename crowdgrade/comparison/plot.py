@@ -43,8 +43,8 @@ def plot_comparison(table: pd.DataFrame, differences: pd.DataFrame) -> Figure:
             panels[0].set_ylim(len(table) - 0.5, -0.5)
         caution = "" if table["converged"].all() else "   † Not converged."
         figure.supxlabel(
-            f"Bars: 90% paired intervals of the difference from {table.index[0]}, the dashed line."
-            + caution
+            f"Bars: 90% intervals, over items and chains, of the difference from {table.index[0]}, "
+            f"the dashed line.{caution}"
         )
     return figure
 

@@ -22,7 +22,7 @@ class Comparison:
         A row for each model. Print the comparison to see what each column answers.
     differences : DataFrame
         By model and measure, the ``difference`` from the first model, with the ``lower`` and
-        ``upper`` ends of a 90% paired bootstrap interval over items.
+        ``upper`` ends of a 90% paired bootstrap interval over items and chains.
     disagreements : DataFrame
         The items that the models grade differently: each model's grade, the ``gold`` if any was
         given, and the ``spread`` in grades, widest first.
@@ -73,6 +73,11 @@ class Comparison:
         return [
             *self._gold_notes,
             *dict.fromkeys(note for fit in self.fits.values() for note in fit.notes),
+            *(
+                f"The figures of {name} against gold, and its stability, are those of the fallback."
+                for name, fit in self.fits.items()
+                if fit.settings.get("fallback")
+            ),
             f"The models disagree on {len(self.disagreements):,} of {n_items:,} items.",
             *display.remarks(self.table, self.differences),
         ]

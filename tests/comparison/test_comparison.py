@@ -1,5 +1,6 @@
 import warnings
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import replace
 
 import arviz_stats
 import numpy as np
@@ -14,6 +15,7 @@ from crowdgrade.comparison.measures import Sample, same_grade
 from crowdgrade.data.ratings import keep_labels
 from crowdgrade.data.tallies import per_item
 from crowdgrade.methods.registry import MODELS
+from crowdgrade.models.priors import Priors
 
 SHORT = {"draws": 30, "tune": 10, "chains": 2, "sweeps": 1, "cores": 1, "progressbar": False}
 PAIR = ["rank1", "full-rank"]
@@ -137,6 +139,42 @@ def test_intervals_are_paired():
     assert ends == pytest.approx(norm.interval(0.9, gap.mean(), gap.std() / 30), abs=0.025)
 
 
+def test_no_winner_is_called_inside_the_spread_of_the_chains():
+    rng = np.random.default_rng(0)
+    totals = rng.normal([0, 0.5], 1, (900, 2))
+    steady, split = np.zeros((900, 4)), np.tile([-0.1, -0.1, 1.1, 1.1], (900, 1))
+    [[_, lower, _]] = Sample(totals, chains=[steady, steady]).differences(rng)
+    [[difference, *ends]] = Sample(totals, chains=[steady, split]).differences(rng)
+    assert lower > 0.3
+    assert ends[0] < 0 < difference < 1 < ends[1]
+
+
+def test_every_measure_is_given_its_chains(monkeypatch):
+    def widths():
+        short = SHORT | {"draws": 13, "chains": 4}
+        differences = cg.compare(CROWD.ratings, ["mean", "full-rank"], GOLD, **short).differences
+        return (differences["upper"] - differences["lower"]).droplevel("model")
+
+    def record(sample, rng):
+        seen.append([chains.shape[1] for chains in sample.chains])
+        return differences(replace(sample, chains=sample.chains if kept else ()), rng)
+
+    differences, seen, kept = Sample.differences, [], True
+    monkeypatch.setattr(Sample, "differences", record)
+    wide, kept = widths(), False
+    assert (wide / widths()).mean() > 1
+    assert seen == [[1, 4]] * 16
+
+
+def test_each_model_can_have_its_own_priors():
+    loose = Priors("ordinal", anchor=0.1)
+    names = ["rank1", "rank1:ordinal", "rank1:loose", "majority"]
+    fits = cg.compare(CROWD.ratings, names, priors={"rank1:loose": loose}, **SHORT).fits
+    assert [fits[name].settings["priors"]["anchor"] for name in names[:3]] == [0, 2, 0.1]
+    fits = cg.compare(CROWD.ratings, ["rank1", "rank1:paper"], priors=loose, **SHORT).fits
+    assert [fit.settings["priors"]["anchor"] for fit in fits.values()] == [0.1, 0]
+
+
 def test_differences_are_from_the_first_model(everything):
     gaps = everything.differences["difference"].unstack()
     expected = everything.table[gaps.columns].iloc[1:] - everything.table[gaps.columns].iloc[0]
@@ -155,7 +193,6 @@ def test_disagreements_are_the_items_graded_differently(everything):
 def test_it_says_what_each_figure_answers(everything, pair):
     for shown in (repr(everything), everything._repr_html_()):
         assert "How often is the grade wrong?" in shown
-        assert "not a normalised likelihood" in shown
         assert all(model in shown for model in MODELS)
     assert max(map(len, repr(everything).splitlines())) <= 100
     assert "Not converged: rank1, full-rank" in repr(pair)
@@ -209,6 +246,8 @@ def test_no_seed_picks_one_for_all_fits():
         ({"models": ["rank1", "mean", "rank1"]}, "each once"),
         ({"models": ["rank1", "rank2"]}, "not 'rank2'"),
         ({"model": "rank1"}, "no setting 'model'"),
+        ({"models": ["rank1", "rank1:firm"]}, "must end in :paper"),
+        ({"priors": {"auto": "paper"}}, "not among the models"),
         ({"draws": 0}, "draws must be"),
         ({"cores": 0}, "cores must be"),
         ({"draws": 10**10}, "memory"),
