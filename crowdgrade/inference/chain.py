@@ -45,16 +45,13 @@ class _Finished(Exception):
 class Sampler:
     """A model with its concentrations frozen. Threads share one, and a process builds its own."""
 
-    def __init__(
-        self, spec: CrowdSpec, boundaries: str, sweeps: int, concentrations: Point
-    ) -> None:
-        self.spec, self.boundaries = spec, boundaries
-        self.sweeps, self.concentrations = sweeps, concentrations
+    def __init__(self, spec: CrowdSpec, boundaries: str, concentrations: Point) -> None:
+        self.spec, self.boundaries, self.concentrations = spec, boundaries, concentrations
         self.blocks = Conditionals(spec, boundaries)
         self.recorder = Recorder(self.blocks)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Sampler, (self.spec, self.boundaries, self.sweeps, self.concentrations)
+        return Sampler, (self.spec, self.boundaries, self.concentrations)
 
     @cached_property
     def model(self) -> pm.Model:
@@ -67,6 +64,7 @@ class Sampler:
         start: Point | float,
         tune: int,
         draws: int,
+        sweeps: int,
         stored: frozenset[int],
         seed: int,
         watch: Watch,
@@ -98,7 +96,7 @@ class Sampler:
                 cores=1,
                 blas_cores=None,
                 model=self.model,
-                step=fitting_steps(self.model, self.blocks, self.sweeps),
+                step=fitting_steps(self.model, self.blocks, sweeps),
                 initvals=start,
                 random_seed=rng,
                 var_names=[],

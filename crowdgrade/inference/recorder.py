@@ -20,7 +20,7 @@ from crowdgrade.models.crowd.spec import Point
 
 Values = dict[str, tuple[tuple[str, ...], np.ndarray]]
 _DROPPED_BITS = 13  # of a float32's 23, which leaves three significant digits
-_LOG_STEP = 2.0**-8
+_LOG_STEP = 2.0**-7
 
 
 def rounded(values: Floats) -> Floats:

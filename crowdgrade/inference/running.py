@@ -37,7 +37,7 @@ def run_chains(
 ) -> tuple[dict[str, xr.Dataset], Point, Schedule]:
     """Tune the priors, then sample. Return the groups, the frozen α and β, and what was run."""
     groups, concentrations = {}, spec.concentrations()
-    sampler = Sampler(spec, boundaries, schedule.sweeps, concentrations)
+    sampler = Sampler(spec, boundaries, concentrations)
     with ExitStack() as stack:
         columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
         bar = Progress(*columns, console=Console(stderr=True), disable=not progressbar)
@@ -90,7 +90,7 @@ class _Run:
 
         seeds = self.rng.integers(2**63, size=goal.chains).tolist()
         jobs = [
-            partial(self.sampler.sample, end, tune, draws, stored, seed)
+            partial(self.sampler.sample, end, tune, draws, goal.sweeps, stored, seed)
             for end, seed in zip(self.ends, seeds, strict=True)
         ]
         for number, stretch in enumerate(self.gather(jobs, tune + draws)):

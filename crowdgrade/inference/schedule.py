@@ -33,8 +33,10 @@ class Schedule:
     ----------
     stored : int
         How many of each chain's draws are kept whole.
-    most_draws, least_tune : int
-        How far further rounds may go, and the burn-in for chains that turn out to mix slowly.
+    most_draws : int
+        How far further rounds may go.
+    slow_tune, slow_sweeps : int
+        The least burn-in and sweeps for chains that turn out to mix slowly.
     """
 
     draws: int
@@ -44,7 +46,8 @@ class Schedule:
     sweeps: int
     stored: int
     most_draws: int = 0
-    least_tune: int = 0
+    slow_tune: int = 0
+    slow_sweeps: int = 1
 
     @property
     def settings(self) -> dict[str, int]:
@@ -84,10 +87,11 @@ def plan(
         tune=_FIRST_TUNE if draws is None and tune is None else burn_in,
         chains=int(chains),
         cores=int(min(cores or usable_cores(), chains)),
-        sweeps=int(sweeps or (4 if small else 2)),
+        sweeps=int(sweeps or (4 if small else 2 if draws else 1)),
         stored=int(draws or stored),
         most_draws=int(draws or (_MOST_DRAWS if small else 2 * _DRAWS)),
-        least_tune=burn_in,
+        slow_tune=burn_in,
+        slow_sweeps=int(sweeps or (4 if small else 2)),
     )
     _check_memory(ratings, schedule, size, draws is not None)
     return schedule
@@ -108,8 +112,8 @@ def next_round(done: Schedule, diagnosis: Diagnosis) -> Schedule | None:
         draws = min(10 * math.ceil(_MARGIN * needed / 10), done.most_draws)
     else:
         draws = _DRAWS
-    if shortfall > _SLOW and done.tune < done.least_tune:
-        return replace(done, tune=done.tune + done.draws, draws=min(draws, _DRAWS))
+    if shortfall > _SLOW and (done.tune < done.slow_tune or done.sweeps < done.slow_sweeps):
+        return replace(done, tune=done.tune + done.draws, draws=_DRAWS, sweeps=done.slow_sweeps)
     return replace(done, draws=draws) if draws > done.draws else None
 
 

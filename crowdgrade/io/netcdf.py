@@ -36,7 +36,7 @@ def write_tree(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
 def _compression(group: xr.Dataset) -> dict[Hashable, dict[str, Any]]:
     """Deflate the large arrays, in chunks that are contiguous in memory."""
     return {
-        name: {"zlib": True, "complevel": 1, "shuffle": True, "chunksizes": _chunks(array.shape)}
+        name: {"zlib": True, "complevel": 2, "shuffle": True, "chunksizes": _chunks(array.shape)}
         for name, array in group.variables.items()
         if array.dtype.kind in "iuf" and array.nbytes > _SMALL
     }

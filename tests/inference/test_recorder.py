@@ -64,7 +64,7 @@ def test_the_likelihood_is_of_the_labels_alone(variant):
         )
         possible = product(range(3), repeat=len(workers))
         assert sum(likelihood(workers, x) for x in possible) == pytest.approx(1)
-        assert value == pytest.approx(np.log(likelihood(workers, labels)), abs=0.002)
+        assert value == pytest.approx(np.log(likelihood(workers, labels)), abs=0.004)
 
 
 @given(st.floats(1e-30, 1e30), st.sampled_from([-1, 1]))
