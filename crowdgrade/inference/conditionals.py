@@ -67,9 +67,19 @@ class Conditionals:
         """
         chances = point.get("prevalence", point.get("item_difficulty"))
         weights = self.evidence.log_likelihood(point["confusion"], chances)
-        if not self.spec.free_factors:
-            return normalise(weights + self._fixed[0])
         return normalise(weights + self.log_potential(self.draw_boundaries.scores(point)))
+
+    def add_probabilities(self, point: Point, sums: Floats) -> float:
+        """Add a posterior draw's grade probabilities to ``sums``, and return its log density.
+
+        This is a quicker :meth:`grade_probabilities`, with each item's ω integrated out.
+        """
+        if self.spec.free_factors:
+            potential, shift = _relative(self.log_potential(self.draw_boundaries.scores(point)))
+        else:
+            potential, shift = self._fixed
+        given = point["confusion"], point.get("prevalence"), potential
+        return float(self.evidence.weigh(*given, sums).sum()) + shift
 
     def draw_confusion(self, rng: np.random.Generator, point: Point) -> Point:
         return {"confusion": draw_dirichlet(rng, self.confusion_parameters(point))}
@@ -97,13 +107,13 @@ class Conditionals:
         learning = 1 / self.spec.prevalence if self.spec.shared_prevalence else 0.0
         settings = (tuple(range(len(self._grades))), learning)
         if not self.spec.free_factors:
-            redraw_grades(rng, *state, self._fixed[1], *settings, sweeps)
+            redraw_grades(rng, *state, self._fixed[0], *settings, sweeps)
             return new
         scores = self.draw_boundaries.scores(point)
         for _ in range(sweeps):
             moved, scores = self.draw_boundaries.move(rng, point | new, scores)
             new |= moved
-            redraw_grades(rng, *state, _relative(self.log_potential(scores)), *settings, 1)
+            redraw_grades(rng, *state, _relative(self.log_potential(scores))[0], *settings, 1)
         return new
 
     def log_potential(self, scores: Floats) -> Floats:
@@ -115,10 +125,9 @@ class Conditionals:
         return weights
 
     @cached_property
-    def _fixed(self) -> tuple[Floats, Floats]:
-        """The potential of a model whose boundaries do not move: its log, and relative values."""
-        log_potential = self.log_potential(self.draw_boundaries.scores({}))
-        return log_potential, _relative(log_potential.copy())
+    def _fixed(self) -> tuple[Floats, float]:
+        """The potential of a model whose boundaries do not move."""
+        return _relative(self.log_potential(self.draw_boundaries.scores({})))
 
 
 def short_run(blocks: Conditionals, rng: np.random.Generator, draws: int) -> Floats:
@@ -131,7 +140,7 @@ def short_run(blocks: Conditionals, rng: np.random.Generator, draws: int) -> Flo
         point |= blocks.draw_confusion(rng, point)
         if blocks.spec.shared_prevalence:
             point |= blocks.draw_prevalence(rng, point)
-        total += blocks.grade_probabilities(point)[0]
+        blocks.add_probabilities(point, total)
     return total / draws
 
 
@@ -140,9 +149,10 @@ def check_boundaries(name: str) -> None:
         raise InputError(f"boundaries must be 'sample' or 'optimize', not {name!r}.")
 
 
-def _relative(log_weights: Floats) -> Floats:
-    kernels.subtract_row_maximum(log_weights)
-    return np.exp(log_weights, out=log_weights)
+def _relative(log_weights: Floats) -> tuple[Floats, float]:
+    """Return weights whose rows each peak at one, and the log of all that was divided out."""
+    shifts = kernels.subtract_row_maximum(log_weights)
+    return np.exp(log_weights, out=log_weights), float(shifts.sum())
 
 
 def draw_dirichlet(rng: np.random.Generator, parameters: Floats) -> Floats:

@@ -36,14 +36,9 @@ class Evidence:
         total += -np.log(self.n_grades) if prevalence is None else np.log(prevalence)
         return total
 
-    def answer_table(self, confusion: Floats) -> Floats:
-        """Lay out the confusion matrices by (cell, true grade), for :meth:`weigh`."""
-        table = np.ascontiguousarray(confusion.transpose(0, 2, 1), dtype=np.float64)
-        return table.reshape(-1, self.n_grades)
-
     def weigh(
         self,
-        answers: Floats,
+        confusion: Floats,
         prevalence: Floats | None,
         potential: Floats = _NOTHING,
         sums: Floats = _NOTHING,
@@ -56,7 +51,8 @@ class Evidence:
         """
         flat = np.full(self.n_grades, 1 / self.n_grades)
         chances = flat if prevalence is None else np.array(prevalence, dtype=np.float64)
-        scale = tuple(range(self.n_grades))
+        by_cell = np.ascontiguousarray(confusion.transpose(0, 2, 1), dtype=np.float64)
+        answers, scale = by_cell.reshape(-1, self.n_grades), tuple(range(self.n_grades))
         starts = self.labels.starts
         return kernels.weigh_items(starts, self.cell, answers, chances, potential, sums, scale)
 

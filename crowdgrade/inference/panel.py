@@ -15,6 +15,8 @@ from crowdgrade.models.crowd.boundaries import weighted_median
 from crowdgrade.models.crowd.spec import CrowdSpec
 
 _PILOT_SWEEPS = 150
+# With this many labels, a panel that exists has decided half of the items after a few sweeps.
+_MANY_LABELS, _FEW_SWEEPS, _HALF = 20_000, 30, 0.5
 _QUORUM = 3  # the fewest who can outvote one of their own
 _MOST = 0.75
 
@@ -33,12 +35,16 @@ def find_panel(ratings: Ratings) -> Floats | None:
     spec = CrowdSpec(ratings, np.full(n_items, -1), flat, no_counts, weighted_median(ratings))
     blocks, rng = Conditionals(spec), np.random.default_rng(0)
     point = spec.start() | spec.concentrations()
-    draws = []
-    for _ in range(_PILOT_SWEEPS):
-        point |= blocks.sweep(rng, point)
-        draws.append(point["worker_weight"])
-    weights = np.mean(draws[_PILOT_SWEEPS // 2 :], axis=0).clip(0)
-    return weights if share_decided_by_panel(ratings, weights) > _MOST else None
+    draws: list[Floats] = []
+    glance = [(_FEW_SWEEPS, _HALF)] if len(ratings) > _MANY_LABELS else []
+    for sweeps, least in [*glance, (_PILOT_SWEEPS, _MOST)]:
+        while len(draws) < sweeps:
+            point |= blocks.sweep(rng, point)
+            draws.append(point["worker_weight"])
+        weights = np.mean(draws[sweeps // 2 :], axis=0).clip(0)
+        if share_decided_by_panel(ratings, weights) <= least:
+            return None
+    return weights
 
 
 def share_decided_by_panel(ratings: Ratings, weights: Floats) -> float:

@@ -5,6 +5,7 @@ of 100,000 items. The recorder averages each item's probabilities over all draws
 summaries of each for diagnosis, and stores only as many whole draws as it is asked to.
 """
 
+import mmap
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -15,12 +16,12 @@ from crowdgrade.data.arrays import Floats
 from crowdgrade.data.ratings import coordinates, vote_counts
 from crowdgrade.data.tallies import spaced
 from crowdgrade.inference.conditionals import Conditionals
-from crowdgrade.inference.grade_kernels import subtract_row_maximum
 from crowdgrade.models.crowd.spec import Point
 
 Values = dict[str, tuple[tuple[str, ...], np.ndarray]]
 _DROPPED_BITS = 13  # of a float32's 23, which leaves three significant digits
 _LOG_STEP = 2.0**-7
+_LARGE_BYTES = 100_000
 
 
 def rounded(values: Floats) -> Floats:
@@ -34,6 +35,15 @@ def rounded(values: Floats) -> Floats:
     bits += 1 << (_DROPPED_BITS - 1)
     bits &= -1 << _DROPPED_BITS
     return single
+
+
+def _set_apart(array: np.ndarray) -> np.ndarray:
+    """Move a large array off the heap, which keeps what is freed and so would hold it twice."""
+    if array.nbytes < _LARGE_BYTES:
+        return array
+    apart = np.ndarray(array.shape, array.dtype, mmap.mmap(-1, array.nbytes))
+    apart[...] = array
+    return apart
 
 
 @dataclass(eq=False)
@@ -63,30 +73,18 @@ class Recorder:
         self.coords = coordinates(self.spec.ratings)
         self.votes = vote_counts(self.spec.ratings).astype(np.int32)
         self.rows = np.arange(0, self.votes.size, self.votes.shape[1])
-        self.fixed: tuple[Floats, float] | None = None
-        if not self.spec.free_factors:
-            self.fixed = self._potential({})
 
     def new_chain(self) -> Chain:
         return Chain(np.zeros(self.votes.shape))
 
     def record(self, chain: Chain, point: Point, stored: Container[int]) -> None:
-        """Add a draw to a chain, whole if its position is among the ``stored``.
-
-        Each item's ω is integrated out, whether or not the point has it.
-        """
-        evidence, index = self.blocks.evidence, len(chain.summaries)
-        given = evidence.answer_table(point["confusion"]), point.get("prevalence")
-        potential, shift = self._potential(point)
-        log_density = evidence.weigh(*given, potential, chain.probabilities).sum() + shift
+        """Add a draw to a chain, whole if its position is among the ``stored``."""
+        index = len(chain.summaries)
+        log_density = self.blocks.add_probabilities(point, chain.probabilities)
         chain.summaries.append(self._summaries(point, log_density))
         if index in stored:
-            # Differences between draws are what count, so the error is absolute.
-            likelihood = np.rint(evidence.weigh(*given) / _LOG_STEP) * _LOG_STEP
-            chain.whole[index] = self._variables(point) | {
-                "grade_share": chain.summaries[-1]["grade_share"],
-                "item_labels": (("item",), likelihood.astype(np.float32)),
-            }
+            values = self._variables(point) | {"grade_share": chain.summaries[-1]["grade_share"]}
+            chain.whole[index] = {n: (dims, _set_apart(x)) for n, (dims, x) in values.items()}
 
     def progress(self, chains: Sequence[Chain]) -> dict[str, xr.Dataset]:
         """Return the groups that the diagnosis reads."""
@@ -108,14 +106,6 @@ class Recorder:
             **self.progress(chains),
         }
 
-    def _potential(self, point: Point) -> tuple[Floats, float]:
-        """Return the hinge and gold by (item, grade), scaled, and the log of the scale."""
-        if self.fixed is not None:
-            return self.fixed
-        logs = self.blocks.log_potential(self.blocks.draw_boundaries.scores(point))
-        shifts = subtract_row_maximum(logs)
-        return np.exp(logs, out=logs), shifts.sum()
-
     def _stack(self, chains: list[list[Values]], draws: Sequence[int]) -> xr.Dataset:
         """Move the chains' values into arrays by chain and draw, which empties the lists."""
         arrays = {
@@ -134,7 +124,11 @@ class Recorder:
         return group.assign_coords({dim: x for dim, x in self.coords.items() if dim in group.dims})
 
     def _variables(self, point: Point) -> Values:
+        likelihood = self.blocks.evidence.weigh(point["confusion"], point.get("prevalence"))
+        # Its differences between draws are what count, so it is rounded to a fixed step.
+        likelihood = np.rint(likelihood / _LOG_STEP) * _LOG_STEP
         values: Values = {
+            "item_labels": (("item",), likelihood.astype(np.float32)),
             "true_grade": (("item",), point["true_grade"].astype(np.int8)),
             "confusion": (("worker", "grade", "answer"), rounded(point["confusion"])),
         }
@@ -145,7 +139,7 @@ class Recorder:
             values[factor.name] = (factor.dims, np.asarray(store(factor.at(point))))
         return values
 
-    def _summaries(self, point: Point, log_density: np.floating) -> Values:
+    def _summaries(self, point: Point, log_density: float) -> Values:
         grades, (n_items, n_grades) = point["true_grade"], self.votes.shape
         correct = self.votes.take(self.rows + grades).sum()
         values: Values = {

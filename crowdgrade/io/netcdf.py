@@ -30,7 +30,8 @@ def write_tree(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
     with staged_file(path) as scratch:
         image = io.BytesIO()  # HDF5 crashes the interpreter if it meets a full disk itself
         stored.to_netcdf(image, engine="h5netcdf", encoding=encoding)
-        scratch.write_bytes(image.getbuffer())
+        with image.getbuffer() as contents:  # a view left in a traceback crashes Python 3.12
+            scratch.write_bytes(contents)
 
 
 def _compression(group: xr.Dataset) -> dict[Hashable, dict[str, Any]]:

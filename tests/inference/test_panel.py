@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 
 import crowdgrade as cg
+from crowdgrade.inference import panel
 from crowdgrade.inference.panel import find_panel
 
 
@@ -28,6 +29,15 @@ def test_a_panel_is_found_and_used(quick_fit):
 def test_an_even_crowd_has_no_panel():
     crowd = cg.simulate(600, 30, labels_per_item=6, scale=4, mix={"ordinary": 1})
     assert find_panel(crowd.ratings) is None
+
+
+def test_a_large_pilot_gives_up_early_only_where_there_is_no_panel(monkeypatch):
+    ratings, _ = experts_among_a_crowd(np.random.default_rng(0))
+    whole = find_panel(ratings)
+    monkeypatch.setattr(panel, "_MANY_LABELS", 0)
+    np.testing.assert_array_equal(find_panel(ratings), whole)
+    monkeypatch.setattr(panel, "_PILOT_SWEEPS", 10**9)
+    assert find_panel(cg.simulate(600, 30, labels_per_item=6, mix={"ordinary": 1}).ratings) is None
 
 
 def test_raters_who_saw_everything_are_no_panel():

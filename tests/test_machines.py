@@ -1,0 +1,98 @@
+"""Scripts and commands in fresh processes, on machines unlike the one that runs the tests."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+import crowdgrade as cg
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and signals")
+
+FIT = """
+import crowdgrade as cg
+fit = cg.fit(cg.simulate(60, 8).ratings, draws=20, tune=5, cores=2, progressbar=False)
+"""
+
+
+def python(folder, script, **environment):
+    (folder / "script.py").write_text(script)
+    options = {"capture_output": True, "text": True, "timeout": 300}
+    line, environment = [sys.executable, "script.py"], os.environ | environment
+    done = subprocess.run(line, cwd=folder, env=environment, check=False, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_a_script_needs_no_main_guard(tmp_path, method):
+    start = f"import multiprocessing\nmultiprocessing.set_start_method({method!r}, force=True)"
+    script = f"{start}{FIT}fit.report('report.html')\nprint(len(fit.items))"
+    assert python(tmp_path, script) == "60\n"
+
+
+def test_nothing_needs_to_be_writable(tmp_path):
+    """A file where each cache folder would go stops even root."""
+    package = shutil.copytree(
+        Path(cg.__file__).parent, tmp_path / "crowdgrade", ignore=lambda *_: ["__pycache__"]
+    )
+    for source in package.rglob("__init__.py"):
+        (source.parent / "__pycache__").touch()
+    (home := tmp_path / "home").touch()
+    names = ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "NUMBA_CACHE_DIR")
+    script = f"{FIT}print(len(fit.items), cg.__file__)"
+    printed = python(tmp_path, script, **dict.fromkeys(names, str(home)))
+    assert printed == f"60 {package / '__init__.py'}\n"
+
+
+def test_no_chain_outlives_a_killed_parent():
+    script = """
+import threading, crowdgrade as cg
+from crowdgrade.inference.recorder import Recorder
+Recorder.record = lambda *_: (print("sampling", flush=True), threading.Event().wait())
+cg.fit(cg.simulate(60, 8).ratings, cores=2, progressbar=False)
+"""
+    with psutil.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
+        try:
+            assert parent.stdout.readline().startswith(b"sampling")
+            assert not parent.children(recursive=True)
+            parent.send_signal(signal.SIGHUP)
+            assert parent.wait(30) == -signal.SIGHUP
+        finally:
+            if parent.is_running():
+                parent.kill()
+
+
+def test_a_full_disk_gives_one_message_and_keeps_the_old_fit(fitted, tmp_path):
+    fitted.save(tmp_path / "fit.nc")
+    before = (tmp_path / "fit.nc").read_bytes()
+    script = """
+import resource, crowdgrade as cg
+fit = cg.load("fit.nc")
+resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
+try:
+    fit.save("fit.nc")
+except cg.InputError as error:
+    print(error)
+"""
+    assert "Cannot write" in python(tmp_path, script)
+    assert (tmp_path / "fit.nc").read_bytes() == before
+    assert {path.name for path in tmp_path.iterdir()} == {"fit.nc", "script.py"}
+
+
+def test_a_limit_on_address_space_is_seen_before_sampling(tmp_path):
+    script = """
+import resource, crowdgrade as cg
+resource.setrlimit(resource.RLIMIT_AS, (6 * 10**9,) * 2)
+ratings = cg.simulate(2000, 3000, scale=50).ratings
+try:
+    cg.fit(ratings)
+except cg.InputError as error:
+    print(error)
+"""
+    assert "GB is available. Merge grades" in python(tmp_path, script, OPENBLAS_NUM_THREADS="1")
