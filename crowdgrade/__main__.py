@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import sys
 
 from crowdgrade.cli import main
 
@@ -13,8 +12,6 @@ def run() -> None:
     # would walk through them many times while they are imported, and again on leaving.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-    # xarray imports Dask wherever it is installed, only to ask whether an array is one of its.
-    sys.modules.setdefault("dask", None)  # type: ignore[arg-type]
     main(prog_name="crowdgrade")
 
 
