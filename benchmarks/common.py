@@ -2,6 +2,7 @@
 
 import os
 import sys
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,16 @@ def score(probabilities: pd.DataFrame, gold: pd.Series, grade_by: str = "mode") 
     means = item_scores(probabilities.loc[gold.index].to_numpy(), positions, grade_by).mean()
     l0, l1, l2 = means["error"], means["absolute"], np.sqrt(means["squared"])
     return pd.Series({"l0": l0, "l1": l1, "l2": l2, "Brier": means["brier"]})
+
+
+def draw_gold(truth: pd.Series, n: int, name: str, seed: int) -> pd.Series:
+    """Draw gold at random, independently for each set."""
+    return truth.sample(n, random_state=np.random.default_rng([zlib.crc32(name.encode()), seed]))
+
+
+def held(truth: pd.Series, lower: pd.Series, upper: pd.Series) -> float:
+    """Return the share of the intervals that hold the truth, up to rounding."""
+    return float(((lower - 1e-3 <= truth) & (truth <= upper + 1e-3)).mean())
 
 
 def for_crowd_kit(ratings: cg.Ratings) -> pd.DataFrame:

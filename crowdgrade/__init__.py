@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from crowdgrade.inference.diagnosis import Diagnosis
     from crowdgrade.inference.steps import gibbs_steps
     from crowdgrade.io.reading import read_ratings
+    from crowdgrade.models.priors import Priors
+    from crowdgrade.results.agreement import agreement
     from crowdgrade.results.fit import Fit
 
 __version__ = "0.1.0"
@@ -28,7 +30,9 @@ __all__ = [
     "Diagnosis",
     "Fit",
     "InputError",
+    "Priors",
     "Ratings",
+    "agreement",
     "build_model",
     "compare",
     "datasets",
@@ -47,7 +51,9 @@ _HOMES = {
     "Diagnosis": "inference.diagnosis",
     "Fit": "results.fit",
     "InputError": "errors",
+    "Priors": "models.priors",
     "Ratings": "data.ratings",
+    "agreement": "results.agreement",
     "build_model": "api",
     "compare": "comparison",
     "fit": "api",

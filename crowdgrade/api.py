@@ -12,17 +12,23 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from crowdgrade import __version__
+from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.wording import option, quote
 from crowdgrade.errors import InputError
 from crowdgrade.inference.compiling import compile_notice
 from crowdgrade.inference.conditionals import check_boundaries
 from crowdgrade.io.gold import GoldSource, read_gold
+from crowdgrade.io.item_facts import read_facts
 from crowdgrade.io.netcdf import read_tree
 from crowdgrade.io.prior_counts import PriorCounts, read_prior_counts
 from crowdgrade.io.reading import read_ratings
+from crowdgrade.io.splitting import split_gold, split_ratings
 from crowdgrade.methods import layout
-from crowdgrade.methods.interface import Request
+from crowdgrade.methods.interface import Outcome, Request
 from crowdgrade.methods.registry import find_method
+from crowdgrade.methods.variants import check_priors
 from crowdgrade.models.decisions import check_grade_rule
+from crowdgrade.results.criteria import Criteria
 from crowdgrade.results.fit import Fit
 
 if TYPE_CHECKING:
@@ -50,7 +56,14 @@ def fit(
     priors: Any = None,
     adapt: int | None = None,
     executor: Executor | None = None,
-) -> Fit:
+    scale: Any = None,
+    gold_selection: str = "auto",
+    groups: Any = None,
+    covariates: Any = None,
+    prompts: Any = None,
+    generalize: bool = False,
+    per: str | None = None,
+) -> Any:
     """Estimate each item's true grade, and how each worker rates.
 
     Parameters
@@ -58,8 +71,8 @@ def fit(
     ratings : Ratings, path or DataFrame
         See :func:`read_ratings`.
     gold : path, DataFrame, Series or mapping, optional
-        The true grades of some items, best chosen at random. They are fixed, inform the estimates
-        of the workers, and calibrate the other items' probabilities.
+        The true grades of some items, best drawn at random. They are fixed, inform the estimates
+        of the workers, and show how far the raters' consensus is from the truth.
     model : str
         ``auto``, ``rank1`` (the paper's), ``full-rank`` or ``dawid-skene``; or a baseline:
         ``majority``, ``median``, ``mean``, ``ds-em``, ``crowdsvm`` or ``minimax-entropy``.
@@ -70,8 +83,8 @@ def fit(
     grade_by : {"mode", "median", "mean"}, optional
         How the ``grade`` column is chosen. By default the median for ``auto``, else the mode.
     draws, tune : int, optional
-        For each chain: 500 draws after 150 of burn-in, unless given. On large data only some of
-        the default draws are stored whole, but all of them count towards the probabilities.
+        For each chain. By default the chains run until they pass the diagnosis, and some hundreds
+        of draws are stored. Draws that are given are all stored, after 150 of burn-in.
     chains, cores : int
         The result does not depend on ``cores``, which by default is all of them.
     sweeps : int, optional
@@ -83,10 +96,34 @@ def fit(
     random_seed : int or None
         None picks a seed, which is then in ``Fit.settings``.
     progressbar : bool
+    priors : {"paper", "ordinal"} or Priors, optional
+        By default the model's own, which for the paper's models are the paper's. ``"ordinal"``
+        helps their chains to converge. Baselines ignore it.
+    adapt : int, optional
+        The sweeps that tune the paper's α and β before the chains start: 300 unless given.
+    executor : concurrent.futures.Executor, optional
+        Runs the chains, or the criteria. Otherwise threads do. The result is the same.
+    scale : sequence, optional
+        The grades, lowest first, as for :func:`read_ratings`.
+    gold_selection : {"auto", "random", "chosen"}
+        Whether the gold was drawn by lot (from all items, or within groups), or chosen, as
+        honeypots are. Chosen gold corrects no shared bias. ``auto`` looks for signs of choice.
+    groups : column name, Series, mapping or path, optional
+        Each item's system, model or condition, for ``Fit.groups`` and ``Fit.contrasts``.
+    covariates : column names, DataFrame or path, optional
+        Numbers that may sway the raters, such as an answer's length.
+    prompts : column name, Series, mapping or path, optional
+        What each item answers, where the groups answer the same prompts. Implies ``generalize``.
+    generalize : bool
+        Widen the groups' intervals from the items at hand to new items like them.
+    per : column name, optional
+        Fit each value of this column apart, as for several criteria. The gold has it too.
 
     Returns
     -------
     Fit
+        Or with ``per``, a mapping from each criterion to its ``Fit``, which also has the tables
+        ``groups``, ``contrasts`` and ``shares`` across all of them.
 
     Examples
     --------
@@ -97,7 +134,25 @@ def fit(
     20
     """
     given = dict(locals())
-    return run(prepare(given.pop("ratings"), given.pop("gold"), **given))
+    del given["ratings"], given["gold"], given["per"]
+    if per is None:
+        return run(prepare(ratings, gold, **given))
+    return fit_each(split_ratings(ratings, per, scale=given.pop("scale")), gold, per, **given)
+
+
+def fit_each(parts: dict[str, Ratings], gold: GoldSource, per: str, **given: Any) -> Criteria:
+    """Check every criterion, and then fit them: in turn, or as jobs on the executor."""
+    executor, golds = given.pop("executor", None), split_gold(gold, per, parts)
+    if executor is not None:
+        given |= {"cores": given.get("cores") or 1, "progressbar": False}
+    requests = []
+    for name, ratings in parts.items():
+        try:
+            requests.append(prepare(ratings, golds[name], **given))
+        except InputError as error:
+            raise InputError(f"For {quote(name)}: {error}") from error
+    fits = map(run, requests) if executor is None else executor.map(run, requests)
+    return Criteria(dict(zip(parts, fits, strict=True)))
 
 
 def prepare(ratings: Any, gold: GoldSource, **given: Any) -> Request:
@@ -110,21 +165,39 @@ def prepare(ratings: Any, gold: GoldSource, **given: Any) -> Request:
     check_grade_rule(settings["grade_by"])
     check_boundaries(settings["boundaries"])
     settings |= {name: _check_strength(name, settings[name]) for name in _STRENGTHS}
+    check_priors(settings)
     settings["random_seed"] = _check_seed(settings["random_seed"])
-    ratings = read_ratings(ratings)
+    if settings["gold_selection"] not in ("auto", "random", "chosen"):
+        stated = settings["gold_selection"]
+        raise InputError(f"gold_selection must be 'auto', 'random' or 'chosen', not {stated!r}.")
+    if settings["groups"] is None and (settings["generalize"] or settings["prompts"] is not None):
+        raise InputError(f"generalize and prompts are for groups. Give {option('groups')} too.")
+    ratings = read_ratings(ratings, settings["scale"])
+    facts, found = read_facts(
+        ratings, *(settings.pop(n) for n in ("groups", "covariates", "prompts"))
+    )
+    settings["generalize"] = bool(settings["generalize"]) or facts.prompt is not None
     known = read_gold(gold, ratings)
     counts, notes = read_prior_counts(settings["prior_counts"], ratings)
-    request = Request(ratings, known.codes, counts, settings, (*known.notes, *notes))
+    request = Request(ratings, known.codes, counts, settings, (*known.notes, *notes, *found), facts)
     method.check(request)
     return request
 
 
 def run(request: Request) -> Fit:
     """Fit a request that :func:`prepare` has checked."""
-    settings = {name: request.settings[name] for name in ("model", "grade_by", "random_seed")}
-    method, started = find_method(settings["model"]), time.perf_counter()
-    outcome = method.fit(request, np.random.default_rng(settings["random_seed"]))
-    settings |= outcome.settings | {"seconds": time.perf_counter() - started}
+    method, started = find_method(request.settings["model"]), time.perf_counter()
+    outcome = method.fit(request, np.random.default_rng(request.settings["random_seed"]))
+    return assemble(request, outcome, time.perf_counter() - started)
+
+
+def assemble(request: Request, outcome: Outcome, seconds: float) -> Fit:
+    """Join what was asked and what was learned in one tree."""
+    recorded = ["model", "grade_by", "random_seed"]
+    recorded += ["generalize"] * (request.facts.group is not None)
+    settings = {name: request.settings[name] for name in recorded}
+    settings |= outcome.settings | {"seconds": seconds}
+    outcome.groups["constant_data"].update(layout.pack_facts(request.facts))
     notes = {"ratings": request.ratings.notes, "fit": request.notes + outcome.notes}
     attrs = {
         "crowdgrade_version": __version__,
@@ -137,6 +210,7 @@ def run(request: Request) -> Fit:
 SETTINGS = {
     p.name: p.default for p in signature(fit).parameters.values() if p.kind is p.KEYWORD_ONLY
 }
+del SETTINGS["per"]  # it makes several fits
 _STRENGTHS = ("penalty", "hinge_strength")
 
 
@@ -189,9 +263,10 @@ def build_model(
     from crowdgrade.models.crowd.declaration import declare
 
     settings = {"prior_counts": prior_counts, "penalty": penalty, "hinge_strength": hinge_strength}
-    return declare(
-        find_method(model).specify(prepare(ratings, gold, model=model, priors=priors, **settings))
-    )
+    request = prepare(ratings, gold, model=model, priors=priors, **settings)
+    declared = declare(find_method(model).specify(request))
+    declared.crowd_request = request
+    return declared
 
 
 def _check_strength(name: str, value: Any) -> float:

@@ -2,4 +2,11 @@
 
 
 class InputError(ValueError):
-    """A file, table or setting that cannot be used. The message names the cause and the remedy."""
+    """A file, table or setting that cannot be used. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> import crowdgrade as cg
+    >>> issubclass(cg.InputError, ValueError)
+    True
+    """

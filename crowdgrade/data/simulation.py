@@ -22,6 +22,7 @@ class SimulatedCrowd:
     ratings: Ratings
     truth: pd.Series
     kinds: pd.Series
+    groups: pd.Series | None = None
 
 
 def simulate(
@@ -34,6 +35,8 @@ def simulate(
     shared_error: float = 0.0,
     shared_bias: float = 0.0,
     random_seed: int | None = 0,
+    groups: int | Sequence[object] | None = None,
+    favour: float = 0.0,
 ) -> SimulatedCrowd:
     """Simulate a crowd that grades items.
 
@@ -49,11 +52,15 @@ def simulate(
     shared_error, shared_bias : float
         Standard deviation and mean, in grades, of an error that all of an item's raters share.
     random_seed : int, optional
+    groups : int or sequence, optional
+        Deal the items among groups, such as systems, whose true grades rise from first to last.
+    favour : float
+        The standard deviation, in grades, of a shared error that goes with the group.
 
     Returns
     -------
     SimulatedCrowd
-        With ``ratings``, each item's ``truth`` and the workers' ``kinds``.
+        With ``ratings``, each item's ``truth`` and ``groups``, and the workers' ``kinds``.
 
     Examples
     --------
@@ -71,7 +78,17 @@ def simulate(
     confusion = np.stack([_confusion(kind, len(grades), rng) for kind in kinds])
 
     truth = rng.integers(len(grades), size=n_items)
-    seen = np.rint(truth + rng.normal(shared_bias, shared_error, n_items))
+    error = rng.normal(shared_bias, shared_error, n_items)
+    if groups is not None:
+        names = np.array(
+            [f"system{g + 1}" for g in range(groups)] if isinstance(groups, int) else list(groups)
+        )
+        if not 1 <= len(names) <= n_items:
+            raise InputError("Simulate from one group up to one for each item.")
+        group = np.arange(n_items) % len(names)
+        truth = rng.binomial(len(grades) - 1, np.linspace(0.4, 0.65, len(names))[group])
+        error += rng.normal(0, favour, len(names))[group]
+    seen = np.rint(truth + error)
     seen = seen.clip(0, len(grades) - 1).astype(int)
     item = np.repeat(np.arange(n_items), labels_per_item)
     worker = _assign(n_items, n_workers, labels_per_item, rng)
@@ -85,6 +102,7 @@ def simulate(
         ratings,
         pd.Series(ratings.scale[truth], ratings.items, name="label"),
         pd.Series(kinds[active], ratings.workers, name="kind"),
+        None if groups is None else pd.Series(names[group], ratings.items, name="group"),
     )
 
 

@@ -15,7 +15,7 @@ from crowdgrade.errors import InputError
 from crowdgrade.io.output import staged_file
 
 # A new layout raises this number, and adds a migration to `read_tree` and a fixture to the tests.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _MARK = "crowdgrade_format"
 _GROUPS = ("observed_data", "constant_data", "estimates", "consensus")
 _SMALL = 10_000  # bytes

@@ -1,45 +1,55 @@
-"""The Bayesian models: sample the crowd model, then average and calibrate its posterior."""
+"""The Bayesian models: a variant of the crowd model, and then the model of the true grade."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.ratings import Ratings
-from crowdgrade.data.tallies import fix_grades, for_workers, per_item, spaced
-from crowdgrade.inference.conditionals import Conditionals, short_run
-from crowdgrade.inference.diagnosis import Diagnosis, diagnose_chains, labels_switched
-from crowdgrade.inference.prediction import mean_votes, posterior_probabilities
+from crowdgrade.data.tallies import fix_grades, per_item
+from crowdgrade.data.wording import option
+from crowdgrade.inference.diagnosis import Diagnosis, labels_switched, scalar_traces
+from crowdgrade.inference.imputation import impute
+from crowdgrade.inference.truth_sampler import summarise, truth_problems
 from crowdgrade.methods import layout
-from crowdgrade.methods.draws import Draws, given_grades
+from crowdgrade.methods.crowd_reader import CrowdReader, crowd_draws, pooled
+from crowdgrade.methods.draws import Draws, from_true_grades
+from crowdgrade.methods.format1 import Format1
 from crowdgrade.methods.interface import Extras, Method, Outcome, Request
 from crowdgrade.methods.layout import Record
+from crowdgrade.methods.posterior import pack_posterior, truth_coords
 from crowdgrade.methods.sampling import plan_run, sample_crowd
+from crowdgrade.methods.true_grade import CrossFit, learn, read_items
 from crowdgrade.methods.variants import Variant, auto_variant, paper_variant
-from crowdgrade.models.calibration import Readings, calibrate, without_gold
 from crowdgrade.models.crowd import boundaries
 from crowdgrade.models.crowd.spec import CrowdSpec
+from crowdgrade.models.truth.selection import CHOSEN, signs_of_choice
+from crowdgrade.models.truth.spec import specify
 
-_RESAMPLES = 100
-_MOST_WORKER_DRAWS = 500
-_MOST_ITEMS = 10_000
-_FOLDS = 3
-_FOLD_DRAWS = 60
+_PAPER_TRUST = 0.75  # before gold has its say
+_NO_TRUST = 1e-9
+_FEWEST_DRAWS = 400  # behind each item's probabilities, while items × draws stays under:
+_MOST_CELLS = 2e7
 _FALLBACK = (
-    "These labels do not pin down the grades of {}, whose prior is flat. So the probabilities come "
-    "from each item's weighted mean label. The default model, auto, suits such data."
+    "These labels do not pin down the grades of {}, so its posterior is set aside. Every table "
+    "comes from each item's weighted mean label instead. The default model, auto, suits such data, "
+    "as does priors='ordinal'."
 )
 
 
 @dataclass(frozen=True)
-class Bayesian(Method):
+class Bayesian(CrowdReader):
     """A variant of the crowd model. ``weights`` counts a worker's free weights, given K."""
 
     set_up: Callable[[Request], Variant]
     weights: Callable[[int], int]
+    grade_by: str = "mode"
 
     def check(self, request: Request) -> None:
         plan_run(request, self.weights(len(request.ratings.scale)))
@@ -48,137 +58,147 @@ class Bayesian(Method):
         return self.set_up(request).spec
 
     def fit(self, request: Request, rng: np.random.Generator) -> Outcome:
-        variant = self.set_up(request)
-        spec, known = variant.spec, variant.spec.gold >= 0
-        groups, used = sample_crowd(spec, request, self.weights(len(spec.ratings.scale)), rng)
-        posterior = groups["chains"]["probabilities"].to_numpy().mean(axis=0, dtype=float)
-        posterior /= posterior.sum(axis=1, keepdims=True)
+        variant, weights = self.set_up(request), self.weights(len(request.ratings.scale))
+        groups, settings = sample_crowd(variant.spec, request, weights, rng)
+        outcome = self.finish(variant, groups, request, rng)
+        return outcome._replace(settings=variant.settings | settings | outcome.settings)
 
-        trust, notes = variant.trust, []
-        if trust == 1 and _loose_from_labels(spec.ratings, posterior):
-            trust, notes = 0.0, [_FALLBACK.format(variant.kind)]
-        calibration, checked = without_gold(trust), None
-        if known.any():
-            held_out = held_out_readings(variant, rng, used["boundaries"])
-            calibration, checked = calibrate(trust, held_out, spec.gold[known], rng)
-        reported = calibration.apply(Readings(posterior, *variant.consensus.read(spec.ratings)))
-
-        groups |= {
-            "estimates": layout.pack_estimates(fix_grades(reported, spec.gold), posterior),
+    def finish(
+        self,
+        variant: Variant,
+        groups: dict[str, xr.Dataset],
+        request: Request,
+        rng: np.random.Generator,
+    ) -> Outcome:
+        """Go from the crowd model's chains to the true grades."""
+        ratings, gold, chains = request.ratings, request.gold, groups["posterior"]
+        crowd = groups["chains"]["probabilities"].to_numpy().mean(axis=0, dtype=float)
+        crowd /= crowd.sum(axis=1, keepdims=True)
+        selection, notes = _judge_gold(request)
+        fallback = np.ptp(variant.spec.confusion_shape) == 0 and _loose_from_labels(
+            variant.consensus.upright(ratings), crowd
+        )
+        groups = groups | {
+            "crowd_posterior": chains,
             "consensus": layout.pack_consensus(variant.consensus),
-            "calibration": layout.pack_calibration(calibration, checked),
         }
-        return Outcome(groups, variant.settings | used, tuple(notes))
+        trust = variant.truth_priors.trust or variant.trust
+        if fallback:
+            trust, notes = _NO_TRUST, (*notes, _FALLBACK.format(variant.kind))
 
-    def predict(self, record: Record, ratings: Ratings, known: Ints) -> tuple[Floats, Floats]:
-        posterior = posterior_probabilities(*_parameters(record), ratings, known)
-        consensus = layout.unpack_consensus(record.tree)
-        consensus = replace(consensus, precision=for_workers(consensus.precision, known))
-        readings = Readings(posterior, *consensus.read(ratings))
-        return layout.unpack_calibration(record.tree).apply(readings), posterior
+        if trust == 1 and selection != "random":  # the paper's models, as the paper has them
+            probabilities, draws, named = crowd, crowd_draws(chains), {}
+        else:
+            readings = read_items(
+                ratings, None if fallback else crowd, variant.consensus, request.facts
+            )
+            spec = specify(readings, variant.truth_priors, _PAPER_TRUST if trust == 1 else trust)
+            folds, grades = None, pooled(chains["true_grade"])
+            if selection == "random":
+                how = None if fallback else request.settings["boundaries"]
+                folds = CrossFit(variant, request.facts, how, rng)
+            n = max(len(grades), min(_FEWEST_DRAWS, int(_MOST_CELLS / len(gold))))
+            parameters, learned = learn(spec, folds, n, rng)
+            probabilities, grades = impute(readings, spec.basis, parameters, rng, grades)
+            grades[:, gold >= 0] = gold[gold >= 0]
+            draws = from_true_grades(ratings, grades, request.prior_counts, rng)
+            named = spec.name(parameters)
+            groups |= learned | {"truth_model": layout.pack_truth(spec, parameters)}
+            chains = chains.assign_coords(truth_coords(spec, ratings, request.facts))
 
-    def count_parameters(self, record: Record) -> int:
-        posterior, constants = _parameters(record)
-        draw = posterior.isel(chain=0, draw=0)
-        weights = [
-            g[n] for g in (draw, constants) for n in ("worker_weight", "vote_weight") if n in g
-        ]
-        # Along these dimensions the values sum to one or have unit length.
-        tied = {"confusion": "answer", "prevalence": "grade", "label_score": "answer"}
-        free = [draw[name][{dim: slice(-1)}] for name, dim in tied.items() if name in draw]
-        return sum(values.size for values in weights + free)
+        groups["posterior"] = pack_posterior(chains, draws, named, request)
+        groups["estimates"] = layout.pack_estimates(fix_grades(probabilities, gold), crowd)
+        used = {"gold_selection": selection} if selection else {}
+        return Outcome(groups, used | ({"fallback": True} if fallback else {}), notes)
+
+    def reader(self, record: Record) -> Method:
+        return Format1() if record.format == 1 else self
+
+    def crowd_posterior(self, record: Record) -> xr.Dataset:
+        return record.tree["crowd_posterior"].to_dataset()
+
+    def predict(self, record: Record, ratings: Ratings, known: Ints, facts: ItemFacts) -> Floats:
+        if "truth_model" not in record.tree:
+            return self.crowd_probabilities(record, ratings, known)
+        crowd = None
+        if not record.settings.get("fallback"):
+            crowd = self.crowd_probabilities(record, ratings, known)
+        spec, parameters = layout.unpack_truth(record.tree)
+        consensus = layout.unpack_consensus(record.tree).for_workers(known)
+        # Each rater with coefficients goes by their place among the new workers, or −1.
+        place = np.full(len(record.ratings.workers) + 1, -1)
+        place[known] = np.arange(len(known))
+        basis = replace(spec.basis, raters=place[spec.basis.raters])
+        readings = read_items(ratings, crowd, consensus, facts)
+        return impute(readings, basis, parameters, np.random.default_rng(0))[0]
 
     def draws(self, record: Record) -> Draws:
-        posterior = record.tree["posterior"]
-        arrays = (posterior[n].to_numpy() for n in ("true_grade", "grade_share", "confusion"))
-        return Draws(*(array.reshape(-1, *array.shape[2:]) for array in arrays))
+        posterior = record.tree["posterior"].to_dataset()
+        return Draws(*(pooled(posterior[name]) for name in Draws._fields))
 
     def diagnose(self, record: Record) -> Diagnosis:
-        chains = record.tree["chains"]["probabilities"].to_numpy()
-        return diagnose_chains(record.ratings, record.tree["monitor"].to_dataset(), chains)
+        crowd = super().diagnose(record)
+        if "truth_monitor" not in record.tree:  # the draws come straight from the prior
+            return crowd
+        summary = summarise(record.tree["truth_monitor"].to_dataset())
+        problems = crowd.problems + truth_problems(summary)
+        return replace(crowd, problems=problems, summary=pd.concat([crowd.summary, summary]))
 
     def cautions(self, record: Record) -> list[str]:
+        model = record.settings["model"]
+        if record.settings.get("fallback"):
+            return [_FALLBACK.format(model)]
         raw = (
-            f"{record.settings['model']} reports its raw posterior, which is known to be "
-            "overconfident on real data. Add gold, or use the default model, auto, for "
-            "probabilities to act on."
+            f"{model} reports its raw posterior, which is known to be overconfident on real data: "
+            "its intervals are too narrow. Add random gold, or use the default model, auto, for "
+            "figures to act on."
         )
-        return [] if (record.gold >= 0).any() else [raw]
-
-    def share_errors(self, record: Record, rng: np.random.Generator) -> Floats:
-        """Add doubt about the calibration to the posterior's, less that of independent items."""
-        tree, posterior = record.tree, record.model_probabilities
-        independent = (posterior * (1 - posterior)).sum(axis=0) / len(posterior) ** 2
-        total = tree["monitor"]["grade_share"].to_numpy().var(axis=(0, 1))
-        errors = rng.normal(0, np.sqrt((total - independent).clip(0)), (_RESAMPLES, len(total)))
-        if len(free := np.flatnonzero(record.gold < 0)):
-            readings = Readings(posterior, *layout.unpack_consensus(tree).read(record.ratings))
-            readings = readings.take(free[spaced(len(free), _MOST_ITEMS)])
-            fitted = layout.unpack_calibration(tree)
-            shares = np.array([fitted.resample(rng).apply(readings).mean(axis=0) for _ in errors])
-            errors += (shares - shares.mean(axis=0)) * len(free) / len(posterior)
-        return errors
+        return [] if "truth_model" in record.tree else [raw]
 
     def extras(self, record: Record) -> Extras:
-        tree, held_out = record.tree, record.tree["calibration"].get("held_out")
-        return Extras(
-            tree["monitor"].to_dataset(),
-            tree["tuning"].to_dataset() if "tuning" in tree else None,
-            mean_votes(*_parameters(record)),
-            tree["log_likelihood"].to_dataset()["item_labels"],
-            None if held_out is None else np.asarray(held_out),
+        tree, crowd = record.tree, super().extras(record)
+        if "truth_gold" not in tree:
+            return crowd
+        return crowd._replace(
+            traces=(crowd.traces or {}) | scalar_traces(tree["truth_monitor"].to_dataset()),
+            held_out=tree["truth_gold"]["held_out"].to_numpy(),
+            gold_means=np.array([tree["truth_gold"][name] for name in ("mean", "gold")]),
         )
 
+    def declare_truth(self, record: Record) -> Any:
+        from crowdgrade.models.truth.declaration import declare_truth
 
-class Auto(Bayesian):
-    """The default, whose posterior is never reported raw."""
-
-    grade_by = "median"
-
-    def cautions(self, record: Record) -> list[str]:
-        return []
-
-    def worker_draws(self, record: Record, draws: Draws) -> Draws:
-        """Cut the shared prior to one label a row: it would hide the workers who stand out."""
-        shape = record.tree["constant_data"]["confusion_shape"].to_numpy()
-        prior = shape / shape.sum(axis=1, keepdims=True) + record.prior_counts
-        grades = draws.grades[spaced(len(draws.grades), _MOST_WORKER_DRAWS)]
-        return given_grades(record.ratings, grades, prior, np.random.default_rng(0))
+        if "truth_gold" not in record.tree:
+            return super().declare_truth(record)
+        spec = layout.unpack_truth(record.tree)[0]
+        coords = truth_coords(spec, record.ratings, record.facts) | {"grade": record.ratings.scale}
+        return declare_truth(spec, *layout.unpack_gold(record.tree), coords)
 
 
-AUTO = Auto(auto_variant, lambda k: 0)
+AUTO = Bayesian(auto_variant, lambda k: 0, grade_by="median")
 RANK1 = Bayesian(partial(paper_variant, boundaries.rank1), lambda k: k)
 FULL_RANK = Bayesian(partial(paper_variant, boundaries.full_rank), lambda k: k**2)
 DAWID_SKENE = Bayesian(partial(paper_variant, lambda ratings: ()), lambda k: 0)
 
 
-def _parameters(record: Record) -> tuple[xr.Dataset, xr.Dataset]:
-    return record.tree["posterior"].to_dataset(), record.tree["constant_data"].to_dataset()
+def _judge_gold(request: Request) -> tuple[str | None, tuple[str, ...]]:
+    """Return ``random``, ``chosen`` or, without gold, None. Also say what was noticed."""
+    if not (request.gold >= 0).any():
+        return None, ()
+    stated, sign = (
+        request.settings["gold_selection"],
+        signs_of_choice(request.ratings, request.gold),
+    )
+    if stated == "chosen":
+        return stated, (f"The gold was chosen, as you said. {CHOSEN}",)
+    if sign is None:
+        return "random", ()
+    if stated == "random":
+        return stated, (f"The gold is taken to be random, as you said, although {sign}.",)
+    remedy = f"If it was drawn by lot, give {option('gold_selection', 'random')}."
+    return "chosen", (f"The gold does not look random: {sign}. {CHOSEN} {remedy}",)
 
 
 def _loose_from_labels(ratings: Ratings, posterior: Floats) -> bool:
     """A flat prior fits any renaming of the grades as well. Only overlapping labels hold one."""
     return float(np.median(per_item(ratings))) < 2 or labels_switched(ratings, posterior)
-
-
-def held_out_readings(
-    variant: Variant, rng: np.random.Generator, boundaries: str = "sample"
-) -> Readings:
-    """Read each gold item from a short fit that knows other gold items' grades, but not its own.
-
-    These fits leave α and β untuned, because their tuned values have seen all of the gold.
-    """
-    gold, ratings = variant.spec.gold, variant.spec.ratings
-    known = np.flatnonzero(gold >= 0)
-    shape = (len(known), len(ratings.scale))
-    held_out = Readings(np.empty(shape), np.empty(len(known)), np.empty(shape))
-    folds = np.array_split(rng.permutation(len(known)), min(_FOLDS, len(known)))
-    for fold, stream in zip(folds, rng.spawn(len(folds)), strict=True):
-        rest = gold.copy()
-        rest[known[fold]] = -1
-        blind = variant.with_gold(rest)
-        posterior = short_run(Conditionals(blind.spec, boundaries), stream, _FOLD_DRAWS)
-        readings = Readings(posterior, *blind.consensus.read(ratings)).take(known[fold])
-        for whole, part in zip(held_out, readings, strict=True):
-            whole[fold] = part
-    return held_out

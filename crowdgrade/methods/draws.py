@@ -1,30 +1,95 @@
-"""The draws that intervals are computed from."""
+"""The one set of draws that every interval is computed from."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.ratings import Ratings
+from crowdgrade.data.tallies import per_worker
 from crowdgrade.inference.conditionals import draw_dirichlet
 from crowdgrade.inference.evidence import Evidence
+from crowdgrade.inference.recorder import rounded
 
 
 class Draws(NamedTuple):
-    """True grades, their shares and the confusion matrices, with chains and draws on one axis."""
+    """The true grades and what follows from them, with chains and draws on one axis."""
 
-    grades: Ints
-    shares: Floats
+    true_grade: Ints
+    grade_share: Floats
     confusion: Floats
+    accuracy: Floats
+    bias: Floats
 
 
-def given_grades(
+DIMS = (("item",), ("grade",), ("worker", "grade", "answer"), ("worker",), ("worker",))
+
+
+def from_confusion(grades: Ints, shares: Floats, confusion: Floats) -> Draws:
+    """Add each worker's accuracy and bias on a random item, as their confusion matrix has it."""
+    positions, weights = np.arange(shares.shape[1]), shares.astype(confusion.dtype)
+    offsets = (positions - positions[:, None]).astype(confusion.dtype)
+    accuracy = np.einsum("sjkk,sk->sj", confusion, weights)
+    bias = np.einsum("sjkd,skd->sj", confusion, weights[:, :, None] * offsets)
+    return Draws(grades, shares, confusion, accuracy, bias)
+
+
+def from_grades(
     ratings: Ratings, grades: Ints, prior: Floats | float, rng: np.random.Generator
 ) -> Draws:
-    """Complete draws of the grades with confusion matrices, under a Dirichlet ``prior``."""
+    """Draw the confusion matrices given each row of ``grades``, under a Dirichlet ``prior``."""
     evidence, n_grades = Evidence(ratings), len(ratings.scale)
     confusion = np.empty((len(grades), len(ratings.workers), n_grades, n_grades), np.float32)
     for matrices, drawn in zip(confusion, grades, strict=True):
         matrices[:] = draw_dirichlet(rng, evidence.counts(drawn.astype(np.int64)) + prior)
-    shares = np.array([np.bincount(drawn, minlength=n_grades) for drawn in grades])
-    return Draws(grades, shares / grades.shape[1], confusion)
+    return from_confusion(grades, _shares(grades, n_grades), confusion)
+
+
+def from_true_grades(
+    ratings: Ratings, grades: Ints, prior_counts: Floats, rng: np.random.Generator
+) -> Draws:
+    """Judge each worker against each row of ``grades``, and on their own record.
+
+    A confusion row's prior is one label, as the whole crowd gives them: more would hide the
+    workers who stand out. Accuracy and bias are over this data set's items. So they are the
+    worker's very record if they rated every item, and their matrix's if they rated few.
+    """
+    evidence, n_grades = Evidence(ratings), len(ratings.scale)
+    confusion = np.empty((len(grades), len(ratings.workers), n_grades, n_grades), np.float32)
+    positions, n_labels = np.arange(n_grades), per_worker(ratings).clip(1)
+    scores = np.stack([np.eye(n_grades), positions - positions[:, None]]).reshape(2, -1)
+    actual = np.empty((2, *confusion.shape[:2]), np.float32)
+    for s, drawn in enumerate(grades):
+        counts = evidence.counts(drawn.astype(np.int64))
+        crowd = counts.sum(axis=0) + 1 / n_grades
+        prior = crowd / crowd.sum(axis=1, keepdims=True) + prior_counts
+        confusion[s] = rounded(draw_dirichlet(rng, counts + prior))
+        actual[:, s] = scores @ counts.reshape(len(counts), -1).T / n_labels
+
+    draws = from_confusion(grades, _shares(grades, n_grades), confusion)
+    unrated = np.sqrt((1 - n_labels / len(ratings.items)).clip(0), dtype=np.float32)
+    accuracy, bias = actual + unrated * (np.stack([draws.accuracy, draws.bias]) - actual)
+    return draws._replace(accuracy=rounded(accuracy), bias=rounded(bias))
+
+
+def group_shares(grades: Ints, n_grades: int, facts: ItemFacts, generalize: bool) -> Floats:
+    """Return each grade's share of each group, by (draw, group, grade).
+
+    To ``generalize`` to new items, each draw also reweighs the items (the Bayesian bootstrap).
+    Those that answer the same prompt share a weight, so that the groups stay paired.
+    """
+    assert facts.group is not None
+    rng, sizes = np.random.default_rng(0), np.bincount(facts.group)
+    unit = np.arange(len(facts.group)) if facts.prompt is None else facts.prompt
+    n = sizes[facts.group] if facts.prompt is None else np.full(unit.max() + 1, unit.max() + 1)
+    concentration = (1 - 2 / n).clip(0.1)  # gives a mean the variance s²/n, not s²(n − 1)/(n + 1)n
+    shares = np.empty((len(grades), len(sizes), n_grades))
+    for table, drawn in zip(shares, grades, strict=True):
+        weights = (rng.standard_gamma(concentration) + 1e-300)[unit] if generalize else None
+        table.flat = np.bincount(facts.group * n_grades + drawn, weights, table.size)
+    return shares / shares.sum(axis=2, keepdims=True)
+
+
+def _shares(grades: Ints, n_grades: int) -> Floats:
+    return np.array([np.bincount(drawn, minlength=n_grades) for drawn in grades]) / grades.shape[1]

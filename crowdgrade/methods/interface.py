@@ -1,19 +1,21 @@
 """What every model supplies. Nothing outside a model's own file asks which model it is."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis
 from crowdgrade.methods.draws import Draws
 from crowdgrade.methods.layout import Record
 from crowdgrade.models.crowd.spec import CrowdSpec
+from crowdgrade.models.decisions import COVERAGE
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +27,7 @@ class Request:
     prior_counts: Floats
     settings: dict[str, Any]
     notes: tuple[str, ...] = ()
+    facts: ItemFacts = field(default_factory=ItemFacts)
 
 
 class Outcome(NamedTuple):
@@ -40,20 +43,28 @@ class Extras(NamedTuple):
 
     Attributes
     ----------
-    traces, tuning : Dataset
-        The diagnosed summaries by chain and draw, and the paths of α and β.
+    traces : dict
+        Each diagnosed summary's (chain, draw) values.
+    tuning : Dataset
+        The paths of α and β.
     votes : (worker, label, boundary) array
         The mean table of votes.
     log_density : (chain, draw, item) DataArray
     held_out : (gold item, grade) array
         The probabilities of each gold item from a fit that did not know its grade.
+    gold_means : (2, gold item) array
+        The gold items' weighted mean labels, from such fits, and their grades.
+    level : float
+        The probability that an item's range holds.
     """
 
-    traces: xr.Dataset | None = None
+    traces: dict[str, Floats] | None = None
     tuning: xr.Dataset | None = None
     votes: Floats | None = None
     log_density: xr.DataArray | None = None
     held_out: Floats | None = None
+    gold_means: Floats | None = None
+    level: float = COVERAGE
 
 
 class Method(ABC):
@@ -68,8 +79,8 @@ class Method(ABC):
     def fit(self, request: Request, rng: np.random.Generator) -> Outcome: ...
 
     @abstractmethod
-    def predict(self, record: Record, ratings: Ratings, known: Ints) -> tuple[Floats, Floats]:
-        """Return new items' reported probabilities, and the model's own.
+    def predict(self, record: Record, ratings: Ratings, known: Ints, facts: ItemFacts) -> Floats:
+        """Return new items' probabilities.
 
         ``known`` has each worker's position in the fit, or −1 for one that it has not seen.
         """
@@ -89,13 +100,13 @@ class Method(ABC):
     def cautions(self, record: Record) -> list[str]:
         """Give the model's own reasons to doubt its confidence."""
 
-    def worker_draws(self, record: Record, draws: Draws) -> Draws:
-        """Return the draws that judge each worker on their own record."""
-        return draws
+    def crowd_draws(self, record: Record) -> Draws:
+        """Return the draws of the model of the labels, where that is not the whole model."""
+        return self.draws(record)
 
-    def share_errors(self, record: Record, rng: np.random.Generator) -> Floats:
-        """Draw errors in the grade shares that do not average out over items."""
-        return np.zeros((1, len(record.ratings.scale)))
+    def reader(self, record: Record) -> "Method":
+        """Return what reads this record, which may be of an older format."""
+        return self
 
     def extras(self, record: Record) -> Extras:
         return Extras()
@@ -103,3 +114,9 @@ class Method(ABC):
     def specify(self, request: Request) -> CrowdSpec:
         """Return what to declare in PyMC."""
         raise InputError(f"{request.settings['model']} is a baseline, and has no PyMC model.")
+
+    def declare_truth(self, record: Record) -> Any:
+        raise InputError(
+            "This fit has no model of the true grade that gold has updated. Fit auto, with gold "
+            "that was drawn at random."
+        )

@@ -1,25 +1,19 @@
-"""A continuous reading of the labels: each item's weighted mean, and the spread around it.
+"""A continuous reading of the labels: each item's weighted mean, and the spread around it."""
 
-Confusion matrices take raters' errors to be independent, so their posterior sharpens without
-limit as labels accumulate. Real raters err together. This reading stays as wide as the item's
-raters disagree, however many there are.
-"""
-
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.special import stdtr
 
-from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.duplicates import near_duplicates
 from crowdgrade.data.ratings import Ratings
-from crowdgrade.data.tallies import per_item, per_worker
+from crowdgrade.data.tallies import for_workers, per_item, per_worker
 
 _ROUNDING_VARIANCE = 1 / 12  # of a continuous judgment rounded to a whole grade
 _PRIOR_LABELS = 5  # each worker starts with this many labels' worth of the crowd's average
 _PRIOR_RATERS = 2  # and each item's spread with this many raters' worth
-_TAIL_FREEDOM = 3  # the heaviest tails that have a variance
+_CLEARLY = 3.0  # standard errors
 _EM_STEPS = 50
 
 
@@ -33,25 +27,43 @@ class Consensus:
         What one label from each worker says about an item, in 1/grade².
     label_variance, typical_spread : float
         The variance of all labels, and that of one item's labels about their weighted mean.
+    offset : (worker,) array
+        How many grades above the others each worker rates.
+    reversed : (worker,) array
+        Who uses the scale backwards.
     """
 
     precision: Floats
     label_variance: float
     typical_spread: float
+    offset: Floats
+    reversed: Bools
+
+    def for_workers(self, known: Ints) -> "Consensus":
+        """Renumber the workers. A stranger, at −1, is an average one."""
+        return replace(
+            self,
+            precision=for_workers(self.precision, known),
+            offset=np.append(self.offset, 0.0)[known],
+            reversed=np.append(self.reversed, False)[known],
+        )
+
+    def upright(self, ratings: Ratings) -> Ratings:
+        """Turn round the labels of those who use the scale backwards."""
+        backwards, label = self.reversed[ratings.worker_codes], ratings.grade_codes
+        return replace(
+            ratings, grade_codes=np.where(backwards, len(ratings.scale) - 1 - label, label)
+        )
 
     def read(self, ratings: Ratings) -> tuple[Floats, Floats]:
-        """Return each item's weighted mean, and the grade that one more good rater would give.
+        """Return each item's weighted mean, and how far from it one more good rater would be.
 
-        The second is a Student's t rounded to the scale, as (item, grade) probabilities. Its width
-        is the item's own spread plus the uncertainty of its mean, and its tails allow for a
-        whole crowd being wrong.
+        The second is the item's own spread plus the uncertainty of its mean, so it stays as wide
+        as the raters disagree, however many there are.
         """
         mean, squares, freedom, total = _weighted_moments(ratings, self.precision)
         spread = (squares + _PRIOR_RATERS * self.typical_spread) / (freedom + _PRIOR_RATERS)
-        deviation = np.sqrt(spread + 1 / (total + 1 / self.label_variance))
-        cuts = np.arange(len(ratings.scale) - 1) + 0.5
-        below = stdtr(_TAIL_FREEDOM, (cuts - mean[:, None]) / deviation[:, None])
-        return mean, np.diff(below, prepend=0.0, append=1.0)
+        return mean, np.sqrt(spread + 1 / (total + 1 / self.label_variance))
 
 
 def fit_consensus(ratings: Ratings, gold: Ints, prior_counts: Floats) -> Consensus:
@@ -59,7 +71,8 @@ def fit_consensus(ratings: Ratings, gold: Ints, prior_counts: Floats) -> Consens
 
     A worker's weight is slope²/noise variance, so it is earned by agreeing with others: nobody
     vouches for themselves. Near-duplicates share one weight, and a reversed scale earns none.
-    Gold items fix θ, and prior counts act as labels on gold items.
+    Gold items fix θ, and prior counts act as labels on gold items. The labels alone cannot tell θ
+    from −θ, so the majority is taken to have the scale upright, unless the gold clearly says not.
     """
     centre = ratings.grade_codes.mean()
     variance = max(float(ratings.grade_codes.var()), _ROUNDING_VARIANCE)
@@ -76,7 +89,8 @@ def fit_consensus(ratings: Ratings, gold: Ints, prior_counts: Floats) -> Consens
     n = per_worker(ratings) + prior_sum(0, 0)
     sum_y = per_worker(ratings, label) + prior_sum(0, 1)
     sum_yy = per_worker(ratings, label**2) + prior_sum(0, 2)
-    offset, slope, noise = np.zeros(len(n)), np.full(len(n), np.sqrt(0.5)), np.full(len(n), 0.5)
+    offset, noise = np.zeros(len(n)), np.full(len(n), 0.5)
+    slope = np.sqrt(0.5) * _directions(ratings, gold)
     for _ in range(_EM_STEPS):
         gain = share * slope / noise
         doubt = np.where(gold >= 0, 0.0, 1 / (1 + rated @ (gain * slope)))
@@ -93,7 +107,28 @@ def fit_consensus(ratings: Ratings, gold: Ints, prior_counts: Floats) -> Consens
     precision = share * slope.clip(0.01) ** 2 / noise / variance
     _, squares, freedom, _ = _weighted_moments(ratings, precision)
     typical_spread = float((squares.sum() + variance / 2) / (freedom.sum() + 1))
-    return Consensus(precision, variance, typical_spread)
+    backwards = slope < -_CLEARLY * np.sqrt(noise / (sum_tt + _PRIOR_LABELS))
+    offset = np.where(backwards, 0.0, offset * np.sqrt(variance))
+    return Consensus(precision, variance, typical_spread, offset, backwards)
+
+
+def _directions(ratings: Ratings, gold: Ints) -> Floats:
+    """Return +1 for every worker, unless enough of them run against the gold to mislead EM.
+
+    Then each starts with the sign of their own covariance with the gold, or zero without any.
+    """
+    truth = gold[ratings.item_codes]
+    if not (known := truth >= 0).any():
+        return np.ones(len(ratings.workers))
+    label = ratings.grade_codes - ratings.grade_codes.mean()
+    products = known * (truth - truth[known].mean()) * label
+    by_worker, error = per_worker(ratings, products), np.sqrt(per_worker(ratings, products**2))
+    scores = by_worker[error > 0] / error[error > 0]
+    # Were no worker reversed, each negative score would be half of a standard normal at most.
+    against = np.square(scores.clip(max=0)).sum()
+    chance = len(scores) / 2 + _CLEARLY * np.sqrt(1.25 * len(scores))
+    misled = against > max(chance, np.square(scores).sum() / 3)
+    return np.sign(by_worker) if misled else np.ones(len(by_worker))
 
 
 def _share_of_voice(ratings: Ratings) -> Floats:

@@ -1,12 +1,14 @@
 """From an item's probabilities to one grade and a range. All grades are positions on the scale."""
 
 import numpy as np
+import pandas as pd
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.errors import InputError
 
 GRADE_RULES = ("mode", "median", "mean")
 COVERAGE = 0.9
+TAILS = ((1 - COVERAGE) / 2, (1 + COVERAGE) / 2)
 _ROUNDING = 1e-9
 
 
@@ -60,3 +62,10 @@ def grade_ranges(probabilities: Floats, level: float) -> tuple[Ints, Ints]:
     """Return the lowest and highest grade of a range that holds at least ``level``."""
     inside = entry_levels(probabilities) < level - _ROUNDING
     return inside.argmax(axis=1), inside.shape[1] - 1 - inside[:, ::-1].argmax(axis=1)
+
+
+def grade_values(scale: pd.Index) -> Floats:
+    """Return each grade as a number. Words count from one."""
+    if pd.api.types.is_numeric_dtype(scale):
+        return scale.to_numpy(dtype=float)
+    return np.arange(1.0, len(scale) + 1)

@@ -18,17 +18,19 @@ from crowdgrade.display.plots.items import plot_items
 from crowdgrade.display.plots.reliability import plot_reliability
 from crowdgrade.display.plots.workers import plot_workers
 from crowdgrade.errors import InputError
-from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS, scalar_traces
+from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS
 from crowdgrade.io.gold import GoldSource
 from crowdgrade.models.decisions import choose_grades
 from crowdgrade.results.gold_check import check_gold
-from crowdgrade.results.tables import Tables
+from crowdgrade.results.tables import NO_RATERS, Tables
 
 
 def plot_fit(fit: Tables, kind: str, **options: Any) -> Figure:
     """Draw one of ``PLOTS``, whose keyword arguments are its options."""
     if not isinstance(kind, str) or kind not in PLOTS:
         raise InputError(f"The plot must be one of {', '.join(PLOTS)}, not {kind!r}.")
+    if fit.ratings.anonymous and kind in ("workers", "confusion"):
+        raise InputError(NO_RATERS)
     _, *allowed = signature(PLOTS[kind]).parameters
     if unknown := [name for name in options if name not in allowed]:
         takes = f"only {', '.join(allowed)}" if allowed else "none"
@@ -44,6 +46,8 @@ def possible_plots(fit: Tables) -> list[str]:
         "reliability": extras.held_out,
         "convergence": extras.traces,
     }
+    if fit.ratings.anonymous:
+        needs |= {"workers": None, "confusion": None}
     return [kind for kind in PLOTS if needs.get(kind, True) is not None]
 
 
@@ -91,9 +95,7 @@ def _convergence(fit: Tables) -> Figure:
         )
     summary = fit.diagnose().summary
     failed = (summary["r_hat"] > MAX_R_HAT) | (summary["ess_bulk"] < MIN_ESS)
-    return plot_convergence(
-        scalar_traces(traces), summary.assign(failed=failed), fit._extras.tuning
-    )
+    return plot_convergence(traces, summary.assign(failed=failed), fit._extras.tuning)
 
 
 PLOTS: dict[str, Callable[..., Figure]] = {

@@ -10,10 +10,8 @@ from scipy.special import betaincinv
 from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.errors import InputError
 from crowdgrade.io.gold import GoldSource, read_gold
-from crowdgrade.methods import layout
-from crowdgrade.models.decisions import choose_grades, grade_ranges
+from crowdgrade.models.decisions import TAILS, choose_grades, grade_ranges
 from crowdgrade.results.tables import Tables
-from crowdgrade.results.workers import TAILS
 
 _SMALLEST_BIN, _MOST_BINS = 20, 10
 
@@ -57,13 +55,13 @@ def check_gold(fit: Tables, gold: GoldSource = None) -> GoldCheck:
     elif held_out is not None:
         probabilities, truth = held_out, fixed[fixed >= 0]
     else:
-        why = "a baseline holds none out" if (fixed >= 0).any() else "this fit had none"
+        why = "this fit held none out" if (fixed >= 0).any() else "this fit had none"
         raise InputError(
             f"The reliability plot needs gold, and {why}. Pass gold= with the true grades of "
             "items that the fit was not given."
         )
     grade = choose_grades(probabilities, fit.settings["grade_by"])
-    lower, upper = grade_ranges(probabilities, layout.unpack_calibration(fit.idata).level)
+    lower, upper = grade_ranges(probabilities, fit._extras.level)
     lower, upper = np.minimum(lower, grade), np.maximum(upper, grade)
     confidence = probabilities[np.arange(len(grade)), grade]
     covered = (lower <= truth) & (truth <= upper)

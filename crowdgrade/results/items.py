@@ -8,24 +8,19 @@ import pandas as pd
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import label_matrix, per_item
-from crowdgrade.models.decisions import choose_grades, grade_ranges
+from crowdgrade.models.decisions import choose_grades, grade_ranges, grade_values
 
 
 def item_table(
     ratings: Ratings,
     probabilities: Floats,
-    posterior: Floats,
     confusion: Floats,
     gold: Ints,
     *,
     grade_by: str,
     level: float,
 ) -> pd.DataFrame:
-    """Tabulate items, given the mean (worker, grade, label) confusion of these ratings' workers.
-
-    Priority comes from the model's own ``posterior``. The reported ``probabilities`` also allow for
-    errors that the raters share, which one more label would not cure.
-    """
+    """Tabulate items, given the mean (worker, grade, label) confusion of these ratings' workers."""
     scale = ratings.scale
     grade = choose_grades(probabilities, grade_by)
     lower, upper = grade_ranges(probabilities, level)
@@ -37,7 +32,7 @@ def item_table(
         "confidence": probabilities[np.arange(len(grade)), grade],
         "expected": probabilities @ grade_values(scale),
         "difficulty": _excess_disagreement(ratings, probabilities, confusion),
-        "priority": _value_of_a_label(posterior, confusion.mean(axis=0)),
+        "priority": _value_of_a_label(probabilities, confusion.mean(axis=0)),
         "labels": per_item(ratings).astype(int),
         "gold": gold >= 0,
     }
@@ -49,13 +44,6 @@ def name_grades(scale: pd.Index, positions: Ints) -> Any:
     if pd.api.types.is_numeric_dtype(scale):
         return scale.to_numpy()[positions]
     return pd.Categorical.from_codes(positions, scale.rename(None), ordered=True)
-
-
-def grade_values(scale: pd.Index) -> Floats:
-    """Return each grade as a number. Words count from one."""
-    if pd.api.types.is_numeric_dtype(scale):
-        return scale.to_numpy(dtype=float)
-    return np.arange(1.0, len(scale) + 1)
 
 
 def _excess_disagreement(ratings: Ratings, probabilities: Floats, confusion: Floats) -> Floats:

@@ -9,23 +9,13 @@ import pandas as pd
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings, vote_counts
 from crowdgrade.data.tallies import draw_categories
-from crowdgrade.results.workers import TAILS
+from crowdgrade.models.decisions import TAILS
 
 
-def share_table(
-    scale: pd.Index, probabilities: Floats, alternatives: Floats, rng: np.random.Generator
-) -> pd.DataFrame:
-    """Tabulate each grade's share of the items, with a 90% interval.
-
-    The interval adds the chance in each item's grade to ``alternatives``, which are draws of how
-    far the expected shares could be off for all items at once.
-    """
-    share = probabilities.mean(axis=0)
-    chance = np.sqrt((probabilities * (1 - probabilities)).sum(axis=0)) / len(probabilities)
-    draws = (
-        share + rng.choice(alternatives, 2000) + chance * rng.standard_normal((2000, len(scale)))
-    )
+def share_table(scale: pd.Index, draws: Floats) -> pd.DataFrame:
+    """Tabulate draws of each grade's share of the items."""
     lower, upper = np.quantile(draws, TAILS, axis=0).clip(0, 1)
+    share = draws.mean(axis=0).clip(0, 1)
     columns = {"share": share, "lower": np.minimum(lower, share), "upper": np.maximum(upper, share)}
     return pd.DataFrame(columns, index=scale)
 

@@ -25,6 +25,8 @@ def write_report(fit: Tables, path: str | os.PathLike[str]) -> None:
             raters=review.raters_to_check(fit),
             notable_bias=notable_bias(len(fit.ratings.scale)),
             agreement=review.agreement_rows(fit),
+            coefficients=review.coefficient_rows(fit),
+            pairs=review.contrast_rows(fit) if hasattr(fit, "groups") else [],
             pictures=draw_pictures(fit),
         )
         scratch.write_text(page, encoding="utf-8", errors="replace")
@@ -47,5 +49,6 @@ def _summary(fit: Tables) -> dict[str, Any]:
         "verdict": judge(fit),
         "flagged": int(flags.any(axis=1).sum()),
         "flags": {name: n for name, n in flags.sum().items() if n},
+        "groups": review.group_rows(fit) if hasattr(fit, "groups") else [],
         "shares": review.share_rows(fit),
     }

@@ -6,11 +6,20 @@ import numpy as np
 
 from crowdgrade.data.ratings import vote_counts
 from crowdgrade.display.plots.raters import concerns
+from crowdgrade.results.agreement import agreement
+from crowdgrade.results.groups import REAL
 from crowdgrade.results.tables import Tables
 
 Row = dict[str, Any]
 
-_MOST_ROWS = 200
+_MOST_ROWS, _MOST_PAIRS = 200, 66
+_COEFFICIENTS = {
+    "ordinal alpha": "Krippendorff's α, ordinal",
+    "quadratic kappa": "Weighted κ, quadratic",
+    "ICC(1,1)": "ICC of one label",
+    "ICC(C,1)": "ICC of one label, steady biases forgiven",
+    "ICC(1,k)": "ICC of an item's mean label",
+}
 _SURPRISING = 0.025  # in either tail
 _NEGLIGIBLE = 0.1  # of the simulated value
 
@@ -55,3 +64,30 @@ def agreement_rows(fit: Tables) -> list[Row]:
     large = (table["observed"] - table["predicted"]).abs() > _NEGLIGIBLE * table["predicted"]
     finding = np.select([surprising & large, surprising], ["differs", "close"], "matches")
     return table.assign(finding=finding).reset_index().to_dict("records")
+
+
+def group_rows(fit: Tables) -> list[Row]:
+    """List the groups from the best down, each with those that it is not clearly apart from."""
+    table, pairs = fit.groups.sort_values("mean", ascending=False, kind="stable"), fit.contrasts
+    real = pairs[pairs["p_greater"] >= REAL]
+    ahead, behind = (
+        real[side].value_counts().reindex(table.index, fill_value=0) for side in ("group", "other")
+    )
+    slant = np.select(
+        [table["favour_lower"] > 0, table["favour_upper"] < 0], ["favoured", "marked down"], ""
+    )
+    return table.assign(ahead=ahead, behind=behind, slant=slant).reset_index().to_dict("records")
+
+
+def contrast_rows(fit: Tables) -> list[Row]:
+    """List every pair of a few groups. Of many, list the neighbours in the ranking."""
+    pairs = fit.contrasts.assign(real=fit.contrasts["p_greater"] >= REAL)
+    return (pairs if len(pairs) <= _MOST_PAIRS else pairs.drop_duplicates("group")).to_dict(
+        "records"
+    )
+
+
+def coefficient_rows(fit: Tables) -> list[Row]:
+    """List the usual measures of agreement."""
+    table = agreement(fit.ratings).loc[list(_COEFFICIENTS)]
+    return table.assign(meaning=_COEFFICIENTS).reset_index().to_dict("records")

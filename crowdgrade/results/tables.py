@@ -1,6 +1,7 @@
 """A fit's tables, each computed on first use from its tree."""
 
 from functools import cached_property
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,27 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ids import find_ids
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import expected_counts, for_workers, spaced
+from crowdgrade.data.wording import option
+from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis
+from crowdgrade.io.item_facts import read_new_facts
 from crowdgrade.io.reading import read_ratings
-from crowdgrade.methods import layout
-from crowdgrade.methods.draws import Draws
+from crowdgrade.methods import format1, layout
+from crowdgrade.methods.draws import Draws, group_shares
 from crowdgrade.methods.interface import Extras, Method
 from crowdgrade.methods.registry import find_method
-from crowdgrade.models.decisions import choose_grades
+from crowdgrade.models.decisions import choose_grades, grade_values
+from crowdgrade.models.priors import Priors
+from crowdgrade.results.groups import contrast_table, group_table
 from crowdgrade.results.items import item_table, name_grades
 from crowdgrade.results.overall import agreement_check, share_table
 from crowdgrade.results.workers import confusion_table, worker_table
+
+NO_RATERS = "The labels have no rater ids, so there is nothing to say of any one rater."
+
+
+class NoGroups(InputError, AttributeError):
+    """Also an ``AttributeError``, so that ``hasattr`` and inspection pass over a fit's groups."""
 
 
 class Tables:
@@ -30,46 +42,89 @@ class Tables:
         self._record = record = layout.Record(idata)
         self.idata, self.ratings = idata, record.ratings
         self.settings, self.notes = record.settings, record.notes
+        if record.format == 1:
+            self.notes += (format1.NOTE,)
 
     @cached_property
     def items(self) -> pd.DataFrame:
         """Each item's grade, probabilities, 90% range, difficulty and need for another label."""
-        estimates = self._record.probabilities, self._record.model_probabilities
-        return self._item_table(self.ratings, estimates, self._mean_confusion, self._record.gold)
+        record = self._record
+        return self._item_table(
+            self.ratings, record.probabilities, self._mean_confusion, record.gold
+        )
 
     @cached_property
     def workers(self) -> pd.DataFrame:
-        """Each worker's accuracy and bias with 90% intervals, and flags."""
-        precision = layout.unpack_consensus(self.idata).precision
-        draws = self._worker_draws
-        return worker_table(self.ratings, draws.confusion, draws.shares, precision)
+        """Each worker's accuracy and bias with 90% intervals, and flags. Empty without ids."""
+        consensus = layout.unpack_consensus(self.idata)
+        return self._of_workers(
+            worker_table(self.ratings, self._draws, consensus, self._record.gold)
+        )
 
     @property
     def probabilities(self) -> pd.DataFrame:
         """Each item's probability of each grade."""
-        return pd.DataFrame(
-            self._record.probabilities, self.ratings.items, self.ratings.scale, copy=True
-        )
+        return self._by_item(self._record.probabilities)
 
     @property
     def model_probabilities(self) -> pd.DataFrame:
-        """The model's own posterior, before any averaging or calibration."""
-        values = self._record.model_probabilities
-        return pd.DataFrame(values, self.ratings.items, self.ratings.scale, copy=True)
+        """The crowd model's own posterior: what the raters agree on, taken to be the truth."""
+        return self._by_item(self._record.model_probabilities)
 
     @cached_property
     def confusion(self) -> pd.DataFrame:
         """The chance of each label by worker and true grade, its 90% interval, and its count."""
-        counts = expected_counts(self.ratings, self._record.model_probabilities)
-        counts = counts + self._record.prior_counts
-        return confusion_table(self.ratings, self._worker_draws.confusion, counts)
+        counts = (
+            expected_counts(self.ratings, self._record.probabilities) + self._record.prior_counts
+        )
+        return self._of_workers(confusion_table(self.ratings, self._draws.confusion, counts))
 
     @cached_property
     def shares(self) -> pd.DataFrame:
         """The share of the items that has each grade, with a 90% interval."""
-        rng = np.random.default_rng(0)
-        errors = self._method.share_errors(self._record, rng)
-        return share_table(self.ratings.scale, self._record.probabilities, errors, rng)
+        return self._marked(share_table(self.ratings.scale, self._draws.grade_share))
+
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """Each group's mean true grade, rank and shares of the grades, with 90% intervals."""
+        shares, facts = self._group_shares, self._record.facts
+        assert facts.group is not None
+        gold, names = self._record.gold, facts.group_names
+        return self._marked(group_table(self.ratings, gold, facts.group, names, shares))
+
+    @cached_property
+    def contrasts(self) -> pd.DataFrame:
+        """The difference in mean between each two groups, and the chance that it is positive."""
+        means = self._group_shares @ grade_values(self.ratings.scale)
+        return self._marked(contrast_table(self._record.facts.group_names, means))
+
+    @property
+    def priors(self) -> Priors | None:
+        """The priors, to read or to pass to another fit. None for a baseline or a format-1 file."""
+        return Priors(**self.settings["priors"]) if "priors" in self.settings else None
+
+    def draws(self, n: int = 500) -> pd.DataFrame:
+        """Return draws of every item's true grade, from which any statistic gets an interval.
+
+        These are the draws behind the tables. If the fit stored fewer than ``n``, some repeat.
+
+        Returns
+        -------
+        DataFrame
+            A row for each draw and a column for each item.
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, progressbar=False)
+        >>> good = (fit.draws() >= 3).mean(axis=1)  # the share of items with grade 3 or more
+        >>> lower, upper = good.quantile([0.05, 0.95])
+        """
+        if not isinstance(n, Integral) or n < 1:
+            raise InputError(f"n must be a whole number, 1 or more, not {n!r}.")
+        grades = self._draws.true_grade
+        chosen = self.ratings.scale.to_numpy()[grades[np.arange(n) * len(grades) // n]]
+        return pd.DataFrame(chosen, pd.RangeIndex(n, name="draw"), self.ratings.items, chosen.dtype)
 
     def grades(self, by: str = "mode") -> pd.Series:
         """Return each item's ``mode``, its ``median``, or the grade nearest its ``mean``.
@@ -102,7 +157,7 @@ class Tables:
         >>> fit.diagnose()
         The method finished normally. It has no chains to compare.
         """
-        return self._method.diagnose(self._record)
+        return self._diagnosis
 
     def check_agreement(self) -> pd.DataFrame:
         """Compare the raters' agreement with that of labels simulated from the fit.
@@ -121,16 +176,20 @@ class Tables:
         >>> list(fit.check_agreement())
         ['observed', 'predicted', 'lower', 'upper', 'p_value']
         """
-        draws, most = self._draws, int(np.clip(5e6 / len(self.ratings), 20, 200))
-        chosen = spaced(len(draws.grades), most)
-        pairs = ((draws.grades[s], draws.confusion[s]) for s in chosen)
+        draws, most = self._crowd_draws, int(np.clip(5e6 / len(self.ratings), 20, 200))
+        chosen = spaced(len(draws.true_grade), most)
+        pairs = ((draws.true_grade[s], draws.confusion[s]) for s in chosen)
         return agreement_check(self.ratings, pairs, np.random.default_rng(0))
 
-    def predict(self, new_ratings: Any, **options: Any) -> pd.DataFrame:
+    def predict(
+        self, new_ratings: Any, *, groups: Any = None, covariates: Any = None, **options: Any
+    ) -> pd.DataFrame:
         """Grade new items without refitting, and return a table like :attr:`items`.
 
         ``new_ratings`` and ``options`` are as for :func:`read_ratings`; the scale is the fit's.
-        A worker whom the fit has not seen counts as an average one.
+        A worker whom the fit has not seen counts as an average one. ``groups`` and
+        ``covariates`` are as for :func:`fit`. An item without them counts as one of a new group,
+        with average covariates.
 
         Returns
         -------
@@ -146,25 +205,67 @@ class Tables:
         scale = self.ratings.scale
         if isinstance(new_ratings, Ratings) and not new_ratings.scale.equals(scale):
             new_ratings = new_ratings.to_frame().astype({"label": object})
+        elif not isinstance(new_ratings, Ratings) and self.ratings.bins is not None:
+            options.setdefault("bins", self.ratings.bins)
         if not isinstance(new_ratings, Ratings):
             options["scale"] = scale.tolist()
         ratings = read_ratings(new_ratings, **options)
         known = find_ids(self.ratings.workers, ratings.workers)
         confusion = for_workers(self._mean_confusion, known)
-        no_gold = np.full(len(ratings.items), -1)
-        return self._item_table(
-            ratings, self._method.predict(self._record, ratings, known), confusion, no_gold
-        )
+        facts = read_new_facts(self._record.facts, ratings, groups, covariates)
+        probabilities = self._method.predict(self._record, ratings, known, facts)
+        return self._item_table(ratings, probabilities, confusion, np.full(len(ratings.items), -1))
+
+    def truth_model(self) -> Any:
+        """Return the model of the true grade, with this fit's priors and gold, to inspect.
+
+        Returns
+        -------
+        pymc.Model
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> crowd = cg.simulate(60, 8, scale=4)
+        >>> cg.fit(crowd.ratings, crowd.truth[:20], progressbar=False).truth_model()["shift"]
+        shift
+        """
+        return self._method.declare_truth(self._record)
 
     def _item_table(
-        self, ratings: Ratings, estimates: tuple[Floats, Floats], confusion: Floats, gold: Ints
+        self, ratings: Ratings, probabilities: Floats, confusion: Floats, gold: Ints
     ) -> pd.DataFrame:
-        grade_by, level = self.settings["grade_by"], layout.unpack_calibration(self.idata).level
-        return item_table(ratings, *estimates, confusion, gold, grade_by=grade_by, level=level)
+        grade_by, level = self.settings["grade_by"], self._extras.level
+        table = item_table(ratings, probabilities, confusion, gold, grade_by=grade_by, level=level)
+        return self._marked(table)
+
+    def _by_item(self, values: Floats) -> pd.DataFrame:
+        return pd.DataFrame(values, self.ratings.items, self.ratings.scale, copy=True)
+
+    def _marked(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Say in the table itself if it does not come from the model that was asked for."""
+        return table.assign(fallback="weighted mean") if self.settings.get("fallback") else table
+
+    def _of_workers(self, table: pd.DataFrame) -> pd.DataFrame:
+        if self.ratings.anonymous:
+            table = table.iloc[:0]
+            table.attrs["note"] = NO_RATERS
+        return self._marked(table)
+
+    @cached_property
+    def _group_shares(self) -> Floats:
+        if (facts := self._record.facts).group is None:
+            raise NoGroups(f"This fit has no groups. Fit again with {option('groups')}.")
+        n_grades, generalize = len(self.ratings.scale), self.settings["generalize"]
+        return group_shares(self._draws.true_grade, n_grades, facts, generalize)
 
     @property
     def _method(self) -> Method:
-        return find_method(self.settings["model"])
+        return find_method(self.settings["model"]).reader(self._record)
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        return self._method.diagnose(self._record)
 
     @cached_property
     def _extras(self) -> Extras:
@@ -175,8 +276,8 @@ class Tables:
         return self._method.draws(self._record)
 
     @cached_property
-    def _worker_draws(self) -> Draws:
-        return self._method.worker_draws(self._record, self._draws)
+    def _crowd_draws(self) -> Draws:
+        return self._method.crowd_draws(self._record)
 
     @cached_property
     def _mean_confusion(self) -> Floats:

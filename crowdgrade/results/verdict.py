@@ -3,18 +3,25 @@
 from dataclasses import dataclass
 from typing import ClassVar
 
-from crowdgrade.data.wording import count
+import numpy as np
+from scipy.special import ndtri
+
+from crowdgrade.data.arrays import Floats
+from crowdgrade.data.wording import count, quote, some
 from crowdgrade.display.text import percent
 from crowdgrade.inference.diagnosis import Diagnosis
+from crowdgrade.models.decisions import COVERAGE, TAILS
+from crowdgrade.models.truth.selection import CHOSEN
 from crowdgrade.results.gold_check import GoldCheck, check_gold, rate_interval
-from crowdgrade.results.tables import Tables
+from crowdgrade.results.groups import REAL
+from crowdgrade.results.tables import NO_RATERS, Tables
 
 _SURE, _DOUBTFUL = 0.9, 0.6
 _ENOUGH_GOLD = 50
+_USEFUL = 0.4  # a correlation that would save a sixth of the gold
 _SHARED_BIAS = (
-    "A bias shared by all raters is invisible without gold: if they all grade too high, so does "
-    "this fit, and its confidence can be far off. To check and correct both, give the true grades "
-    "of about 100 random items as gold."
+    "A bias shared by all raters is invisible without random gold: if they all grade too high, so "
+    "does this fit. To measure and correct it, give the true grades of about 100 random items."
 )
 
 
@@ -30,6 +37,8 @@ class Verdict:
         The number of items that are ``sure``, ``likely`` and ``doubtful``, gold aside.
     evidence : str or None
         How that expectation held on gold.
+    leaders : str or None
+        What the comparison of groups comes to.
     cautions : tuple of str
     """
 
@@ -37,6 +46,7 @@ class Verdict:
     sureness: str
     bands: dict[str, int]
     evidence: str | None
+    leaders: str | None
     cautions: tuple[str, ...]
 
     band_limits: ClassVar = {
@@ -44,6 +54,11 @@ class Verdict:
         "likely": f"{_DOUBTFUL:.0%} to {_SURE:.0%}",
         "doubtful": f"under {_DOUBTFUL:.0%}",
     }
+
+    @property
+    def lines(self) -> list[str]:
+        parts = (str(self.diagnosis), self.sureness, self.evidence, self.leaders, *self.cautions)
+        return [part for part in parts if part]
 
 
 def judge(fit: Tables) -> Verdict:
@@ -56,7 +71,23 @@ def judge(fit: Tables) -> Verdict:
     }
     check = check_gold(fit) if fit._extras.held_out is not None else None
     evidence = None if check is None else _evidence(check)
-    return Verdict(fit.diagnose(), _sureness(fit), bands, evidence, tuple(_cautions(fit, check)))
+    leaders = _leaders(fit) if hasattr(fit, "groups") else None
+    cautions = tuple(_cautions(fit, check))
+    return Verdict(fit.diagnose(), _sureness(fit), bands, evidence, leaders, cautions)
+
+
+def _leaders(fit: Tables) -> str:
+    pairs = fit.contrasts
+    if pairs.empty:
+        return "There is one group, so there is nothing to compare."
+    top, real = pairs["group"].iloc[0], pairs["p_greater"] >= REAL
+    level = pairs["other"][(pairs["group"] == top) & ~real]
+    lead = (
+        f"{quote(top)} has the highest mean, but is not clearly ahead of {some(level, 3)}."
+        if len(level)
+        else f"{quote(top)} is clearly ahead of every other group."
+    )
+    return f"{lead} Clear differences: {real.sum():,} of {count(len(pairs), 'pair')}."
 
 
 def _sureness(fit: Tables) -> str:
@@ -77,6 +108,8 @@ def _evidence(check: GoldCheck) -> str:
     )
     if claimed > upper:
         finding = "The model was overconfident"
+    elif rate_interval(check.covered.sum(), len(check))[1] < COVERAGE:
+        finding = "The ranges were too narrow"
     elif claimed < lower:
         finding = "The model was too cautious"
     elif len(check) < _ENOUGH_GOLD:
@@ -92,7 +125,12 @@ def _evidence(check: GoldCheck) -> str:
 
 
 def _cautions(fit: Tables, check: GoldCheck | None) -> list[str]:
-    cautions = [] if fit.items["gold"].any() else [_SHARED_BIAS]
+    chosen = fit.settings.get("gold_selection") == "chosen"
+    cautions = [] if fit.items["gold"].any() and not chosen else [_SHARED_BIAS]
+    if chosen:
+        cautions.insert(0, next(note for note in fit.notes if CHOSEN in note))
+    if fit._extras.gold_means is not None:
+        cautions += _worthless(*fit._extras.gold_means)
     if check is not None and len(check) < _ENOUGH_GOLD:
         cautions.append(
             "So little gold can miss a bias shared by all raters. About 100 random items are "
@@ -104,4 +142,22 @@ def _cautions(fit: Tables, check: GoldCheck | None) -> list[str]:
             f"Most items ({percent(alone)}) have a single label. Raters are judged by comparing "
             "them, so these estimates rest largely on the model's assumptions."
         )
-    return cautions
+    return cautions + [NO_RATERS] * fit.ratings.anonymous
+
+
+def _worthless(labels: Floats, gold: Floats) -> list[str]:
+    """Say so if the gold shows no clear link with the labels, and rules out a useful one."""
+    if len(gold) < 10 or not np.ptp(labels) or not np.ptp(gold):
+        return []
+    fisher, error = (
+        np.arctanh(np.corrcoef(labels, gold)[0, 1] * (1 - 1e-9)),
+        (len(gold) - 3) ** -0.5,
+    )
+    lower, upper = np.tanh(fisher + error * ndtri(TAILS))
+    if fisher > ndtri(0.99) * error or upper > _USEFUL:
+        return []
+    return [
+        "The raters add nothing that the gold can detect: their mean label has a correlation of "
+        f"{np.tanh(fisher):z.2f} with it (90% interval {lower:z.2f} to {upper:z.2f}). The "
+        "estimates rest on the gold alone, so more gold will help and more labels will not."
+    ]

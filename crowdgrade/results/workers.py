@@ -4,46 +4,59 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from crowdgrade.data.arrays import Bools, Floats
+from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.duplicates import near_duplicates
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import per_item, per_worker
-from crowdgrade.models.decisions import COVERAGE
+from crowdgrade.methods.draws import Draws
+from crowdgrade.models.consensus import Consensus
+from crowdgrade.models.decisions import TAILS
 
-TAILS = ((1 - COVERAGE) / 2, (1 + COVERAGE) / 2)
 _FEWEST_LABELS = 10  # for a flag
 
 
-def worker_table(
-    ratings: Ratings, confusion: Floats, shares: Floats, precision: Floats
-) -> pd.DataFrame:
-    """Tabulate workers from draws of their confusion matrices and of the grade shares.
+def worker_table(ratings: Ratings, draws: Draws, consensus: Consensus, gold: Ints) -> pd.DataFrame:
+    """Tabulate workers. Accuracy and bias are those to expect on a random item of this data set.
 
-    Accuracy and bias are those to expect on a random item of this data set, so they do not depend
-    on which items a worker happened to get.
+    Doubt about the truth moves all workers' figures together. It largely cancels in the relative
+    ones, which are differences from the average rater, weighted by labels.
     """
-    grades, shares = np.arange(len(ratings.scale)), shares.astype(confusion.dtype)
-    offsets = (grades - grades[:, None]).astype(confusion.dtype)
-    draws = {
-        "accuracy": np.einsum("sjkk,sk->sj", confusion, shares),
-        "bias": np.einsum("sjkd,skd->sj", confusion, shares[:, :, None] * offsets),
-    }
-    table = pd.DataFrame({"labels": per_worker(ratings).astype(int)}, index=ratings.workers)
-    for name, values in draws.items():
-        table[name] = values.mean(axis=0, dtype=float)
-        table[f"{name}_lower"], table[f"{name}_upper"] = np.quantile(values, TAILS, axis=0)
+    n_labels = per_worker(ratings)
+    table = pd.DataFrame({"labels": n_labels.astype(int)}, index=ratings.workers)
+    figures = {"accuracy": draws.accuracy, "bias": draws.bias}
+    for name, values in figures.items():
+        table = table.assign(**with_interval(name, values))
 
-    agreement, compared = _agreement_with_others(ratings, precision)
+    agreement, compared = _agreement_with_others(ratings, consensus)
     table["agreement"] = np.where(compared >= 3, agreement, np.nan)
     table["spammer"], table["reversed"] = _flags(agreement, compared)
     closest = near_duplicates(ratings).sort_values("shared", kind="stable")
     twins = dict(zip(closest["worker"], ratings.workers[closest["twin"]], strict=True))
     table["duplicate_of"] = pd.Series(map(twins.get, range(len(table))), table.index, dtype=object)
-    least = notable_bias(len(grades))
-    in_earnest = ~table["spammer"] & ~table["reversed"] & (table["labels"] >= _FEWEST_LABELS)
-    table["harsh"] = in_earnest & (table["bias"] <= -least) & (table["bias_upper"] < -least / 2)
-    table["lenient"] = in_earnest & (table["bias"] >= least) & (table["bias_lower"] > least / 2)
-    return table
+
+    relative: dict[str, Floats] = {}
+    for name, values in figures.items():
+        average = np.average(values, axis=1, weights=n_labels, keepdims=True)
+        relative |= with_interval(f"relative_{name}", values - average)
+    bias, least = relative["relative_bias"], notable_bias(len(ratings.scale))
+    in_earnest = ~table["spammer"] & ~table["reversed"] & (n_labels >= _FEWEST_LABELS)
+    truth = gold[ratings.item_codes]
+    tested, right = (
+        per_worker(ratings, x * 1.0) for x in (truth >= 0, truth == ratings.grade_codes)
+    )
+    return table.assign(
+        harsh=in_earnest & (bias <= -least) & (relative["relative_bias_upper"] < -least / 2),
+        lenient=in_earnest & (bias >= least) & (relative["relative_bias_lower"] > least / 2),
+        **relative,
+        gold_labels=tested.astype(int),
+        gold_accuracy=np.where(tested > 0, right / tested.clip(1), np.nan),
+    )
+
+
+def with_interval(name: str, draws: Floats) -> dict[str, Floats]:
+    """Return the columns for the mean of some draws, and for its 90% interval."""
+    lower, upper = np.quantile(draws, TAILS, axis=0)
+    return {name: draws.mean(axis=0, dtype=float), f"{name}_lower": lower, f"{name}_upper": upper}
 
 
 def notable_bias(n_grades: int) -> float:
@@ -66,12 +79,12 @@ def confusion_table(ratings: Ratings, confusion: Floats, counts: Floats) -> pd.D
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
 
 
-def _agreement_with_others(ratings: Ratings, precision: Floats) -> tuple[Floats, Floats]:
+def _agreement_with_others(ratings: Ratings, consensus: Consensus) -> tuple[Floats, Floats]:
     """Correlate each worker's labels with the weighted mean of the other workers' on each item.
 
     Also returns the number of labels that had others to compare with.
     """
-    label, weight = ratings.grade_codes.astype(float), precision[ratings.worker_codes]
+    label, weight = ratings.grade_codes.astype(float), consensus.precision[ratings.worker_codes]
     keys = ratings.item_codes.astype(np.int64) * len(ratings.workers) + ratings.worker_codes
     pair = np.cumsum(np.diff(keys, prepend=keys[0]) != 0)
 
@@ -79,7 +92,9 @@ def _agreement_with_others(ratings: Ratings, precision: Floats) -> tuple[Floats,
         return per_item(ratings, values)[ratings.item_codes] - np.bincount(pair, values)[pair]
 
     usable = (of_others(np.ones(len(label))) > 0) * 1.0
-    others = of_others(weight * label) / of_others(weight).clip(1e-12)
+    others = of_others(weight * consensus.upright(ratings).grade_codes) / of_others(weight).clip(
+        1e-12
+    )
     n = per_worker(ratings, usable)
     x, y = (
         usable * (v - (per_worker(ratings, usable * v) / n.clip(1))[ratings.worker_codes])
@@ -95,6 +110,8 @@ def _flags(agreement: Floats, compared: Floats) -> tuple[Bools, Bools]:
 
     A spammer has under a third of a good worker's agreement, and less than all of it with 95%
     confidence. A reversed scale has as much below zero, and is negative with 99.9% confidence.
+    Where even good workers' agreement is under a third, as when most items have one grade, it
+    depends too much on who got the rare items to mark anyone as a spammer.
     """
     tested = compared >= _FEWEST_LABELS
     if not tested.any():
@@ -102,5 +119,5 @@ def _flags(agreement: Floats, compared: Floats) -> tuple[Bools, Bools]:
     good = np.quantile(agreement[tested], 0.75, weights=compared[tested], method="inverted_cdf")
     fisher, error = np.arctanh(agreement * (1 - 1e-9)), 1 / np.sqrt((compared - 3).clip(1))
     backwards = tested & (agreement < -good / 3) & (fisher + ndtri(0.999) * error < 0)
-    poor = (agreement < good / 3) & (np.tanh(fisher + ndtri(0.95) * error) < good)
+    poor = (agreement < good / 3) & (np.tanh(fisher + ndtri(0.95) * error) < good) & (good > 1 / 3)
     return tested & poor & ~backwards, backwards

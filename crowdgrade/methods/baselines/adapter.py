@@ -7,15 +7,15 @@ import numpy as np
 import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import draw_categories, fix_grades
 from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis, diagnose_baseline
 from crowdgrade.methods import layout
-from crowdgrade.methods.draws import Draws, given_grades
+from crowdgrade.methods.draws import Draws, from_grades
 from crowdgrade.methods.interface import Method, Outcome, Request
 from crowdgrade.methods.layout import Record
-from crowdgrade.models.calibration import without_gold
 from crowdgrade.models.consensus import fit_consensus
 
 _DRAWS = 100
@@ -63,6 +63,8 @@ class Baseline(Method):
     def check(self, request: Request) -> None:
         if request.settings["prior_counts"] is not None:
             raise InputError(f"{request.settings['model']} takes no prior counts. Use auto.")
+        if request.facts.covariates is not None:
+            raise InputError(f"{request.settings['model']} takes no covariates. Use auto.")
 
     def fit(self, request: Request, rng: np.random.Generator) -> Outcome:
         data = request.ratings, request.gold, request.prior_counts
@@ -71,15 +73,13 @@ class Baseline(Method):
         groups = layout.pack_ratings(*data) | {
             "estimates": layout.pack_estimates(probabilities, probabilities),
             "consensus": layout.pack_consensus(fit_consensus(*data)),
-            "calibration": layout.pack_calibration(without_gold(trust=1.0), None),
             "baseline": estimate.parameters,
         }
         return Outcome(groups, {"converged": bool(estimate.converged)})
 
-    def predict(self, record: Record, ratings: Ratings, known: Ints) -> tuple[Floats, Floats]:
+    def predict(self, record: Record, ratings: Ratings, known: Ints, facts: ItemFacts) -> Floats:
         parameters = record.tree["baseline"].to_dataset()
-        own = self.apply(parameters.drop_vars(list(parameters.coords)), ratings, known)
-        return own, own
+        return self.apply(parameters.drop_vars(list(parameters.coords)), ratings, known)
 
     def count_parameters(self, record: Record) -> int:
         return self.size(record.tree["baseline"].to_dataset())
@@ -88,7 +88,9 @@ class Baseline(Method):
         """Draw grades from the probabilities, and confusion rows under a prior of one label."""
         rng, ratings = np.random.default_rng(0), record.ratings
         drawn = [draw_categories(rng, record.probabilities).astype(np.int8) for _ in range(_DRAWS)]
-        return given_grades(ratings, np.array(drawn), 1 / len(ratings.scale), rng)
+        draws = from_grades(ratings, np.array(drawn), 1 / len(ratings.scale), rng)
+        error = draws.grade_share.mean(axis=0) - record.probabilities.mean(axis=0)
+        return draws._replace(grade_share=draws.grade_share - error)
 
     def diagnose(self, record: Record) -> Diagnosis:
         return diagnose_baseline(record.ratings, record.probabilities, record.settings["converged"])
@@ -96,7 +98,7 @@ class Baseline(Method):
     def cautions(self, record: Record) -> list[str]:
         general = (
             f"{record.settings['model']} is a baseline. {self.weakness}, which can be far "
-            "overconfident. Use the default model, auto, for probabilities to act on."
+            "overconfident. So can its intervals. Use the default, auto, for figures to act on."
         )
         with_gold = (
             "A baseline fixes the gold items' grades but is not calibrated on them, so a bias "

@@ -9,14 +9,33 @@ from crowdgrade.errors import InputError
 
 @dataclass(frozen=True)
 class TruthPriors:
-    """How far the truth may lie from what the raters agree on."""
+    """How far the truth may lie from what the raters agree on. Each is a standard deviation.
 
-    shift: float = 0.15
-    slope: float = 0.3
-    noise: float = 0.4
+    Attributes
+    ----------
+    shift : float
+        Of a bias that all raters share, as a multiple of how far they scatter on one item.
+    slope : float
+        Of the true grade's slope on each reading of the labels.
+    noise : float
+        Of the logarithm of the true grade's scatter about those readings.
+    grade : float
+        Of the log-odds by which a grade is commoner or rarer than the readings suggest.
+    rater : float
+        Of what one rater's labels say beyond the consensus.
+    group : float
+        The typical size of the raters' favour for a group, as a share of the scale's span.
+    trust : float, optional
+        Not a deviation: the expected share of items for which the crowd model is right as it
+        stands. By default the model chooses it.
+    """
+
+    shift: float = 0.65
+    slope: float = 0.25
+    noise: float = 0.3
     grade: float = 0.4
-    rater: float = 0.25
-    group: float = 0.1
+    rater: float = 0.5
+    group: float = 0.08
     trust: float | None = None
 
     def __post_init__(self) -> None:

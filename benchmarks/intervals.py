@@ -1,0 +1,93 @@
+"""How often the default model's 90% intervals hold the truth, on real sets, by amount of gold.
+
+    python benchmarks/intervals.py [--draws 10] [--gold 0 30 100] [--sets NAME ...]
+
+Gold is drawn at random from the sets that have over 300 gold items, and items are scored only if
+the fit was not given them. Intervals are scored on the sets whose gold is complete.
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from common import draw_gold, held, print_table, score, sets_with_gold
+
+import crowdgrade as cg
+
+FEWEST_LABELS = 40
+all_sets = cache(sets_with_gold)
+
+
+def rater_records(ratings: cg.Ratings, truth: pd.Series) -> pd.DataFrame:
+    """Return each rater's actual accuracy and bias, and both against the average rater."""
+    labels = ratings.to_frame()
+    labels = labels[labels["item"].isin(truth.index)]
+    offset = labels["label"].cat.codes - ratings.scale.get_indexer(truth[labels["item"]])
+    errors = pd.DataFrame({"accuracy": offset == 0, "bias": offset})
+    records = errors.groupby(labels["worker"]).mean()
+    return records.join((records - errors.mean()).add_prefix("relative_"))
+
+
+def measure(name: str, n_gold: int, seed: int) -> dict[str, object]:
+    ratings, truth = all_sets()[name].ratings, all_sets()[name].gold
+    gold = draw_gold(truth, n_gold, name, seed)
+    fit = cg.fit(ratings, gold if n_gold else None, cores=1, random_seed=seed, progressbar=False)
+    rest = truth.drop(gold.index)
+    ours, items = score(fit.probabilities, rest, "median"), fit.items.loc[rest.index]
+    vote, mean = (
+        score(cg.fit(ratings, model=model).probabilities, rest) for model in ("majority", "mean")
+    )
+    row = {
+        "set": name,
+        "gold": n_gold,
+        "l0": ours["l0"],
+        "MAE ÷ vote": ours["l1"] / vote["l1"],
+        "rounded mean ÷ vote": mean["l1"] / vote["l1"],
+        "Brier": ours["Brier"],
+        "Brier of vote shares": vote["Brier"],
+        "item ranges": held(rest, items["lower"], items["upper"]),
+        "item ranges, width": (items["upper"] - items["lower"] + 1).mean(),
+        "converged": fit.diagnose().ok,
+        "gold taken as chosen": fit.settings.get("gold_selection") == "chosen",
+    }
+    if len(truth) < 0.99 * len(ratings.items):
+        return row
+    shares = truth.value_counts(normalize=True).reindex(ratings.scale, fill_value=0)
+    intervals = {"shares": (shares, fit.shares["lower"], fit.shares["upper"])}
+    if len(workers := fit.workers.query(f"labels >= {FEWEST_LABELS}")):
+        for figure, actual in rater_records(ratings, truth).loc[workers.index].items():
+            intervals[figure] = (actual, workers[f"{figure}_lower"], workers[f"{figure}_upper"])
+    for figure, (actual, lower, upper) in intervals.items():
+        row |= {figure: held(actual, lower, upper), f"{figure}, width": (upper - lower).mean()}
+    return row
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--draws", type=int, default=10)
+    parser.add_argument("--gold", type=int, nargs="+", default=[0, 30, 100])
+    parser.add_argument("--sets", nargs="+", default=list(all_sets()))
+    parser.add_argument("--cores", type=int, default=2)
+    given = parser.parse_args()
+    jobs = [
+        (name, n, seed)
+        for n in given.gold
+        for name in given.sets
+        for seed in range(given.draws if n else 1)
+        if not n or len(all_sets()[name].gold) > 300
+    ]
+    with ProcessPoolExecutor(given.cores) as pool:
+        rows = pd.DataFrame(pool.map(measure, *zip(*jobs, strict=True)))
+    by_set = rows.groupby(["gold", "set"]).mean()
+    summary = by_set.groupby("gold").mean()
+    ratios = by_set.drop("web", level="set", errors="ignore").filter(like="÷")
+    summary[ratios.columns] = np.exp(np.log(ratios).groupby("gold").mean())
+    print_table("Means over the sets. Ratios are geometric, without web", summary.T)
+    for n, table in by_set.groupby("gold"):
+        print_table(f"With {n} gold items", table.droplevel("gold"))
+
+
+if __name__ == "__main__":
+    main()

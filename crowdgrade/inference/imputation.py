@@ -1,0 +1,49 @@
+"""From draws of the model of the true grade to every item's probabilities and grades."""
+
+import numpy as np
+
+from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.models.truth.readings import Basis, Design, Readings
+from crowdgrade.models.truth.spec import Parameters, regression
+
+_CELLS = 400_000  # by (grade, item, draw), so that the work stays in the cache
+
+
+def impute(
+    readings: Readings,
+    basis: Basis,
+    parameters: Parameters,
+    rng: np.random.Generator,
+    crowd_grades: Ints | None = None,
+    items: Ints | None = None,
+) -> tuple[Floats, Ints]:
+    """Return the ``items``' probabilities, averaged over all the ``parameters``, and their grades.
+
+    There is a row of grades for each row of ``crowd_grades``, the crowd model's own draws. An item
+    keeps the crowd model's grade with probability ``trust``, so that where the crowd model is
+    right, the draws carry its doubt about the raters.
+    """
+    n_items, n_grades = readings.crowd.shape
+    items = np.arange(n_items) if items is None else items
+    grades = np.empty((0, n_items), np.int8) if crowd_grades is None else crowd_grades
+    grades = np.ascontiguousarray(grades[:, items].T)
+    coefficients, trust, scale = (values.astype(np.float32) for values in parameters)
+    n_drawn, probabilities = grades.shape[1], readings.crowd[items] * parameters.trust.mean()
+    new_group = scale * rng.standard_normal(len(scale), np.float32)
+
+    size = max(_CELLS // (n_grades * len(trust)), 100)
+    for start in range(0, len(items), size):
+        part = slice(start, start + size)
+        design = Design(*(x.astype(np.float32) for x in readings.design(items[part], basis)))
+        offset = design.unseen[:, None] * new_group if design.unseen.any() else 0.0
+        chances = regression(design, coefficients, offset)[0]
+        probabilities[part] += (chances @ (1 - trust)).T / len(trust)
+
+        # One uniform number picks the source and, below 1 − trust, the regression's grade.
+        left = rng.random((len(design.mean), n_drawn), np.float32)
+        regressed, drawn = left < 1 - trust[:n_drawn], np.zeros(left.shape, np.int8)
+        for chance in chances[:-1, :, :n_drawn]:
+            left -= chance * (1 - trust[:n_drawn])
+            drawn += left >= 0
+        np.copyto(grades[part], drawn, where=regressed)
+    return probabilities / probabilities.sum(axis=1, keepdims=True), grades.T
