@@ -1,6 +1,6 @@
 """Coverage and width of the ranking's intervals, and the outlook beside what then happens.
 
-    python benchmarks/pseudo_intervals.py [--seeds 3]
+    python benchmarks/pseudo_intervals.py [--seeds 2]
 
 On a real collection the truth is the full qrels on the same topics. In simulation it is the score
 over 300 topics, of which the method sees 30, so the doubt about topics is tested too.
@@ -101,7 +101,7 @@ def cases(seeds: range) -> Iterator[tuple[str, int, Collection, pd.Series, Figur
         if "dl21" in REAL:
             judges = {"noisy_qrels": DATA / "dl21" / "llm"}
             yield "dl21, AP, five judges", seed, real("dl21"), reference(real("dl21"), "AP"), judges
-    for seed in range(4 * len(seeds)):
+    for seed in range(6 * len(seeds)):
         yield "simulated, AP", seed, *sample_of_topics(seed), {}
 
 
@@ -118,7 +118,7 @@ def print_means(rows: list[Figures], keys: list[str]) -> None:
 
 def main() -> None:
     intervals, outlooks, sources = [], [], []
-    for label, seed, collection, truth, settings in cases(start(__doc__, 3)):
+    for label, seed, collection, truth, settings in cases(start(__doc__, 2)):
         rankings = dict(collection.in_rounds(seed, **settings))
         for budget in BUDGETS:
             key, ranking = {"Collection": label, "Judgments": budget}, rankings[budget]

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from crowdgrade.cli.terminal import echo
 from crowdgrade.data.wording import quote
 from crowdgrade.errors import InputError
 from crowdgrade.io.output import protect_inputs, staged_file, staged_folder, write_csv
@@ -123,17 +124,15 @@ def rank(
         ranking.em.plot().savefig(folder / "convergence.png", dpi=120)
     _report(ranking.notes)
     best = ranking.systems.head(_SHOWN)
-    click.echo(f"rank  {ranking.measure:>8}  system")
+    echo(f"rank  {ranking.measure:>8}  system")
     for name, place, score in zip(best.index, best["rank"], best["score"], strict=True):
-        click.echo(f"{place:>4}  {score:8.4f}  {name}")
+        echo(f"{place:>4}  {score:8.4f}  {name}")
     _show_trust(ranking)
     for outlook in outlooks:
         _show_outlook(outlook, _ROUND)
     if settings["method"] != "judged" and qrels:
-        click.echo(
-            "Unjudged documents were estimated. For trec_eval's scores, use --method judged."
-        )
-    click.echo(f"Wrote the full ranking to {out / 'systems.csv'}")
+        echo("Unjudged documents were estimated. For trec_eval's scores, use --method judged.")
+    echo(f"Wrote the full ranking to {out / 'systems.csv'}")
 
 
 @click.command()
@@ -173,7 +172,7 @@ def suggest(
         write_csv(documents, file)
     _report([note for note in ranking.notes if note not in (CONSENSUS_WARNING, UNCHECKED_WARNING)])
     _show_outlook(outlook, per_topic)
-    click.echo(f"Wrote {len(documents):,} unjudged documents to {out}")
+    echo(f"Wrote {len(documents):,} unjudged documents to {out}")
 
 
 def _rank_quietly(
@@ -190,7 +189,7 @@ def _rank_quietly(
 
 def _show_trust(ranking: "Ranking") -> None:
     for name, source in ranking.trust.iterrows():
-        click.echo(
+        echo(
             f"{quote(name)} is right on about {source.agreement:.0%} of its {source.labels:,.0f} "
             f"labels ({source.agreement_lower:.0%} to {source.agreement_upper:.0%}); "
             f"people checked {source.checked:,.0f}."
@@ -198,7 +197,7 @@ def _show_trust(ranking: "Ranking") -> None:
 
 
 def _show_outlook(outlook: "pd.Series", per_topic: int) -> None:
-    click.echo(
+    echo(
         f"Expected tau with the fully judged ranking: {outlook.expected_tau:.2f}. "
         f"{outlook.called:.0%} of pairs are 95% sure; judging everything would make it about "
         f"{outlook.called_if_all_judged:.0%}.\n"
@@ -209,7 +208,7 @@ def _show_outlook(outlook: "pd.Series", per_topic: int) -> None:
 
 def _report(notes: Sequence[str]) -> None:
     for note in notes:
-        click.echo(f"Warning: {note}", err=True)
+        echo(f"Warning: {note}", err=True)
 
 
 def _write_qrels(qrels: "pd.DataFrame", path: Path) -> None:

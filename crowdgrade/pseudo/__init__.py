@@ -3,8 +3,8 @@
 The names in ``__all__`` are the public interface. None of them imports PyMC or Numba.
 """
 
-from crowdgrade.pseudo.agreement import kendall_tau, tau_ap
 from crowdgrade.pseudo.api import rank_systems
+from crowdgrade.pseudo.correlation import kendall_tau, tau_ap
 from crowdgrade.pseudo.em import EMResult, run_em
 from crowdgrade.pseudo.ranking import Ranking
 from crowdgrade.pseudo.runs import read_runs
