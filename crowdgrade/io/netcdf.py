@@ -30,8 +30,7 @@ def write_tree(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
     with staged_file(path) as scratch:
         image = io.BytesIO()  # HDF5 crashes the interpreter if it meets a full disk itself
         stored.to_netcdf(image, engine="h5netcdf", encoding=encoding)
-        with image.getbuffer() as contents:  # a view left in a traceback crashes Python 3.12
-            scratch.write_bytes(contents)
+        scratch.write_bytes(image.getvalue())
 
 
 def _compression(group: xr.Dataset) -> dict[Hashable, dict[str, Any]]:
