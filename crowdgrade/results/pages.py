@@ -1,6 +1,8 @@
 """What goes into the report and the notebook's summary."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from crowdgrade.display.plots.raters import concerns
@@ -12,9 +14,15 @@ from crowdgrade.results.tables import Tables
 from crowdgrade.results.verdict import judge
 from crowdgrade.results.workers import notable_bias
 
+Runner = Callable[[list[Callable[[], Any]]], list[Any]]
 
-def write_report(fit: Tables, path: str | os.PathLike[str]) -> None:
-    """Write a page that needs no other file and no network."""
+
+def _in_turn(jobs: list[Callable[[], Any]]) -> list[Any]:
+    return [job() for job in jobs]
+
+
+def write_report(fit: Tables, path: str | os.PathLike[str], run: Runner = _in_turn) -> None:
+    """Write a page that needs no other file and no network. ``run`` does the pictures' jobs."""
     with staged_file(path) as scratch:
         page = render(
             "report.html",
@@ -27,7 +35,7 @@ def write_report(fit: Tables, path: str | os.PathLike[str]) -> None:
             agreement=review.agreement_rows(fit),
             coefficients=review.coefficient_rows(fit),
             pairs=review.contrast_rows(fit) if hasattr(fit, "groups") else [],
-            pictures=draw_pictures(fit),
+            pictures=draw_pictures(fit, run),
         )
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
@@ -37,8 +45,13 @@ def notebook_summary(fit: Tables) -> str:
     return render("summary.html", **_summary(fit))
 
 
-def draw_pictures(fit: Tables) -> dict[str, str]:
-    return {kind: data_url(plot_fit(fit, kind)) for kind in possible_plots(fit)}
+def draw_pictures(fit: Tables, run: Runner) -> dict[str, str]:
+    kinds = possible_plots(fit)
+    return dict(zip(kinds, run([partial(_picture, fit, kind) for kind in kinds]), strict=True))
+
+
+def _picture(fit: Tables, kind: str) -> str:
+    return data_url(plot_fit(fit, kind))
 
 
 def _summary(fit: Tables) -> dict[str, Any]:
