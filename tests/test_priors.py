@@ -9,7 +9,6 @@ from crowdgrade.cli import main
 from crowdgrade.data.tallies import per_item
 from crowdgrade.models.crowd.boundaries import vote_table
 from crowdgrade.models.crowd.priors import decaying_band
-from crowdgrade.models.priors import Priors
 
 CROWD = cg.simulate(60, 6, scale=4, random_seed=3)
 
@@ -19,25 +18,25 @@ def spec(model="rank1", **settings):
 
 
 def test_they_print_as_the_code_that_makes_them():
-    for priors in (Priors(), Priors("paper"), Priors(decay=0.2, true_grade={"shift": 1})):
-        assert eval(repr(priors), {"Priors": Priors}) == priors
+    for priors in (cg.Priors(), cg.Priors("paper"), cg.Priors(decay=0.2, true_grade={"shift": 1})):
+        assert eval(repr(priors), {"Priors": cg.Priors}) == priors
 
 
 def test_what_is_left_out_is_the_models_own():
-    paper, changed = spec(), spec(priors=Priors(prevalence=3))
+    paper, changed = spec(), spec(priors=cg.Priors(prevalence=3))
     assert (paper.confusion_shape == 1).all()
     assert paper.tuned == ("worker_concentration", "item_concentration")
     assert (changed.prevalence, changed.tuned) == (3, ("worker_concentration",))
     assert all(factor.pull is None for factor in changed.boundaries)
-    auto, changed = spec("auto"), spec("auto", priors=Priors(true_grade={"shift": 0.5}))
+    auto, changed = spec("auto"), spec("auto", priors=cg.Priors(true_grade={"shift": 0.5}))
     np.testing.assert_array_equal(auto.confusion_shape, changed.confusion_shape)
 
 
 def test_they_are_saved_and_reproduce_the_fit(quick_fit, tmp_path):
-    priors = Priors("ordinal", confusion=3, true_grade={"shift": 0.3})
+    priors = cg.Priors("ordinal", confusion=3, true_grade={"shift": 0.3})
     fit = quick_fit(CROWD.ratings, model="rank1", priors=priors, penalty=2, draws=5, tune=0)
     fit.save(tmp_path / "fit.nc")
-    saved = Priors(**cg.load(tmp_path / "fit.nc").settings["priors"])
+    saved = cg.load(tmp_path / "fit.nc").priors
     assert (saved.confusion, saved.penalty, saved.true_grade["shift"]) == (3, 2, 0.3)
     again = quick_fit(CROWD.ratings, model="rank1", priors=saved, draws=5, tune=0)
     assert again.probabilities.equals(fit.probabilities)
@@ -59,7 +58,7 @@ def test_the_plot_says_that_beta_only_drifts(quick_fit):
         return [axes.get_xlabel() for axes in figure.axes if axes.get_visible()][-1]
 
     assert "cannot inform β" in text()
-    assert text(priors=Priors(prevalence=1)) == "Tuning sweep"
+    assert text(priors=cg.Priors(prevalence=1)) == "Tuning sweep"
 
 
 @pytest.mark.parametrize("n_grades", [2, 5, 50])
@@ -114,14 +113,15 @@ def test_dawid_and_skenes_anaesthetists(real_data):
 )
 def test_bad_priors_are_refused(settings, message):
     with pytest.raises(cg.InputError, match=message):
-        Priors(**settings)
+        cg.Priors(**settings)
 
 
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"priors": {"anchor": 1}}, "priors must be"),
-        ({"priors": Priors(penalty=2), "penalty": 3}, "Give it once"),
+        ({"adapt": -1}, "adapt must be"),
+        ({"priors": cg.Priors(penalty=2), "penalty": 3}, "Give it once"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):

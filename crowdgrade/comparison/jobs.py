@@ -16,7 +16,7 @@ from crowdgrade.data.arrays import Bools, Floats
 from crowdgrade.data.ratings import Ratings, keep_labels
 from crowdgrade.data.tallies import per_item
 from crowdgrade.results.fit import Fit
-from crowdgrade.results.for_arviz import crowd_draws
+from crowdgrade.results.for_arviz import crowd_posterior
 
 _WITHHELD_SHARE = 0.2
 
@@ -68,8 +68,8 @@ def refit(ratings: Ratings, withheld: Bools, settings: dict[str, Any]) -> Refit:
         answers = confusion[unseen.worker_codes, :, unseen.grade_codes]
         return per_item(unseen, np.log((probabilities[unseen.item_codes] * answers).sum(axis=1)))
 
-    if "chains" in result.idata:
-        confusions = crowd_draws(result)["confusion"].mean("draw", dtype=float).to_numpy()
+    if (crowd := crowd_posterior(result)) is not None:
+        confusions = crowd["confusion"].mean("draw", dtype=float).to_numpy()
     else:
         confusions = result._mean_confusion[None]
     pooled = log_likelihood(result.model_probabilities.to_numpy(), confusions.mean(axis=0))
@@ -79,7 +79,7 @@ def refit(ratings: Ratings, withheld: Bools, settings: dict[str, Any]) -> Refit:
 
 def chain_probabilities(result: Fit) -> Floats:
     """Return the model's own (chain, item, grade) probabilities. A baseline counts as one chain."""
-    if "chains" in result.idata:
+    if crowd_posterior(result) is not None:
         return result.idata["chains"]["probabilities"].to_numpy()
     return result.model_probabilities.to_numpy()[None]
 

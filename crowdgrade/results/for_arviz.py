@@ -10,6 +10,8 @@ from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import draw_categories, spaced
 from crowdgrade.errors import InputError
 from crowdgrade.inference.conditionals import draw_dirichlet
+from crowdgrade.inference.evidence import Evidence, normalise
+from crowdgrade.methods.crowd_reader import CrowdReader
 from crowdgrade.results.tables import Tables
 
 _MOST_SIMULATED = 20e6  # labels in each predictive group
@@ -19,24 +21,38 @@ def to_arviz(fit: Tables, predictive: bool = False, random_seed: int | None = 0)
     """Return a DataTree for ArviZ 1, and an InferenceData for the versions before it."""
     import arviz as az
 
-    if "chains" not in fit.idata:
+    if (crowd := crowd_posterior(fit)) is None:
         raise InputError(f"{fit.settings['model']} is a baseline, and has no draws for ArviZ.")
     groups = {name: node.to_dataset().copy() for name, node in fit.idata.children.items()}
+    if fit._record.format == 1:  # its stored values include the hinge and the gold
+        groups["log_likelihood"] = _log_likelihood(fit.ratings, crowd)
     if predictive:
-        groups |= _predictive_groups(fit, np.random.default_rng(random_seed))
+        groups |= _predictive_groups(fit, crowd, np.random.default_rng(random_seed))
     if az.__version__.startswith("0."):
         return az.InferenceData(attrs=fit.idata.attrs, **groups)
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=fit.idata.attrs), **groups})
 
 
-def crowd_draws(fit: Tables) -> xr.Dataset:
-    """Return the draws of the crowd model itself, which is the one that explains the labels."""
-    return fit.idata["crowd_posterior" if "crowd_posterior" in fit.idata else "posterior"].dataset
+def crowd_posterior(fit: Tables) -> xr.Dataset | None:
+    """Return the draws of the crowd model, which explains the labels. None for a baseline."""
+    method = fit._method
+    return method.crowd_posterior(fit._record) if isinstance(method, CrowdReader) else None
 
 
-def _predictive_groups(fit: Tables, rng: np.random.Generator) -> dict[str, xr.Dataset]:
+def _log_likelihood(ratings: Ratings, crowd: xr.Dataset) -> xr.Dataset:
+    evidence, confusion = Evidence(ratings), crowd["confusion"].to_numpy().clip(1e-37)
+    values = np.empty(crowd["true_grade"].shape)
+    for at in np.ndindex(values.shape[:2]):
+        prevalence = crowd["prevalence"].to_numpy()[at] if "prevalence" in crowd else None
+        values[at] = normalise(evidence.log_likelihood(confusion[at], prevalence))[1]
+    return crowd["true_grade"].copy(data=values).to_dataset(name="item_labels")
+
+
+def _predictive_groups(
+    fit: Tables, crowd: xr.Dataset, rng: np.random.Generator
+) -> dict[str, xr.Dataset]:
     """Have the same workers label the same items again, under the posterior and the prior."""
-    posterior = crowd_draws(fit)[["true_grade", "confusion"]]
+    posterior = crowd[["true_grade", "confusion"]]
     most = max(int(_MOST_SIMULATED / len(fit.ratings) / posterior.sizes["chain"]), 1)
     posterior = posterior.isel(draw=spaced(posterior.sizes["draw"], most))
     prior = _prior_draws(fit, posterior, rng)

@@ -7,6 +7,7 @@ import numpy as np
 
 from crowdgrade.data.wording import count
 from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS
+from crowdgrade.results.for_arviz import crowd_posterior
 from crowdgrade.results.tables import Tables
 
 _CHEN = "the ordinal model of Chen et al. (2017)"
@@ -43,7 +44,7 @@ _REFERENCES = {
 def methods_paragraph(fit: Tables) -> str:
     """Return the paragraph and then the works that it cites, from what the fit has recorded."""
     sentences = _model(fit)
-    if "chains" in fit.idata:
+    if crowd_posterior(fit) is not None:
         sentences += [*_priors(fit), *_true_grade(fit), _sampler(fit), _diagnostics(fit)]
     elif not fit.diagnose().ok:
         sentences.append("The method failed its checks, so the results are provisional.")
@@ -63,7 +64,9 @@ def _model(fit: Tables) -> list[str]:
         f"{count(len(ratings.workers), 'rater')}, using {_MODELS.get(name, name)}."
     ]
     if known := int((fit._record.gold >= 0).sum()):
-        sentences.append(f"The true grade was known for {count(known, 'item')}.")
+        drawn = {"random": ", taken to be a random sample", "chosen": ", not chosen at random"}
+        how = drawn.get(fit.settings.get("gold_selection", ""), "")
+        sentences.append(f"The true grade was known for {count(known, 'item')}{how}.")
     if added := fit.settings.get("added"):
         sentences.append(f"We extended the model with {_listed(added)}.")
     return sentences
@@ -119,13 +122,14 @@ def _true_grade(fit: Tables) -> list[str]:
         ]
     if np.allclose(fit._record.probabilities, fit._record.model_probabilities):
         return ["We report that model's posterior, which takes raters' errors to be independent."]
-    scales = fit.settings.get("priors", {}).get("true_grade", {})
+    if fit._record.format == 1:
+        return ["Its probabilities were averaged with a consensus, and calibrated on any gold."]
+    scales = fit.settings["priors"]["true_grade"]
     given = ", ".join(f"{name} {x:g}" for name, x in scales.items() if x is not None)
-    source = "fitted to the known grades" if (fit._record.gold >= 0).any() else "left at its prior"
+    source = "left at its prior" if fit._extras.held_out is None else "fitted to the known grades"
     return [
         "To allow for errors that raters share, we mixed its posterior with an ordinal regression "
-        f"of the true grade on the crowd's readings, {source}"
-        + (f" (prior settings: {given})." if given else ".")
+        f"of the true grade on the crowd's readings, {source} (prior settings: {given})."
     ]
 
 

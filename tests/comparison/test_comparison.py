@@ -15,7 +15,6 @@ from crowdgrade.comparison.measures import Sample, same_grade
 from crowdgrade.data.ratings import keep_labels
 from crowdgrade.data.tallies import per_item
 from crowdgrade.methods.registry import MODELS
-from crowdgrade.models.priors import Priors
 
 SHORT = {"draws": 30, "tune": 10, "chains": 2, "sweeps": 1, "cores": 1, "progressbar": False}
 PAIR = ["rank1", "full-rank"]
@@ -167,7 +166,7 @@ def test_every_measure_is_given_its_chains(monkeypatch):
 
 
 def test_each_model_can_have_its_own_priors():
-    loose = Priors("ordinal", anchor=0.1)
+    loose = cg.Priors("ordinal", anchor=0.1)
     names = ["rank1", "rank1:ordinal", "rank1:loose", "majority"]
     fits = cg.compare(CROWD.ratings, names, priors={"rank1:loose": loose}, **SHORT).fits
     assert [fits[name].settings["priors"]["anchor"] for name in names[:3]] == [0, 2, 0.1]
@@ -248,6 +247,7 @@ def test_no_seed_picks_one_for_all_fits():
         ({"model": "rank1"}, "no setting 'model'"),
         ({"models": ["rank1", "rank1:firm"]}, "must end in :paper"),
         ({"priors": {"auto": "paper"}}, "not among the models"),
+        ({"priors": {"rank1": "flat"}}, "priors must be"),
         ({"draws": 0}, "draws must be"),
         ({"cores": 0}, "cores must be"),
         ({"draws": 10**10}, "memory"),

@@ -6,7 +6,6 @@ import xarray as xr
 
 import crowdgrade as cg
 from crowdgrade.inference.diagnosis import diagnose_chains
-from crowdgrade.models.priors import Priors
 
 
 @pytest.fixture(scope="module")
@@ -85,10 +84,10 @@ def test_modes_are_counted_and_their_items_listed(crowd, judge):
 @pytest.mark.parametrize(
     ("priors", "free", "advice"),
     [
-        (Priors("paper"), False, 'priors="ordinal"'),
-        (Priors("ordinal", anchor=0), True, 'priors="ordinal"'),
-        (Priors("ordinal", anchor=0.5), True, "anchor=2)"),
-        (Priors("ordinal", confusion="learned"), False, "confusion=32)"),
+        (cg.Priors("paper"), False, 'priors="ordinal"'),
+        (cg.Priors("ordinal", anchor=0), True, 'priors="ordinal"'),
+        (cg.Priors("ordinal", anchor=0.5), True, "anchor=2)"),
+        (cg.Priors("ordinal", confusion="learned"), False, "confusion=32)"),
     ],
 )
 def test_the_remedy_names_a_prior_that_is_not_yet_in_use(crowd, fitted, priors, free, advice):

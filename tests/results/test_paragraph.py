@@ -2,7 +2,6 @@ import pytest
 
 import crowdgrade as cg
 from crowdgrade.methods.registry import MODELS
-from crowdgrade.models.priors import Priors
 from crowdgrade.results.paragraph import methods_paragraph
 
 CROWD = cg.simulate(40, 4, labels_per_item=3, scale=3, mix={"expert": 1})
@@ -19,7 +18,7 @@ def test_it_reports_a_converged_fit(fitted):
 
 
 def test_it_owns_up_to_a_failed_fit_and_states_the_priors_used(quick_fit, tmp_path):
-    priors = Priors("ordinal", confusion=5, anchor=0.5)
+    priors = cg.Priors("ordinal", confusion=5, anchor=0.5)
     fit = quick_fit(CROWD.ratings, model="rank1", priors=priors, hinge_strength=0.7)
     text, references = methods_paragraph(fit).split("\n\n")
     for words in ("worth 5 labels", "anchor 0.5", "λ2 = 0.7", "failed its", "to be independent"):
