@@ -3,10 +3,10 @@
 import io
 import math
 import os
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import numpy as np
 import xarray as xr
 
@@ -18,31 +18,39 @@ from crowdgrade.io.output import staged_file
 FORMAT_VERSION = 2
 _MARK = "crowdgrade_format"
 _GROUPS = ("observed_data", "constant_data", "estimates", "consensus")
-_SMALL = 10_000  # bytes
-_CHUNK = 2**17  # values
+_FEW, _CHUNK = 1000, 2**17  # values
+_SHORT = 40  # characters
 
 
 def write_tree(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
     """Write atomically. Ids that are neither numbers nor text, such as dates, become text."""
-    stored = tree.map_over_datasets(_with_text_ids)
-    stored.attrs = {_MARK: FORMAT_VERSION, **tree.attrs}  # a loaded tree keeps its own format
-    encoding = {node.path: _compression(node.dataset) for node in stored.subtree}
     with staged_file(path) as scratch:
         image = io.BytesIO()  # HDF5 crashes the interpreter if it meets a full disk itself
-        stored.to_netcdf(image, engine="h5netcdf", encoding=encoding)
+        with h5netcdf.File(image, "w") as file:
+            # DataTree.to_netcdf does the same, after importing all of Dask if that is installed.
+            for node in tree.subtree:
+                group = _with_text_ids(node.to_dataset(inherit=False))
+                if node is tree:  # a loaded tree keeps its own format
+                    group.attrs = {_MARK: FORMAT_VERSION, **tree.attrs}
+                store = xr.backends.H5NetCDFStore(file, node.path, mode="w", lock=False)
+                encoding = {name: _encoding(x) for name, x in group.variables.items()}
+                group.dump_to_store(store, encoding=encoding)
         scratch.write_bytes(image.getvalue())
 
 
-def _compression(group: xr.Dataset) -> dict[Hashable, dict[str, Any]]:
-    """Deflate the large arrays, in chunks that are contiguous in memory."""
-    return {
-        name: {"zlib": True, "complevel": 2, "shuffle": True, "chunksizes": _chunks(array.shape)}
-        for name, array in group.variables.items()
-        if array.dtype.kind in "iuf" and array.nbytes > _SMALL
-    }
+def _encoding(array: xr.Variable) -> dict[str, Any]:
+    """Deflate large arrays. Text must have a fixed width for that, which suits short ids."""
+    if array.size < _FEW:
+        return {}
+    deflate = {"zlib": True, "complevel": 2}
+    if array.dtype.kind in "iuf":
+        return deflate | {"shuffle": True, "chunksizes": _chunks(array.shape)}
+    short = array.dtype.kind == "O" and max(map(len, array.to_numpy().flat)) <= _SHORT
+    return deflate | {"dtype": "S1"} if short else {}
 
 
 def _chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Return a shape of chunk that is contiguous in memory."""
     rows = (_CHUNK // math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
     return tuple(min(max(n, 1), length) for n, length in zip(rows, shape, strict=True))
 
