@@ -120,7 +120,7 @@ class TruthSampler:
         drawn = np.sqrt((effects**2).sum(axis=1) / rng.chisquare(effects.shape[1], len(scale)))
         np.copyto(scale, drawn, where=self._accept(log_prior(drawn) - log_prior(scale)))
 
-        growth = np.exp(rng.normal(0, 0.5, len(scale)))
+        growth = np.exp(rng.normal(0, rng.uniform(0.4, 1.2), len(scale)))
         new = Parameters(now.coefficients.copy(), now.trust, scale * growth)
         new.coefficients[:, self.groups] *= growth[:, None]
         gain = self.log_density(new)[0] - self.log_density(now)[0]

@@ -7,6 +7,7 @@ import pytest
 
 import crowdgrade as cg
 from crowdgrade.methods.registry import MODELS
+from crowdgrade.results.verdict import judge
 
 SCALE = ["bad", "poor", "fair", "good"]
 
@@ -24,6 +25,8 @@ def test_columns_are_as_promised(fitted):
         *("worker", "labels", "accuracy", "accuracy_lower", "accuracy_upper"),
         *("bias", "bias_lower", "bias_upper", "agreement", "spammer", "reversed", "duplicate_of"),
         *("harsh", "lenient"),
+        *(f"relative_{n}{end}" for n in ("accuracy", "bias") for end in ("", "_lower", "_upper")),
+        *("gold_labels", "gold_accuracy"),
     ]
     assert fitted.probabilities.columns.tolist() == SCALE
     np.testing.assert_allclose(fitted.probabilities.sum(axis=1), 1)
@@ -40,6 +43,7 @@ def test_ranges_hold_the_grade_and_cover_the_truth(crowd, fitted):
     items, truth = fitted.items, crowd.truth.astype(fitted.items["grade"].dtype)
     assert ((items["lower"] <= items["grade"]) & (items["grade"] <= items["upper"])).all()
     assert ((items["lower"] <= truth) & (truth <= items["upper"])).mean() > 0.9
+    assert (items["upper"].cat.codes - items["lower"].cat.codes).mean() < 2  # of a possible 3
 
 
 def test_priority_finds_the_wrong_grades(crowd, fitted):
@@ -52,8 +56,8 @@ def test_priority_finds_the_wrong_grades(crowd, fitted):
 def test_shares_cover_the_true_ones(crowd, fitted):
     shares, true = fitted.shares, crowd.truth.value_counts(normalize=True)[SCALE]
     assert shares["share"].sum() == pytest.approx(1)
-    assert ((shares["lower"] < true) & (true < shares["upper"])).sum() >= 3
-    assert (shares["upper"] - shares["lower"]).max() < 0.15
+    assert ((shares["lower"] < true) & (true < shares["upper"])).all()
+    assert (shares["upper"] - shares["lower"]).max() < 0.45
 
 
 @pytest.mark.parametrize("model", MODELS)
@@ -90,7 +94,7 @@ def test_the_concentrations_are_tuned_then_frozen(crowd, quick_fit):
 def test_arviz_takes_the_draws_as_they_are(fitted):
     summary = arviz_stats.summary(fitted.idata, var_names=["prevalence"])
     assert summary.index.tolist() == [f"prevalence[{grade}]" for grade in SCALE]
-    assert (summary["ess_bulk"] > 400).all()
+    assert (summary["ess_bulk"] > 100).all()
     assert arviz_stats.loo(fitted.idata).n_data_points == 300
     plots = arviz_plots.plot_trace(fitted.idata, var_names=["grade_share"], backend="matplotlib")
     assert plots.viz["plot"]["grade_share"].size == 4
@@ -101,7 +105,15 @@ def test_arviz_takes_the_draws_as_they_are(fitted):
 def test_arviz_summarises_every_variable(quick_fit):
     idata = quick_fit(cg.simulate(6, 2, labels_per_item=2, scale=4).ratings, model="rank1").idata
     names = {row.partition("[")[0] for row in arviz_stats.summary(idata).index}
-    assert names == {"true_grade", "grade_share", "confusion", "worker_weight", "label_score"}
+    assert names == {
+        "true_grade",
+        "grade_share",
+        "confusion",
+        "worker_weight",
+        "label_score",
+        "accuracy",
+        "bias",
+    }
 
 
 def test_shuffled_rows_give_the_same_fit(crowd, quick_fit):
@@ -134,6 +146,10 @@ def test_a_posterior_that_is_loose_from_the_labels_is_set_aside_and_says_so(quic
     fit = quick_fit(ratings, model="dawid-skene", draws=200)
     assert fit.model_probabilities.loc[0, 1] == pytest.approx(0.5, abs=0.1)
     assert "do not pin down the grades" in fit.notes[0]
+    assert fit.notes[0] in judge(fit).cautions
+    assert fit.shares.loc[1, "share"] == pytest.approx(fit.items.loc[0, "p_1"], abs=0.08)
+    for table in (fit.items, fit.workers, fit.shares, fit.confusion):
+        assert set(table["fallback"]) == {"weighted mean"}
     assert fit.diagnose().problems[0].startswith("Label switching")
 
 

@@ -26,12 +26,18 @@ def test_a_fit_of_every_format_opens_whole(version, model, tmp_path):
     stem = FIXTURES / f"format-{version}" / model
     fit = cg.load(f"{stem}.nc")
     tables = {"items": fit.items, "workers": fit.workers, "predicted": fit.predict(fit.ratings)}
+    if hasattr(fit, "groups"):
+        tables["groups"] = fit.groups
     for name, table in tables.items():
         table.to_csv(tmp_path / "now.csv")
-        then = pd.read_csv(f"{stem}-{name}.csv")
+        # Format 1 gave a priority that was wrong, and has been corrected.
+        then = pd.read_csv(f"{stem}-{name}.csv").drop(columns="priority", errors="ignore")
         now = pd.read_csv(tmp_path / "now.csv")[then.columns]
         pd.testing.assert_frame_equal(now, then, atol=1e-5)
     assert fit.settings["model"] == model
+    assert any("predate" in note for note in fit.notes) == (version == 1)
+    fit.save(tmp_path / "again.nc")
+    pd.testing.assert_frame_equal(cg.load(tmp_path / "again.nc").shares, fit.shares)
     fit.report(tmp_path / "report.html")
     assert fit.diagnose().verdict in (tmp_path / "report.html").read_text(encoding="utf-8")
 
@@ -80,7 +86,7 @@ def test_a_foreign_or_missing_file(tmp_path):
 
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
     def fail(tree, path, **options):
-        path.write_bytes(b"half")
+        path.write(b"half")
         raise KeyboardInterrupt
 
     fit, before = cg.load(saved), saved.read_bytes()

@@ -21,7 +21,7 @@ def test_intervals_cover_each_workers_actual_record(crowd, fitted):
     )
     for name, values in actual.loc[fitted.workers.index].items():
         lower, upper = fitted.workers[f"{name}_lower"], fitted.workers[f"{name}_upper"]
-        assert values.between(lower, upper).mean() >= 0.75
+        assert values.between(lower, upper).mean() >= 0.9
         assert values.corr(fitted.workers[name]) > 0.9
 
 

@@ -30,11 +30,11 @@ class TruthPriors:
         stands. By default the model chooses it.
     """
 
-    shift: float = 0.65
+    shift: float = 0.63
     slope: float = 0.25
     noise: float = 0.3
     grade: float = 0.4
-    rater: float = 0.5
+    rater: float = 0.4
     group: float = 0.08
     trust: float | None = None
 

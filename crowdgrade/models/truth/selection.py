@@ -11,7 +11,8 @@ CHOSEN = (
     "other items for a bias that all raters share."
 )
 _UNLIKELY = 0.002
-_FAR = 0.6  # standard deviations. The model extrapolates safely over smaller differences.
+_FAR = 0.9  # standard deviations. The model extrapolates safely over smaller differences.
+_COMMON = 0.2
 _FEWEST = 5
 
 
@@ -22,7 +23,10 @@ def signs_of_choice(ratings: Ratings, gold: Ints) -> str | None:
         return None
     votes = vote_counts(ratings) * 1.0
     votes /= votes.sum(axis=1, keepdims=True)
-    return _odd_grades(gold[known], votes.mean(axis=0)) or _odd_labels(votes, known)
+    shares = votes.mean(axis=0)
+    # Gold that lacks a common grade altogether is no guide to it, however alike the labels are.
+    lacking = np.delete(shares, gold[known]).sum() > _COMMON
+    return _odd_grades(gold[known], shares) or _odd_labels(votes, known, 0.0 if lacking else _FAR)
 
 
 def _odd_grades(gold: Ints, shares: Floats) -> str | None:
@@ -39,7 +43,7 @@ def _odd_grades(gold: Ints, shares: Floats) -> str | None:
     return None
 
 
-def _odd_labels(votes: Floats, known: Bools) -> str | None:
+def _odd_labels(votes: Floats, known: Bools, far: float) -> str | None:
     """Compare the gold items' labels with all items', by Hotelling's test."""
     mean = votes @ np.arange(votes.shape[1])
     traits = {
@@ -52,7 +56,7 @@ def _odd_labels(votes: Floats, known: Bools) -> str | None:
     gap, covariance = ranks[known].mean(axis=0) - ranks.mean(axis=0), np.cov(ranks.T, bias=True)
     distance = gap @ np.linalg.pinv(covariance, 1e-6, hermitian=True) @ gap
     rest = 1 - known.mean()
-    if distance < (_FAR * rest) ** 2 or chdtrc(len(gap), distance * known.sum() / rest) > _UNLIKELY:
+    if distance <= (far * rest) ** 2 or chdtrc(len(gap), distance * known.sum() / rest) > _UNLIKELY:
         return None
     gaps = gap / np.sqrt(covariance.diagonal()).clip(1e-9)
     worst = int(np.abs(gaps).argmax())

@@ -25,10 +25,10 @@ from crowdgrade.models.truth.readings import READINGS, Basis, Design, Readings
 
 TRUST_STEPS = 20
 TRUST_LEVELS = np.linspace(0, 1, TRUST_STEPS + 1)
-TRUST_CONCENTRATION = 0.6  # well below 2, so that the prior favours all or nothing
+TRUST_CONCENTRATION = 0.9  # well below 2, so that the prior favours all or nothing
 GROUP_SCALE_DEVIATION = 0.7  # of its logarithm
-_SLOPES = (-0.05, 0.2, 0.0, 0.6, 0.1)  # the prior means, in the order of READINGS
-_PULLS = (0.4, 0.0, 0.4, 0.5)  # and of PULLS
+_SLOPES = (-0.05, 0.2, 0.0, 0.8, 0.1)  # the prior means, in the order of READINGS
+_PULLS = (0.4, 0.0, 0.3, 0.8)  # and of PULLS
 _NOISE, _NOISE_SLOPE = 1.35, 0.6  # σ against the raters' spread: its multiple, and its power
 _LEAST = 0.05  # of the scale, added to the raters' spread: unanimous raters can be wrong too
 _MOST_DOMINANCE = 4.0
@@ -81,7 +81,7 @@ class TruthSpec:
             Term("noise_slope", None, np.array([_NOISE_SLOPE]), priors.noise),
         ]
         pull = [
-            Term("pull", "towards", np.array(_PULLS), priors.grade),
+            Term("pull", "towards", np.array(_PULLS), 0.75 * priors.grade),
             Term("grade_effect", "grade", zeros(n_grades), priors.grade),
             Term("rater_pull", "rater", zeros(n_raters), priors.rater),
         ]
@@ -183,7 +183,7 @@ def specify(readings: Readings, priors: TruthPriors, trust: float) -> TruthSpec:
     weights, wanted = np.ones(n_grades), (labels + 1) / (labels + 1).sum()
     for _ in range(20):  # iterative proportional fitting
         weights = wanted / ((chances / (chances @ weights)[:, None]).mean(axis=0) + 1e-9)
-    dominance = (wanted**2 / (1 - wanted)).clip(max=_MOST_DOMINANCE)
+    dominance = (wanted**4 / (1 - wanted)).clip(max=_MOST_DOMINANCE)
     commonness = np.column_stack([np.log(weights), dominance])
     commonness -= commonness.mean(axis=0)
     return TruthSpec(replace(basis, commonness=commonness), priors, trust)

@@ -1,0 +1,76 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import crowdgrade as cg
+from crowdgrade.models.truth.selection import signs_of_choice
+from crowdgrade.results.verdict import judge
+
+CASES = Path(__file__).parents[1] / "cases" / "crowds"
+CROWD = cg.simulate(900, 20, random_seed=2)
+LABELS = CROWD.ratings.to_frame().groupby("item", sort=False)["label"]
+CHOSEN = {
+    "less disputed": LABELS.nunique().nsmallest(60).index,
+    "only the lowest and the highest": CROWD.truth[CROWD.truth.isin([1, 5])].index[:60],
+    "one grade": CROWD.truth[CROWD.truth == 3].index[:30],
+    "higher": CROWD.truth[CROWD.truth > 3].index[:40],
+    "as many items of each": CROWD.truth.groupby(CROWD.truth).head(10).index,
+}
+
+
+@pytest.fixture(scope="module")
+def blind(quick_fit):
+    return quick_fit(CROWD.ratings)
+
+
+@pytest.mark.parametrize("sign", CHOSEN)
+def test_chosen_gold_is_noticed_and_does_no_harm(sign, blind, quick_fit):
+    fit, rest = quick_fit(CROWD.ratings, CROWD.truth[CHOSEN[sign]]), CROWD.truth.drop(CHOSEN[sign])
+    verdict = judge(fit)
+    assert sign in verdict.cautions[0]
+    assert verdict.evidence is None
+    error, before = ((f.items["grade"] - rest).abs().mean() for f in (fit, blind))
+    assert error < before + 0.02
+    assert fit.workers["gold_labels"].sum() == 5 * len(CHOSEN[sign])
+
+
+@pytest.mark.parametrize("n", [10, 30, 100])
+def test_random_gold_is_seldom_taken_for_chosen(n):
+    rng, truth, alarms = np.random.default_rng(0), CROWD.truth.to_numpy() - 1, 0
+    for _ in range(200):
+        gold = np.where(rng.permutation(len(truth)) < n, truth, -1)
+        alarms += signs_of_choice(CROWD.ratings, gold) is not None
+    assert alarms <= 4
+
+
+def test_the_user_can_say_how_gold_was_picked(quick_fit):
+    even = quick_fit(CROWD.ratings, CROWD.truth[CHOSEN["one grade"]], gold_selection="random")
+    assert "as you said, although" in even.notes[-1]
+    assert "held-out" in judge(even).evidence
+    assert (
+        judge(quick_fit(CROWD.ratings, CROWD.truth[:30], gold_selection="chosen")).evidence is None
+    )
+    with pytest.raises(cg.InputError, match="gold_selection must be"):
+        cg.fit(CROWD.ratings, gold_selection="easy")
+
+
+def test_unanimous_grades_survive_gold_of_one_grade(quick_fit):
+    fit = quick_fit(CASES / "unanimous.csv", CASES / "unanimous-gold.csv")
+    said = fit.ratings.to_frame().groupby("item")["label"].first()
+    assert fit.items["grade"].to_dict() == said.to_dict()
+
+
+def test_gold_shows_that_the_majority_has_the_scale_reversed(quick_fit):
+    fit = quick_fit(CASES / "reversed-majority.csv", CASES / "reversed-majority-gold.csv")
+    assert fit.workers["reversed"].tolist() == [True] * 12 + [False] * 8
+    assert not fit.workers["spammer"].any()
+    assert (fit.items["grade"] == fit.items.index.astype(int) % 5).mean() > 0.9
+    assert "Label switching" not in str(fit.diagnose())
+
+
+def test_a_dominant_grade_keeps_its_share_and_like_raters_are_not_spammers(quick_fit):
+    fit = quick_fit(CASES / "rare-grades.csv", draws=200)
+    assert fit.shares.loc[0, "lower"] < 0.939 < fit.shares.loc[0, "upper"]
+    assert fit.shares.loc[0, "share"] > 0.75
+    assert not fit.workers["spammer"].any()

@@ -1,0 +1,111 @@
+"""The sampler of the model of the true grade, against its declaration and against exact sums."""
+
+from itertools import product
+
+import numpy as np
+import pytensor
+import pytest
+from scipy.optimize import approx_fprime
+from scipy.special import logsumexp
+
+import crowdgrade as cg
+from crowdgrade.data.facts import ItemFacts
+from crowdgrade.inference.imputation import impute
+from crowdgrade.inference.mixing import ess_bulk
+from crowdgrade.inference.truth_sampler import TruthSampler
+from crowdgrade.methods.posterior import truth_coords
+from crowdgrade.models.consensus import fit_consensus
+from crowdgrade.models.truth.declaration import declare_truth
+from crowdgrade.models.truth.priors import TruthPriors
+from crowdgrade.models.truth.readings import Readings
+from crowdgrade.models.truth.spec import TRUST_LEVELS, TRUST_STEPS, Parameters, regression, specify
+
+CROWD = cg.simulate(12, 3, labels_per_item=2, scale=3, groups=3)
+FACTS = ItemFacts(
+    np.arange(12) % 3, CROWD.groups.drop_duplicates(), None, CROWD.truth.to_frame("length") * 1.0
+)
+READINGS = Readings(
+    CROWD.ratings,
+    np.random.default_rng(0).dirichlet(np.ones(3), 12),
+    fit_consensus(CROWD.ratings, np.full(12, -1), np.zeros((3, 3, 3))),
+    FACTS,
+)
+SPEC = specify(READINGS, TruthPriors(0.8, 0.3, 0.35, 0.45, 0.6, 0.25), trust=0.4)
+GOLD = np.array([2, 0, 1, 2, 0, 2, 2, 0])
+DESIGN = READINGS.design(np.arange(8), SPEC.basis)
+
+
+def sampler(chains=1):
+    return TruthSampler(SPEC, DESIGN, GOLD, chains, np.random.default_rng(0))
+
+
+def chances(design, at):
+    """Return P(grade) by (grade, item, draw)."""
+    q = regression(design, at.coefficients)[0]
+    return at.trust * design.crowd.T[..., None] + (1 - at.trust) * q
+
+
+def test_the_density_and_the_priors_are_the_declared_ones():
+    coords = truth_coords(SPEC, CROWD.ratings, FACTS) | {"grade": range(3)}
+    with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
+        declared = declare_truth(SPEC, DESIGN, GOLD, coords).compile_logp()
+    at = SPEC.draw_prior(12, np.random.default_rng(1))
+    named, steps = SPEC.name(at), np.rint(at.trust * TRUST_STEPS).astype(int)
+    theirs = [
+        declared(
+            {term.name: named[term.name][1][s].astype(float) for term in SPEC.terms}
+            | {"trust_steps": steps[s], "group_scale_log__": np.log(at.group_scale[s])}
+        )
+        for s in range(12)
+    ]
+    log_scale = np.log(at.group_scale)
+    rest = np.log(SPEC.trust_prior[steps]) - 3 * log_scale
+    rest -= ((log_scale - np.log(SPEC.group_scale)) / 0.7) ** 2 / 2
+    assert len(set(steps)) > 3
+    assert np.ptp(sampler().log_density(at)[0] + rest - theirs) < 1e-4
+
+
+def test_the_gradient_matches_finite_differences():
+    at, density = SPEC.draw_prior(1, np.random.default_rng(2)), sampler().log_density
+    at = at._replace(trust=np.array([0.3]))
+    numeric = approx_fprime(
+        at.coefficients[0], lambda x: density(at._replace(coefficients=x[None]))[0][0]
+    )
+    np.testing.assert_allclose(density(at)[1][0], numeric, atol=1e-4)
+
+
+def test_the_chains_match_importance_sampling_with_trust_summed_exactly():
+    prior = SPEC.draw_prior(60_000, np.random.default_rng(3))
+    q = regression(DESIGN, prior.coefficients)[0][GOLD, np.arange(8)]
+    crowd = DESIGN.crowd[np.arange(8), GOLD][:, None]
+    joint = np.array([np.log(t * crowd + (1 - t) * q).sum(axis=0) for t in TRUST_LEVELS])
+    joint += np.log(SPEC.trust_prior)[:, None]
+    joint = np.exp(joint - logsumexp(joint))
+    weights = joint.sum(axis=0)
+
+    def figures(at, trust):
+        standard = (at.coefficients - SPEC.mean) ** 2
+        return np.dstack([at.coefficients, standard, trust, np.log(at.group_scale)])
+
+    values = figures(Parameters(*(x[None] for x in prior)), TRUST_LEVELS @ joint / weights)[0]
+    exact = weights @ values
+    exact_error = np.sqrt(weights**2 @ (values - exact) ** 2)
+    draws = sampler(chains=16).sample(400)
+    drawn = figures(draws, draws.trust)
+    error = drawn.std(axis=(0, 1)) / np.sqrt([ess_bulk(x) for x in np.moveaxis(drawn, 2, 0)])
+    scale = np.hypot(error, exact_error)
+    assert np.abs((drawn.mean(axis=(0, 1)) - exact) / scale).max() < 4
+    assert np.abs((values.mean(axis=0) - exact) / scale).max() > 10  # the prior would not pass
+
+
+def test_imputed_grades_follow_the_enumerated_joint_distribution():
+    rng, items, n = np.random.default_rng(4), np.array([8, 9, 10]), 20_000
+    at = SPEC.draw_prior(n, rng)
+    crowd = (rng.random((n, 12, 1)) > READINGS.crowd.cumsum(axis=1)[:, :-1]).sum(axis=2)
+    probabilities, grades = impute(READINGS, SPEC.basis, at, rng, crowd.astype(np.int8), items)
+    each = chances(READINGS.design(items, SPEC.basis), at)
+    np.testing.assert_allclose(probabilities, each.mean(axis=2).T, atol=1e-4)
+    for outcome in product(range(3), repeat=3):
+        exact = each[outcome, range(3)].prod(axis=0).mean()
+        seen = (grades == outcome).all(axis=1).mean()
+        assert seen == pytest.approx(exact, abs=4 * np.sqrt(exact * (1 - exact) / n))
