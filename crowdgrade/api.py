@@ -3,8 +3,10 @@
 import json
 import math
 import os
+import platform
 import time
 from concurrent.futures import Executor
+from importlib.metadata import version
 from inspect import signature
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
@@ -199,8 +201,10 @@ def assemble(request: Request, outcome: Outcome, seconds: float) -> Fit:
     settings |= outcome.settings | {"seconds": seconds}
     outcome.groups["constant_data"].update(layout.pack_facts(request.facts))
     notes = {"ratings": request.ratings.notes, "fit": request.notes + outcome.notes}
+    versions = {name: version(name) for name in ("PyMC", "Numba", "NumPy")}
     attrs = {
         "crowdgrade_version": __version__,
+        "versions": json.dumps({"Python": platform.python_version(), **versions}),
         "settings": json.dumps(settings),
         "notes": json.dumps(notes),
     }
@@ -267,6 +271,34 @@ def build_model(
     declared = declare(find_method(model).specify(request))
     declared.crowd_request = request
     return declared
+
+
+@compile_notice()
+def from_trace(model: "pm.Model", trace: Any) -> Fit:
+    """Make a :class:`Fit` from a trace of a model that :func:`build_model` began.
+
+    Variables that you added inform the grades, stay in the ``posterior`` group, and are diagnosed.
+    The trace must hold the crowd model's free variables, except ``item_difficulty``.
+
+    Returns
+    -------
+    Fit
+
+    Examples
+    --------
+    >>> import pymc as pm
+    >>> import crowdgrade as cg
+    >>> with cg.build_model(cg.simulate(60, 8, scale=4).ratings) as model:
+    ...     quick = {"tune": 5, "chains": 1, "quiet": True, "compute_convergence_checks": False}
+    ...     trace = pm.sample(20, step=cg.gibbs_steps(model), **quick)
+    >>> len(cg.from_trace(model, trace).items)
+    60
+    """
+    from crowdgrade.methods.traces import read_trace
+
+    started = time.perf_counter()
+    outcome = read_trace(model, trace)
+    return assemble(model.crowd_request, outcome, time.perf_counter() - started)
 
 
 def _check_strength(name: str, value: Any) -> float:

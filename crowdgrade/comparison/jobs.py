@@ -68,7 +68,7 @@ def refit(ratings: Ratings, withheld: Bools, settings: dict[str, Any]) -> Refit:
         answers = confusion[unseen.worker_codes, :, unseen.grade_codes]
         return per_item(unseen, np.log((probabilities[unseen.item_codes] * answers).sum(axis=1)))
 
-    if (crowd := crowd_posterior(result)) is not None:
+    if (crowd := crowd_posterior(result._record, result._method)) is not None:
         confusions = crowd["confusion"].mean("draw", dtype=float).to_numpy()
     else:
         confusions = result._mean_confusion[None]
@@ -79,7 +79,7 @@ def refit(ratings: Ratings, withheld: Bools, settings: dict[str, Any]) -> Refit:
 
 def chain_probabilities(result: Fit) -> Floats:
     """Return the model's own (chain, item, grade) probabilities. A baseline counts as one chain."""
-    if crowd_posterior(result) is not None:
+    if crowd_posterior(result._record, result._method) is not None:
         return result.idata["chains"]["probabilities"].to_numpy()
     return result.model_probabilities.to_numpy()[None]
 

@@ -41,7 +41,8 @@ class CrowdReader(Method):
     def diagnose(self, record: Record) -> Diagnosis:
         chains = record.tree["chains"]["probabilities"].to_numpy()
         ratings = layout.unpack_consensus(record.tree).upright(record.ratings)
-        return diagnose_chains(ratings, record.tree["monitor"].to_dataset(), chains)
+        monitor = record.tree["monitor"].to_dataset()
+        return diagnose_chains(ratings, monitor, chains, record.settings.get("priors"))
 
     def extras(self, record: Record) -> Extras:
         tree = record.tree

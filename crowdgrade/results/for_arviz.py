@@ -12,31 +12,31 @@ from crowdgrade.errors import InputError
 from crowdgrade.inference.conditionals import draw_dirichlet
 from crowdgrade.inference.evidence import Evidence, normalise
 from crowdgrade.methods.crowd_reader import CrowdReader
-from crowdgrade.results.tables import Tables
+from crowdgrade.methods.interface import Method
+from crowdgrade.methods.layout import Record
 
 _MOST_SIMULATED = 20e6  # labels in each predictive group
 
 
-def to_arviz(fit: Tables, predictive: bool = False, random_seed: int | None = 0) -> Any:
+def to_arviz(record: Record, method: Method, predictive: bool, random_seed: int | None) -> Any:
     """Return a DataTree for ArviZ 1, and an InferenceData for the versions before it."""
     import arviz as az
 
-    if (crowd := crowd_posterior(fit)) is None:
-        raise InputError(f"{fit.settings['model']} is a baseline, and has no draws for ArviZ.")
-    groups = {name: node.to_dataset().copy() for name, node in fit.idata.children.items()}
-    if fit._record.format == 1:  # its stored values include the hinge and the gold
-        groups["log_likelihood"] = _log_likelihood(fit.ratings, crowd)
+    if (crowd := crowd_posterior(record, method)) is None:
+        raise InputError(f"{record.settings['model']} is a baseline, and has no draws for ArviZ.")
+    groups = {name: node.to_dataset().copy() for name, node in record.tree.children.items()}
+    if record.format == 1:  # its stored values include the hinge and the gold
+        groups["log_likelihood"] = _log_likelihood(record.ratings, crowd)
     if predictive:
-        groups |= _predictive_groups(fit, crowd, np.random.default_rng(random_seed))
+        groups |= _predictive_groups(record, crowd, np.random.default_rng(random_seed))
     if az.__version__.startswith("0."):
-        return az.InferenceData(attrs=fit.idata.attrs, **groups)
-    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=fit.idata.attrs), **groups})
+        return az.InferenceData(attrs=record.tree.attrs, **groups)
+    return xr.DataTree.from_dict({"/": xr.Dataset(attrs=record.tree.attrs), **groups})
 
 
-def crowd_posterior(fit: Tables) -> xr.Dataset | None:
+def crowd_posterior(record: Record, method: Method) -> xr.Dataset | None:
     """Return the draws of the crowd model, which explains the labels. None for a baseline."""
-    method = fit._method
-    return method.crowd_posterior(fit._record) if isinstance(method, CrowdReader) else None
+    return method.crowd_posterior(record) if isinstance(method, CrowdReader) else None
 
 
 def _log_likelihood(ratings: Ratings, crowd: xr.Dataset) -> xr.Dataset:
@@ -49,29 +49,29 @@ def _log_likelihood(ratings: Ratings, crowd: xr.Dataset) -> xr.Dataset:
 
 
 def _predictive_groups(
-    fit: Tables, crowd: xr.Dataset, rng: np.random.Generator
+    record: Record, crowd: xr.Dataset, rng: np.random.Generator
 ) -> dict[str, xr.Dataset]:
     """Have the same workers label the same items again, under the posterior and the prior."""
     posterior = crowd[["true_grade", "confusion"]]
-    most = max(int(_MOST_SIMULATED / len(fit.ratings) / posterior.sizes["chain"]), 1)
+    most = max(int(_MOST_SIMULATED / len(record.ratings) / posterior.sizes["chain"]), 1)
     posterior = posterior.isel(draw=spaced(posterior.sizes["draw"], most))
-    prior = _prior_draws(fit, posterior, rng)
+    prior = _prior_draws(record, posterior, rng)
     return {
-        "posterior_predictive": _simulate(fit.ratings, posterior, rng),
+        "posterior_predictive": _simulate(record.ratings, posterior, rng),
         "prior": prior,
-        "prior_predictive": _simulate(fit.ratings, prior, rng),
+        "prior_predictive": _simulate(record.ratings, prior, rng),
     }
 
 
-def _prior_draws(fit: Tables, like: xr.Dataset, rng: np.random.Generator) -> xr.Dataset:
+def _prior_draws(record: Record, like: xr.Dataset, rng: np.random.Generator) -> xr.Dataset:
     """Sample forward, which leaves out the hinge and the gold, as it does any potential."""
-    constants, n_grades = fit.idata["constant_data"], len(fit.ratings.scale)
+    constants, n_grades = record.tree["constant_data"], len(record.ratings.scale)
     bands = constants["worker_concentration"] * constants["confusion_shape"]
-    rows = np.asarray(bands) + fit._record.prior_counts
+    rows = np.asarray(bands) + record.prior_counts
     shape = like["true_grade"].shape
     shares = np.full((*shape[:2], n_grades), 1 / n_grades)
     if shared := "item_concentration" not in constants:
-        concentration = fit.settings.get("priors", {}).get("prevalence", 1.0)
+        concentration = record.settings.get("priors", {}).get("prevalence", 1.0)
         shares = draw_dirichlet(rng, np.full(shares.shape, concentration))
 
     prior = like.copy(deep=True)

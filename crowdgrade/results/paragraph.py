@@ -7,8 +7,9 @@ import numpy as np
 
 from crowdgrade.data.wording import count
 from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS
+from crowdgrade.methods.interface import Method
+from crowdgrade.methods.layout import Record
 from crowdgrade.results.for_arviz import crowd_posterior
-from crowdgrade.results.tables import Tables
 
 _CHEN = "the ordinal model of Chen et al. (2017)"
 _MODELS = {
@@ -41,46 +42,53 @@ _REFERENCES = {
 }
 
 
-def methods_paragraph(fit: Tables) -> str:
+def methods_paragraph(record: Record, method: Method) -> str:
     """Return the paragraph and then the works that it cites, from what the fit has recorded."""
-    sentences = _model(fit)
-    if crowd_posterior(fit) is not None:
-        sentences += [*_priors(fit), *_true_grade(fit), _sampler(fit), _diagnostics(fit)]
-    elif not fit.diagnose().ok:
+    sentences = _model(record)
+    if crowd_posterior(record, method) is not None:
+        sentences += [
+            *_priors(record),
+            *_true_grade(record, method),
+            _sampler(record),
+            _diagnostics(record, method),
+        ]
+    elif not method.diagnose(record).ok:
         sentences.append("The method failed its checks, so the results are provisional.")
-    versions = {"crowdgrade": fit.idata.attrs["crowdgrade_version"]}
-    versions |= json.loads(fit.idata.attrs.get("versions", "{}"))
+    versions = {"crowdgrade": record.tree.attrs["crowdgrade_version"]}
+    versions |= json.loads(record.tree.attrs.get("versions", "{}"))
     sentences.append(f"We used {_listed([f'{name} {v}' for name, v in versions.items()])}.")
     text = " ".join(sentences)
     cited = [reference for key, reference in _REFERENCES.items() if key in text]
     return "\n\n".join(filter(None, [text, "\n".join(cited)]))
 
 
-def _model(fit: Tables) -> list[str]:
-    ratings, name = fit.ratings, fit.settings["model"]
+def _model(record: Record) -> list[str]:
+    ratings, name = record.ratings, record.settings["model"]
     sentences = [
         f"We estimated the grades of {count(len(ratings.items), 'item')} on a "
         f"{len(ratings.scale)}-point scale from {count(len(ratings), 'label')} by "
         f"{count(len(ratings.workers), 'rater')}, using {_MODELS.get(name, name)}."
     ]
-    if known := int((fit._record.gold >= 0).sum()):
+    if known := int((record.gold >= 0).sum()):
         drawn = {"random": ", taken to be a random sample", "chosen": ", not chosen at random"}
-        how = drawn.get(fit.settings.get("gold_selection", ""), "")
+        how = drawn.get(record.settings.get("gold_selection", ""), "")
         sentences.append(f"The true grade was known for {count(known, 'item')}{how}.")
-    if added := fit.settings.get("added"):
+    if added := record.settings.get("added"):
         sentences.append(f"We extended the model with {_listed(added)}.")
     return sentences
 
 
-def _priors(fit: Tables) -> list[str]:
-    if (priors := fit.settings.get("priors")) is None:
+def _priors(record: Record) -> list[str]:
+    if (priors := record.settings.get("priors")) is None:
         return ["The priors were that model's defaults."]
-    decay, constants = priors["decay"], fit.idata["constant_data"]
+    decay, constants = priors["decay"], record.tree["constant_data"]
     shape = (
         "symmetric" if decay == 1 else f"falling by a factor of {decay:g} a grade from the truth"
     )
     tuned = (
-        f"tuned for {count(n, 'sweep')} and then fixed" if (n := fit.settings["adapt"]) else "fixed"
+        f"tuned for {count(n, 'sweep')} and then fixed"
+        if (n := record.settings["adapt"])
+        else "fixed"
     )
     if priors["confusion"] == "learned":
         rows = "whose strength and band around the truth were fitted to the labels"
@@ -89,7 +97,7 @@ def _priors(fit: Tables) -> list[str]:
     else:
         rows = f"worth {priors['confusion']:g} labels, {shape}"
     sentences = [f"Each row of a rater's confusion matrix had a Dirichlet prior {rows}."]
-    if fit._record.prior_counts.any():
+    if record.prior_counts.any():
         sentences.append("Counts of some raters' earlier labels were added to it.")
     sentences.append(
         "All grades were equally likely beforehand."
@@ -97,7 +105,7 @@ def _priors(fit: Tables) -> list[str]:
         else f"The prevalence of the grades had a Dirichlet({priors['prevalence']:g}) prior."
     )
     hinge = f"the hinge loss had the weight λ2 = {priors['hinge_strength']:g}"
-    if _free_boundaries(fit):
+    if _free_boundaries(record):
         centre = (
             "centred on the median label, with raters weighted by their agreement, and a strength "
             f"that grew with the number of labels (anchor {priors['anchor']:g}, "
@@ -109,33 +117,37 @@ def _priors(fit: Tables) -> list[str]:
             f"and {hinge}."
         )
     elif "worker_weight" in constants:
-        rule = "median" if fit.settings["kind"] == "panel" else "mean"
+        rule = "median" if record.settings["kind"] == "panel" else "mean"
         sentences.append(f"The boundaries followed a weighted {rule} of the labels, and {hinge}.")
     return sentences
 
 
-def _true_grade(fit: Tables) -> list[str]:
-    if fit.settings.get("fallback"):
+def _true_grade(record: Record, method: Method) -> list[str]:
+    if record.settings.get("fallback"):
         return [
             "The labels did not identify that model's grades, so the reported ones rest on each "
             "item's weighted mean label instead."
         ]
-    if np.allclose(fit._record.probabilities, fit._record.model_probabilities):
+    if np.allclose(record.probabilities, record.model_probabilities):
         return ["We report that model's posterior, which takes raters' errors to be independent."]
-    if fit._record.format == 1:
+    if record.format == 1:
         return ["Its probabilities were averaged with a consensus, and calibrated on any gold."]
-    scales = fit.settings["priors"]["true_grade"]
+    scales = record.settings["priors"]["true_grade"]
     given = ", ".join(f"{name} {x:g}" for name, x in scales.items() if x is not None)
-    source = "left at its prior" if fit._extras.held_out is None else "fitted to the known grades"
+    source = (
+        "left at its prior"
+        if method.extras(record).held_out is None
+        else "fitted to the known grades"
+    )
     return [
         "To allow for errors that raters share, we mixed its posterior with an ordinal regression "
         f"of the true grade on the crowd's readings, {source} (prior settings: {given})."
     ]
 
 
-def _sampler(fit: Tables) -> str:
-    settings, steps = fit.settings, "Gibbs steps"
-    if _free_boundaries(fit):
+def _sampler(record: Record) -> str:
+    settings, steps = record.settings, "Gibbs steps"
+    if _free_boundaries(record):
         steps += (
             ", with the boundaries set to their conditional mean,"
             if settings["boundaries"] == "optimize"
@@ -150,8 +162,8 @@ def _sampler(fit: Tables) -> str:
     return f"We sampled by {steps} in PyMC (Abril-Pla et al. 2023): {length}."
 
 
-def _diagnostics(fit: Tables) -> str:
-    diagnosis = fit.diagnose()
+def _diagnostics(record: Record, method: Method) -> str:
+    diagnosis = method.diagnose(record)
     r_hat, ess = diagnosis.summary["r_hat"].max(), diagnosis.summary["ess_bulk"].min()
     if np.isnan(r_hat):
         return "Convergence could not be measured."
@@ -166,8 +178,8 @@ def _diagnostics(fit: Tables) -> str:
     return f"{figures} The fit failed its convergence checks {limits}, so it is provisional."
 
 
-def _free_boundaries(fit: Tables) -> bool:
-    return "boundary_norm" in fit.idata["monitor"]
+def _free_boundaries(record: Record) -> bool:
+    return "boundary_norm" in record.tree["monitor"]
 
 
 def _listed(words: list[Any]) -> str:

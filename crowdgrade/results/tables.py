@@ -23,6 +23,7 @@ from crowdgrade.methods.interface import Extras, Method
 from crowdgrade.methods.registry import find_method
 from crowdgrade.models.decisions import choose_grades, grade_values
 from crowdgrade.models.priors import Priors
+from crowdgrade.results import for_arviz, paragraph
 from crowdgrade.results.groups import contrast_table, group_table
 from crowdgrade.results.items import item_table, name_grades
 from crowdgrade.results.overall import agreement_check, share_table
@@ -158,6 +159,43 @@ class Tables:
         The method finished normally. It has no chains to compare.
         """
         return self._diagnosis
+
+    def to_arviz(self, *, predictive: bool = False, random_seed: int | None = 0) -> Any:
+        """Return the draws as the installed ArviZ takes them, for ``az.loo`` and the rest.
+
+        With ``predictive``, add the groups ``prior``, ``prior_predictive`` and
+        ``posterior_predictive``, in which the same workers label the same items again.
+
+        Returns
+        -------
+        xarray.DataTree, or arviz.InferenceData before ArviZ 1
+
+        Examples
+        --------
+        >>> import arviz as az
+        >>> import crowdgrade as cg
+        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, draws=20, progressbar=False)
+        >>> len(az.summary(fit.to_arviz(), var_names=["grade_share"]))
+        4
+        """
+        return for_arviz.to_arviz(self._record, self._method, predictive, random_seed)
+
+    def methods(self) -> str:
+        """Describe the model, priors, sampler, diagnostics and versions, with references.
+
+        Returns
+        -------
+        str
+            A paragraph for a paper, and then the works that it cites.
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em")
+        >>> print(fit.methods())
+        We estimated the grades of 60 items on a 4-point scale from 300 labels by 8 raters, ...
+        """
+        return paragraph.methods_paragraph(self._record, self._method)
 
     def check_agreement(self) -> pd.DataFrame:
         """Compare the raters' agreement with that of labels simulated from the fit.

@@ -7,8 +7,6 @@ import pytest
 from scipy.special import logsumexp
 
 import crowdgrade as cg
-from crowdgrade.results.for_arviz import crowd_posterior, to_arviz
-from crowdgrade.results.paragraph import methods_paragraph
 
 CROWD = cg.simulate(40, 4, labels_per_item=3, scale=3, mix={"expert": 1, "ordinary": 1})
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning", "ignore::RuntimeWarning")
@@ -21,7 +19,7 @@ def fits(quick_fit):
 
 
 def test_arviz_takes_it_at_its_top_level(fits):
-    data = {name: to_arviz(fit) for name, fit in fits.items()}
+    data = {name: fit.to_arviz() for name, fit in fits.items()}
     summary = az.summary(data["rank1"], round_to=6)
     shares = summary["mean"].filter(like="grade_share").astype(float)
     np.testing.assert_allclose(shares, fits["rank1"].probabilities.mean(), atol=0.03)
@@ -36,17 +34,17 @@ def test_arviz_takes_it_at_its_top_level(fits):
 def test_the_likelihood_is_that_of_the_labels_with_no_hinge_and_no_gold(fits):
     """Each term is a product of distributions over labels, so it sums to one over them."""
     fit, ratings = fits["rank1"], CROWD.ratings
-    draw = crowd_posterior(fit).isel(chain=1, draw=7)
+    draw = fit.idata["crowd_posterior"].to_dataset().isel(chain=1, draw=7)
     expected = np.tile(np.log(draw["prevalence"].to_numpy()), (40, 1))
     answers = draw["confusion"].to_numpy()[ratings.worker_codes, :, ratings.grade_codes]
     np.add.at(expected, ratings.item_codes, np.log(answers))
-    stored = to_arviz(fit).log_likelihood["item_labels"].isel(chain=1, draw=7)
+    stored = fit.to_arviz().log_likelihood["item_labels"].isel(chain=1, draw=7)
     np.testing.assert_allclose(stored, logsumexp(expected, axis=1), atol=0.01)
 
 
 def test_predictive_groups(fits):
     fit, ratings = fits["rank1"], CROWD.ratings
-    data = to_arviz(fit, predictive=True)
+    data = fit.to_arviz(predictive=True)
     assert "prior" not in fit.idata
 
     def accuracy(labels, draws):
@@ -55,7 +53,7 @@ def test_predictive_groups(fits):
     # Under the prior, a label is right with the chance that its band gives the diagonal.
     chance = np.mean([1 / 1.56, 1 / 1.8, 1 / 1.56])
     assert accuracy(data.prior_predictive["rating"], data.prior) == pytest.approx(chance, abs=0.03)
-    draws = crowd_posterior(fit)
+    draws = fit.idata["crowd_posterior"].to_dataset()
     seen = accuracy(data.observed_data["rating"], draws)
     assert accuracy(data.posterior_predictive["rating"], draws) == pytest.approx(seen, abs=0.1)
     assert (data.posterior_predictive["rating"] == data.observed_data["rating"]).mean() > 0.5
@@ -68,14 +66,14 @@ def test_predictive_groups(fits):
 
 def test_a_baseline_has_no_draws():
     with pytest.raises(cg.InputError, match="baseline"):
-        to_arviz(cg.fit(CROWD.ratings, model="mean"))
+        cg.fit(CROWD.ratings, model="mean").to_arviz()
 
 
 @pytest.mark.parametrize("name", ["auto", "rank1"])
 def test_a_fit_of_format_1_loses_the_hinge_from_its_likelihood(name):
     fit = cg.load(Path(__file__).parents[1] / f"fixtures/format-1/{name}.nc")
-    data = to_arviz(fit, predictive=True)
+    data = fit.to_arviz(predictive=True)
     gain = data.log_likelihood["item_labels"] - fit.idata["log_likelihood"]["item_labels"]
     assert gain.min() > -1e-3
     assert gain.mean() > 0.1
-    assert "Chen et al." in methods_paragraph(fit)
+    assert "Chen et al." in fit.methods()
