@@ -1,6 +1,6 @@
 """Error and Brier score without gold on every real set, beside crowd-kit.
 
-    python benchmarks/accuracy.py [--models auto majority ...]
+    python benchmarks/accuracy.py [--models auto majority ...] [--sets NAME ...]
 
 Every method has its default settings, and gold only scores.
 """
@@ -35,8 +35,10 @@ def run(method: str, data: cg.datasets.Dataset) -> pd.Series:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--models", nargs="+", default=[*MODELS, *PEERS])
-    methods = dict.fromkeys([*parser.parse_args().models, "majority"])
-    sets, results = sets_with_gold(), {}
+    parser.add_argument("--sets", nargs="+")
+    given, results = parser.parse_args(), {}
+    methods = dict.fromkeys([*given.models, "majority"])
+    sets = {n: data for n, data in sets_with_gold().items() if n in (given.sets or [n])}
     for method in methods:
         for name, data in sets.items():
             results[method, name] = scores = run(method, data)

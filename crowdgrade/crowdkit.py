@@ -74,7 +74,7 @@ class CrowdGrade:
         """Fit a frame with the columns ``task``, ``worker`` and ``label``.
 
         ``true_labels``, indexed by task, are the ``gold`` of :func:`fit`: those tasks keep their
-        grades, inform the estimates of the workers, and calibrate the other tasks.
+        grades, inform the estimates of the workers, and correct the other tasks.
 
         Returns
         -------

@@ -73,7 +73,7 @@ class TruthSampler:
         gradient = np.concatenate([
             design.location.T @ (along.sum(axis=0) * sharpness),
             design.noise.T @ (along * distance).sum(axis=0),
-            self.pull.T @ surprise.reshape(len(self.pull), -1),
+            self.pull.T @ surprise.reshape(len(self.pull), len(at.trust)),
         ])  # fmt: skip
         standard = (at.coefficients - self.spec.mean) / deviations
         value = np.log(likelihood).sum(axis=0) - (standard**2).sum(axis=1) / 2

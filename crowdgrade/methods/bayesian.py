@@ -59,8 +59,9 @@ class Bayesian(CrowdReader):
 
     def fit(self, request: Request, rng: np.random.Generator) -> Outcome:
         variant, weights = self.set_up(request), self.weights(len(request.ratings.scale))
+        later = rng.spawn(1)[0]  # so that the check on gold cannot depend on how the chains ran
         groups, settings = sample_crowd(variant.spec, request, weights, rng)
-        outcome = self.finish(variant, groups, request, rng)
+        outcome = self.finish(variant, groups, request, later)
         return outcome._replace(settings=variant.settings | settings | outcome.settings)
 
     def finish(

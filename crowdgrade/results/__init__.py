@@ -1,1 +1,1 @@
-"""What users read: tables, diagnosis, calibration, comparison, plots, the report and storage."""
+"""What users read: a fit's tables, its verdict, and what goes into its plots and report."""

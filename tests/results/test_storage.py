@@ -85,12 +85,11 @@ def test_a_foreign_or_missing_file(tmp_path):
 
 
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
-    def fail(tree, path, **options):
-        path.write(b"half")
+    def fail(*_, **__):
         raise KeyboardInterrupt
 
     fit, before = cg.load(saved), saved.read_bytes()
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fail)
+    monkeypatch.setattr(xr.Dataset, "dump_to_store", fail)
     with pytest.raises(KeyboardInterrupt):
         fit.save(saved)
     assert saved.read_bytes() == before

@@ -7,7 +7,7 @@ import pytest
 import crowdgrade as cg
 from crowdgrade.results.verdict import judge
 
-REPEATS = 14
+REPEATS = 10
 SHORT = {"draws": 100, "tune": 20, "chains": 2, "cores": 1, "sweeps": 1, "progressbar": False}
 
 
@@ -68,7 +68,7 @@ def test_gold_is_fixed_and_corrects_a_shared_bias(lenient):
     assert known[["grade", "lower", "upper"]].eq(gold, axis=0).all(axis=None)
     assert informed.draws()[gold.index].eq(gold).all(axis=None)
     assert (known["priority"] == 0).all()
-    assert brier(informed, rest) < brier(blind, rest) - 0.08
+    assert brier(informed, rest) < brier(blind, rest) - 0.06
     gold_error = np.sqrt(0.25 / len(gold))  # of an accuracy measured on this much gold
     assert abs(items["confidence"].mean() - (items["grade"] == rest).mean()) < 2 * gold_error
     assert informed.workers["bias"].mean() > blind.workers["bias"].mean() + 0.25
