@@ -8,6 +8,7 @@ import click
 from crowdgrade import __version__
 from crowdgrade.cli.comparing import compare
 from crowdgrade.cli.grading import demo, fit, predict
+from crowdgrade.cli.planning import plan
 from crowdgrade.cli.reading import check
 from crowdgrade.cli.retrieval import rank, suggest
 from crowdgrade.cli.terminal import tolerate_any_text
@@ -46,6 +47,7 @@ main.add_command(demo)
 main.add_command(check)
 main.add_command(fit)
 main.add_command(predict)
+main.add_command(plan)
 main.add_command(compare)
 main.add_command(rank)
 main.add_command(suggest)

@@ -1,9 +1,15 @@
 """A fitted model: its tables, and the pictures and pages made from them."""
 
 import os
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
+
+from crowdgrade.io.costs import Costs
 from crowdgrade.io.netcdf import write_tree
+from crowdgrade.results.planning.experts import pick_items
+from crowdgrade.results.planning.forecasts import Plan, make_plan
 from crowdgrade.results.tables import Tables
 
 if TYPE_CHECKING:
@@ -75,6 +81,52 @@ class Fit(Tables):
         from crowdgrade.results.pages import write_report
 
         write_report(self, path)
+
+    def suggest_gold(self, n: int, random_seed: int | None = 0) -> pd.Index:
+        """Pick ``n`` items without gold for an expert to grade.
+
+        Every such item has the same chance, so the intervals stay valid. The picks are spread
+        evenly over the groups and the expected grades. Their order is random, so the expert may
+        stop early.
+
+        Returns
+        -------
+        pandas.Index
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> crowd = cg.simulate(60, 8, scale=4)
+        >>> picks = cg.fit(crowd.ratings, model="ds-em").suggest_gold(20)
+        >>> len(crowd.truth[picks])  # the gold for the next fit
+        20
+        """
+        return pick_items(self, n, random_seed)
+
+    def plan(self, more_gold: int | Iterable[int] | None = None, *, costs: Costs = None) -> Plan:
+        """Forecast what more gold, fewer raters or more labels would do.
+
+        Parameters
+        ----------
+        more_gold : int or sequence of int, optional
+            How many new gold items to forecast for. By default 30, 100, 300 and 1,000.
+        costs : mapping, Series or path, optional
+            What one label from each rater of a panel costs. A file has ``worker`` and ``cost``.
+
+        Returns
+        -------
+        Plan
+            The tables ``gold``, ``raters``, ``labels`` and ``items``. It prints them all.
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, progressbar=False)
+        >>> width = fit.plan(20).gold["mean"]
+        >>> bool(width[20] < width[0])
+        True
+        """
+        return make_plan(self, more_gold, costs)
 
     def _repr_html_(self) -> str:
         from crowdgrade.results.pages import notebook_summary

@@ -9,6 +9,7 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import label_matrix, per_item
 from crowdgrade.models.decisions import choose_grades, grade_ranges, grade_values
+from crowdgrade.results.planning.next_label import NextLabel, next_label
 
 
 def item_table(
@@ -19,9 +20,14 @@ def item_table(
     *,
     grade_by: str,
     level: float,
+    another: NextLabel | None = None,
 ) -> pd.DataFrame:
-    """Tabulate items, given the mean (worker, grade, label) confusion of these ratings' workers."""
-    scale = ratings.scale
+    """Tabulate items, given the mean (worker, grade, label) confusion of these ratings' workers.
+
+    ``another`` is what one more label would be like. By default it is like those in ``ratings``.
+    """
+    scale, n_labels = ratings.scale, per_item(ratings)
+    another = another or next_label(ratings, probabilities, confusion)
     grade = choose_grades(probabilities, grade_by)
     lower, upper = grade_ranges(probabilities, level)
     columns = {
@@ -32,8 +38,8 @@ def item_table(
         "confidence": probabilities[np.arange(len(grade)), grade],
         "expected": probabilities @ grade_values(scale),
         "difficulty": _excess_disagreement(ratings, probabilities, confusion),
-        "priority": _value_of_a_label(probabilities, confusion.mean(axis=0)),
-        "labels": per_item(ratings).astype(int),
+        "priority": another.brier_fall(probabilities, n_labels),
+        "labels": n_labels.astype(int),
         "gold": gold >= 0,
     }
     return pd.DataFrame(columns, index=ratings.items)
@@ -53,10 +59,3 @@ def _excess_disagreement(ratings: Ratings, probabilities: Floats, confusion: Flo
     usual = (confusion * distance).sum(axis=2)
     excess = (distance - usual[:, None, :]).reshape(-1, len(grades))
     return (label_matrix(ratings) @ excess * probabilities).sum(axis=1) / per_item(ratings)
-
-
-def _value_of_a_label(probabilities: Floats, confusion: Floats) -> Floats:
-    """The fall in an item's Brier score to expect from one more label by an average worker."""
-    confusion = confusion / confusion.sum(axis=1, keepdims=True)  # it was kept in single precision
-    after = (probabilities**2 @ confusion**2 / (probabilities @ confusion)).sum(axis=1)
-    return (after - (probabilities**2).sum(axis=1)).round(9).clip(0)

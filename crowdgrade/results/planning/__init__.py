@@ -1,0 +1,1 @@
+"""What to label next: forecasts from one fit, without refitting."""
