@@ -7,7 +7,7 @@ import pandas as pd
 
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.ratings import vote_counts
-from crowdgrade.data.tallies import per_worker
+from crowdgrade.data.tallies import per_item, per_worker
 from crowdgrade.data.wording import count
 from crowdgrade.errors import InputError
 from crowdgrade.methods.draws import group_shares
@@ -26,9 +26,8 @@ def pick_items(fit: Tables, n: int, random_seed: int | None) -> pd.Index:
         raise InputError(f"The seed must be a whole number, 0 or more, not {random_seed!r}.")
     rng = np.random.default_rng(random_seed)
     free = rng.permutation(free)  # breaks the ties
-    keys = [record.probabilities[free] @ np.arange(len(fit.ratings.scale))]
-    if record.facts.group is not None:
-        keys.append(record.facts.group[free])
+    expected = record.probabilities[free] @ np.arange(len(fit.ratings.scale))
+    keys = (expected,) if record.facts.group is None else (expected, record.facts.group[free])
     places = (rng.integers(len(free)) + np.arange(n) * len(free)) // n
     return fit.ratings.items[rng.permutation(free[np.lexsort(keys)][places])]
 
@@ -52,7 +51,7 @@ def width_table(fit: Tables, more: list[int]) -> pd.DataFrame:
     sampled = np.array([0, *more]) / max((record.gold < 0).sum(), 1)
     odds = (sampled / (1 - sampled).clip(_TINY))[:, None]
 
-    def overall(drawn: Floats, doubt: Floats) -> Floats:
+    def overall(drawn: Floats, doubt: Floats | float) -> Floats:
         """Return what is left of the variance of averages over all the items."""
         return _left(drawn.var(axis=0), doubt / n_items, odds)
 
@@ -82,8 +81,7 @@ def _rater_widths(fit: Tables, odds: Floats) -> Floats:
     """Gold shows how often raters were right. It cannot lengthen a short record."""
     ratings, chances = fit.ratings, fit._record.probabilities
     drawn, n_labels = fit._draws.accuracy.astype(float), per_worker(ratings).clip(1)
-    votes = vote_counts(ratings)
-    votes = votes / votes.sum(axis=1, keepdims=True)
+    votes = vote_counts(ratings) / per_item(ratings)[:, None]
     doubt = (chances * votes**2).sum(axis=1) - (chances * votes).sum(axis=1) ** 2
     common = (drawn @ n_labels / n_labels.sum())[:, None]
     common_left = _left(common.var(axis=0), doubt.mean() / len(chances), odds)
@@ -98,7 +96,7 @@ def _rater_widths(fit: Tables, odds: Floats) -> Floats:
     return _narrowed(drawn, (total - short_record).clip(0), left, common.var() + own)
 
 
-def _left(variance: Floats, sampling: Floats, odds: Floats) -> Floats:
+def _left(variance: Floats, sampling: Floats | float, odds: Floats) -> Floats:
     """Return the share of a variance that outlasts a sample.
 
     ``odds`` are those of an item's being sampled, and ``sampling`` is the sample's own variance

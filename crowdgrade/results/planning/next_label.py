@@ -54,7 +54,7 @@ def next_label(ratings: Ratings, probabilities: Floats, confusion: Floats) -> Ne
     paired = n > 1
     covariance = (products[paired] / (n * (n - 1))[paired]).sum()
     seen = covariance / ((squares / n)[paired].sum() + _TINY)
-    sharing = np.average([seen, _USUAL_SHARING], weights=[paired.sum(), _PRIOR_ITEMS])
+    sharing = np.average([seen, _USUAL_SHARING], weights=[int(paired.sum()), _PRIOR_ITEMS])
 
     order = np.argsort(np.einsum("jkk->j", confusion), kind="stable")
     places = (np.arange(_RATERS) + 0.5) / _RATERS * len(ratings)

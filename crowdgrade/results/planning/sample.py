@@ -3,6 +3,7 @@
 import numpy as np
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.tallies import per_item
 from crowdgrade.methods.layout import unpack_consensus
 from crowdgrade.models.decisions import choose_grades
@@ -43,6 +44,7 @@ class Sample:
         centred = self.label - consensus.offset[self.worker] - ratings.grade_codes.mean()
         self.voice = self.weight * centred
         self.prior_weight = 1 / consensus.label_variance
+        self.context = _context(record.facts, probabilities, items)
 
     def __len__(self) -> int:
         return len(self.probabilities)
@@ -54,8 +56,8 @@ class Sample:
     def regrade(self, keep: Bools) -> Ints:
         """Grade each item from its labels among ``keep``.
 
-        The rule is a regression on the weighted mean and the weighted votes. It is learned on
-        each half of the items, and applied to the other.
+        The rule is a regression on the weighted mean, the weighted votes and the item's context.
+        It is learned on each half of the items, and applied to the other.
         """
         (n, n_grades), item, weight = self.probabilities.shape, self.item[keep], self.weight[keep]
         total = np.bincount(item, weight, n) + self.prior_weight
@@ -63,7 +65,7 @@ class Sample:
         votes = np.bincount(item * n_grades + self.label[keep], weight, n * n_grades)
         along = (mean - mean.min()) / (np.ptp(mean) or 1) * (_KNOTS - 1)
         hats = (1 - np.abs(along[:, None] - np.arange(_KNOTS))).clip(0)
-        x = np.column_stack([hats, votes.reshape(n, n_grades) / total[:, None]])
+        x = np.column_stack([hats, votes.reshape(n, n_grades) / total[:, None], self.context])
 
         usual, fitted = self.probabilities.mean(axis=0), np.empty((n, n_grades))
         for half in (0, 1):
@@ -71,3 +73,16 @@ class Sample:
             rule = np.linalg.solve(seen.T @ seen + _RIDGE * np.eye(x.shape[1]), seen.T @ wanted)
             fitted[1 - half :: 2] = (usual + x[1 - half :: 2] @ rule).clip(1e-9)
         return choose_grades(fitted / fitted.sum(axis=1, keepdims=True), self.grade_by)
+
+
+def _context(facts: ItemFacts, probabilities: Floats, items: Ints) -> Floats:
+    """Return what is known without an item's labels: the rest of its group, and its covariates."""
+    columns = np.empty((len(items), 0))
+    if facts.group is not None:
+        centred, group = probabilities - probabilities.mean(axis=0), facts.group[items]
+        sums = np.column_stack([np.bincount(facts.group, column) for column in centred.T])
+        columns = (sums[group] - centred[items]) / np.bincount(facts.group)[group, None]
+    if facts.covariates is not None:
+        standard = (facts.covariates - facts.covariates.mean()) / facts.covariates.std()
+        columns = np.column_stack([columns, np.nan_to_num(standard.to_numpy(dtype=float)[items])])
+    return columns
