@@ -2,11 +2,13 @@
 
 import re
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from crowdgrade.cli.forking import side_by_side
 from crowdgrade.cli.options import PATH, out_option, sampler_options, seed_option
 from crowdgrade.cli.reading import reading_options
 from crowdgrade.cli.terminal import echo
@@ -183,11 +185,21 @@ def _write_fit(result: "Fit", folder: Path) -> list[str]:
     """Write a fit's files, and return what to say of it."""
     from crowdgrade.results.verdict import judge
 
-    write_csv(result.items.reset_index(), folder / "items.csv")
-    write_csv(result.workers.reset_index(), folder / "workers.csv")
-    _write_overall(result, folder)
-    result.save(folder / "fit.nc")
-    result.report(folder / "report.html")
+    run = partial(side_by_side, cores=result.settings.get("cores", 1))
+    tables = {"items": result.items, "workers": result.workers}
+
+    def write_page() -> None:
+        from crowdgrade.results.pages import write_report
+
+        write_report(result, folder / "report.html", run)
+
+    def write_data() -> None:
+        result.save(folder / "fit.nc")
+        for name, table in tables.items():
+            write_csv(table.reset_index(), folder / f"{name}.csv")
+        _write_overall(result, folder)
+
+    run([write_page, write_data])
     return list(dict.fromkeys([*result.notes, *judge(result).lines]))
 
 

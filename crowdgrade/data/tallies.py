@@ -45,8 +45,11 @@ def expected_counts(ratings: Ratings, probabilities: Floats) -> Floats:
 
 def draw_categories(rng: np.random.Generator, probabilities: Floats) -> Ints:
     """Draw one column from each row of probabilities."""
-    below = probabilities[:, :-1].cumsum(axis=1)
-    return (rng.random((len(below), 1)) >= below).sum(axis=1, dtype=np.int64)
+    left, drawn = rng.random(len(probabilities)), np.zeros(len(probabilities), dtype=np.int64)
+    for column in probabilities.T[:-1]:  # NumPy is slow along short rows
+        left -= column
+        drawn += left >= 0
+    return drawn
 
 
 def for_workers(values: Floats, known: Ints, typical: Floats | None = None) -> Floats:

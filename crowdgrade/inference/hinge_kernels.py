@@ -155,13 +155,13 @@ def draw_weights(
     starts, sizes, item, cell, place = labels
     centres, penalties, widths = prior
     n_boundaries = len(boundaries)
-    local = np.empty(sizes.max() * n_boundaries)
-    slopes = np.empty_like(local)
+    local, slopes = np.empty(margins.size), np.empty(margins.size)
 
     for row in range(len(weights)):
         # Lay this row's margins and slopes side by side, one boundary after another.
         size = sizes[row]
-        slopes[: size * n_boundaries] = 0.0
+        for n in range(size * n_boundaries):
+            slopes[n] = 0.0
         for n in range(starts[row], starts[row + 1]):
             i, c, first, grade = item[n], cell[n], place[n], grades[item[n]]
             for t in range(n_boundaries):
@@ -174,7 +174,7 @@ def draw_weights(
             part, now = slice(column * span, (column + 1) * span), weights[row, column]
             moved, along = local[part], slopes[part]
             given = (centres[row, column], penalties[row, column], strength, widths[row, column])
-            weights[row, column] = drawn = slice_line(rng, now, moved, along, *given, 1)
+            weights[row, column] = drawn = slice_line(rng, now, moved, along, *given, np.int64(1))
             for n in range(len(moved)):
                 moved[n] += (drawn - now) * along[n]
 
@@ -195,11 +195,16 @@ def stretch_weights(
 ) -> None:
     """Redraw the length of each column of weights, in place. ``margins`` has a row for each."""
     for t in range(weights.shape[1]):
-        length = math.sqrt(np.square(weights[:, t]).sum())
-        unit, part = weights[:, t] / length, margins[t]
-        penalty = (prior.penalties[:, t] * unit * unit).sum()  # along a ray the prior is normal too
-        centre = (prior.penalties[:, t] * unit * prior.centres[:, t]).sum() / penalty
-        given = (centre, penalty, strength, width, len(weights))
-        growth = slice_line(rng, length, part, part / length, *given) / length
-        weights[:, t] *= growth
-        part *= growth
+        square = penalty = pull = 0.0  # array expressions would take seconds to compile
+        for row in range(len(weights)):
+            weight = weights[row, t]
+            square += weight * weight
+            penalty += prior.penalties[row, t] * weight * weight
+            pull += prior.penalties[row, t] * weight * prior.centres[row, t]
+        # Along the ray the prior is normal too, and the present weights are at one.
+        given = (pull / penalty, penalty, strength, width / math.sqrt(square), len(weights))
+        growth = slice_line(rng, 1.0, margins[t], margins[t], *given)
+        for row in range(len(weights)):
+            weights[row, t] *= growth
+        for n in range(margins.shape[1]):
+            margins[t, n] *= growth

@@ -19,7 +19,7 @@ from crowdgrade.inference.conditionals import Conditionals
 from crowdgrade.models.crowd.spec import Point
 
 Values = dict[str, tuple[tuple[str, ...], np.ndarray]]
-_DROPPED_BITS = 13  # of a float32's 23, which leaves three significant digits
+_DROPPED_BITS = 14  # of a float32's 23, which leaves three significant digits
 _LOG_STEP = 2.0**-7
 _LARGE_BYTES = 100_000
 
@@ -27,7 +27,7 @@ _LARGE_BYTES = 100_000
 def rounded(values: Floats) -> Floats:
     """Return single precision with a short mantissa, which halves a compressed file.
 
-    A draw moves by at most one part in 2,000. It is rounded as it is recorded, so that a fit is
+    A draw moves by at most one part in 1,000. It is rounded as it is recorded, so that a fit is
     the same before and after saving.
     """
     single = np.array(values, dtype=np.float32)

@@ -82,16 +82,17 @@ def plan(
     size = 6 * len(ratings.items) + 4 * len(ratings.workers) * n_cells
     stored = math.ceil(np.clip(_TRACE_BYTES / size, _FEWEST_STORED, _MOST_STORED) / chains)
     small, burn_in = len(ratings) <= _LARGE, _TUNE if tune is None else int(tune)
+    usual = 4 if small else 2  # sweeps; most chains need only half, and so begin with that
     schedule = Schedule(
         draws=int(draws or max(_FIRST_DRAWS, stored)),
         tune=_FIRST_TUNE if draws is None and tune is None else burn_in,
         chains=int(chains),
         cores=int(min(cores or usable_cores(), chains)),
-        sweeps=int(sweeps or (4 if small else 2 if draws else 1)),
+        sweeps=int(sweeps or (usual if draws or (weights and small) else usual // 2)),
         stored=int(draws or stored),
         most_draws=int(draws or (_MOST_DRAWS if small else 2 * _DRAWS)),
         slow_tune=burn_in,
-        slow_sweeps=int(sweeps or (4 if small else 2)),
+        slow_sweeps=int(sweeps or usual),
     )
     _check_memory(ratings, schedule, size, draws is not None)
     return schedule

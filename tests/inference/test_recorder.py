@@ -70,5 +70,5 @@ def test_the_likelihood_is_of_the_labels_alone(variant):
 @given(st.floats(1e-30, 1e30), st.sampled_from([-1, 1]))
 def test_rounding_keeps_three_digits_and_is_done_once(size, sign):
     once = rounded(np.array([sign * size]))
-    assert once[0] == pytest.approx(sign * size, rel=1 / 2000, abs=0)
+    assert once[0] == pytest.approx(sign * size, rel=1 / 1000, abs=0)
     assert rounded(once) == once

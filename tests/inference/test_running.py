@@ -95,11 +95,13 @@ def test_a_round_that_becomes_burn_in_is_forgotten(monkeypatch):
 )
 def test_the_next_round(crowd, done, r_hat, ess, then):
     first = schedule.plan(crowd.ratings, 0, draws=None, tune=None, chains=4, cores=1, sweeps=None)
-    done = replace(first, tune=done[0], draws=done[1])
+    done = replace(first, tune=done[0], draws=done[1], sweeps=2 if done[0] == 40 else 4)
     summary = pd.DataFrame({"r_hat": [r_hat], "ess_bulk": [ess]})
     longer = schedule.next_round(done, Diagnosis(("a problem",), summary, 0.0))
     assert (longer and (longer.tune, longer.draws)) == then
     assert schedule.next_round(done, Diagnosis((), summary, 0.0)) is None
+    if longer and longer.tune > done.tune:
+        assert longer.sweeps == 2 * done.sweeps
 
 
 def test_default_chains_stop_once_they_pass_and_store_400_draws(fitted):
