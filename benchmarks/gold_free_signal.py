@@ -1,8 +1,9 @@
 """Can a figure that needs no gold tell which of two models grades better?
 
-    python benchmarks/gold_free_signal.py [--seeds 3]
+    python benchmarks/gold_free_signal.py [--seeds 1]
 
-Compares rank1 with full-rank, and with dawid-skene, on each real set, with two short chains.
+Compares rank1 with full-rank, and with dawid-skene, under ordinal priors and with two short
+chains. Each real set is cut to random gold items with about 6,000 labels.
 """
 
 import argparse
@@ -10,31 +11,35 @@ import argparse
 import numpy as np
 import pandas as pd
 from common import print_table, sets_with_gold
+from rank1_against_full_rank import cut
 
 import crowdgrade as cg
 
 MODELS = ["rank1", "full-rank", "dawid-skene"]
 SIGNALS = ["stability", "held_out", "loo"]
-CHAINS = {"chains": 2, "cores": 1, "draws": 100, "tune": 50, "progressbar": False}
+CHAINS = {"chains": 2, "cores": 1, "draws": 60, "tune": 20, "sweeps": 2, "progressbar": False}
 
 
 def differences(data: cg.datasets.Dataset, seed: int) -> pd.DataFrame:
-    """Return each rival less rank1, leaving out one that fell back on the weighted mean."""
-    result = cg.compare(data.ratings, MODELS, data.gold, random_seed=seed, **CHAINS)
+    """Return each rival less rank1."""
+    labels = cut(data, np.random.default_rng(seed))
+    ratings = cg.read_ratings(labels, scale=data.ratings.scale.tolist())
+    gold = data.gold[ratings.items]
+    result = cg.compare(ratings, MODELS, gold, priors="ordinal", random_seed=seed, **CHAINS)
     l1 = result.differences.xs("l1", level="measure")
     table = result.differences["difference"].unstack("measure")[["l1", *SIGNALS]]
     table["clear"] = (l1["lower"] > 0) | (l1["upper"] < 0)
-    return table.loc[[name for name in MODELS[1:] if not result.fits[name].notes]]
+    return table
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=1)
     seeds = range(parser.parse_args().seeds)
     runs = {(n, s): differences(data, s) for n, data in sets_with_gold().items() for s in seeds}
     table = pd.concat(runs, names=["set", "seed", "rival"])
-    by_set = table.xs("full-rank", level="rival").groupby("set")[["l1", *SIGNALS]].mean()
-    print_table(f"`full-rank` less `rank1`, mean of {len(seeds)} seeds.", by_set)
+    means = table.groupby("rival")[["l1", *SIGNALS]].mean()
+    print_table("Each rival less `rank1`, as a mean over the sets.", means)
 
     table = table[table["l1"].round(9) != 0]
     choices = np.sign(table[SIGNALS]).assign(**{"always `rank1`": -1})

@@ -144,3 +144,16 @@ def test_the_command_takes_a_name_or_a_file(tmp_path, monkeypatch):
         result = run(priors)
         assert result.exit_code == 2
         assert message in result.stderr
+
+
+@pytest.mark.parametrize("model", ["rank1", "full-rank"])
+@pytest.mark.parametrize(
+    ("shape", "boundaries"),
+    [((40, 6, 4), "optimize"), ((40, 1, 1), "sample"), ((2, 6, 4), "sample")],
+)
+def test_ordinal_priors_follow_good_labels_of_any_shape(quick_fit, model, shape, boundaries):
+    crowd = cg.simulate(*shape[:2], labels_per_item=shape[2], scale=4, mix={"expert": 1})
+    settings = {"priors": "ordinal", "boundaries": boundaries, "draws": 20, "tune": 5, "sweeps": 1}
+    fit = quick_fit(crowd.ratings, model=model, **settings)
+    assert (fit.items["grade"] == crowd.truth).mean() > 0.7
+    assert not fit.settings.get("fallback")

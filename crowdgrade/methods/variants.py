@@ -74,9 +74,8 @@ class Variant:
 def check_priors(settings: dict[str, Any]) -> None:
     """Refuse a fit's ``priors`` or ``adapt``, before any data is read."""
     read_priors(settings)
-    if (adapt := settings["adapt"]) is not None and not (
-        isinstance(adapt, Integral) and int(adapt) >= 0
-    ):
+    adapt = settings["adapt"]
+    if adapt is not None and not (isinstance(adapt, Integral) and int(adapt) >= 0):
         raise InputError(f"adapt must be a whole number, 0 or more, not {adapt!r}.")
 
 

@@ -59,7 +59,7 @@ class Priors:
         confusion=8.0,   # each confusion row's prior is worth 8 labels
         decay=0.4,       # a label one grade further off is 0.4 times as likely
         prevalence=1.0,  # the grades' shares are Dirichlet(1)
-        anchor=0.3,      # free boundaries are held near the weighted median
+        anchor=0.3,      # any free boundaries stay near the weighted median
     )
     """
 
@@ -103,11 +103,13 @@ def meanings(priors: Priors) -> dict[str, str]:
         ("prevalence", "item"): "each item has its own ω, so all grades are equally likely",
         ("anchor", 0): "free boundaries are centred on zero",
     }
+    if priors.confusion == "learned":
+        special["decay", priors.decay] = "not used, since the band is learned"
     usual = {
         "confusion": "each confusion row's prior is worth {:g} labels",
         "decay": "a label one grade further off is {:g} times as likely",
         "prevalence": "the grades' shares are Dirichlet({:g})",
-        "anchor": "free boundaries are held near the weighted median",
+        "anchor": "any free boundaries stay near the weighted median",
         "penalty": "λ1, on the squared weights",
         "hinge_strength": "λ2, on the hinge loss",
     }

@@ -159,6 +159,8 @@ def _sampler(record: Record) -> str:
             f" after {settings['tune']:,} of burn-in, with {count(settings['sweeps'], 'sweep')} a "
             f"draw and the seed {settings['random_seed']}"
         )
+    if settings.get("added"):
+        length += ", with PyMC's own samplers for any added variables"
     return f"We sampled by {steps} in PyMC (Abril-Pla et al. 2023): {length}."
 
 
