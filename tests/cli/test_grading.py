@@ -94,10 +94,10 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
-@pytest.mark.skipif(os.name != "posix", reason="signals a process group")
+@pytest.mark.skipif(sys.platform != "linux", reason="watches threads, and signals a process group")
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "kill"])
 def test_stopping_leaves_no_child_and_no_file(labels, sent):
-    arguments = ["fit", labels, "--out", "out", *QUICK, "--tune", 100_000, "--cores", 2]
+    arguments = ["fit", labels, "--out", "out", *QUICK, "--tune", 10_000_000, "--cores", 2]
     job = psutil.Popen(
         [sys.executable, "-m", "crowdgrade", *map(str, arguments)],
         stdout=subprocess.PIPE,
@@ -107,9 +107,9 @@ def test_stopping_leaves_no_child_and_no_file(labels, sent):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     )
     try:
-        while sum(sum(child.cpu_times()[:2]) > 0.2 for child in job.children(recursive=True)) < 2:
+        while sum(t.id != job.pid and t.user_time > 0.5 for t in job.threads()) < 2:  # the chains
             assert psutil.wait_procs([job], 0.2)[1], job.stdout.read()
-        children = job.children(recursive=True)
+        assert not job.children(recursive=True)
         (os.killpg if sent == signal.SIGINT else os.kill)(job.pid, sent)
         output, _ = job.communicate(timeout=120)
     finally:
@@ -117,7 +117,6 @@ def test_stopping_leaves_no_child_and_no_file(labels, sent):
             os.killpg(job.pid, signal.SIGKILL)
     assert job.returncode != 0
     assert "Traceback" not in output
-    assert psutil.wait_procs(children, 30)[1] == []
     assert os.listdir() == [labels]
 
 
