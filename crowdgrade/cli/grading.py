@@ -37,7 +37,7 @@ _covariates_option = _by_item("covariates", "Numbers that may sway the raters, s
 @click.argument("labels", type=PATH)
 @out_option
 @click.option("--model", type=click.Choice(MODELS), default="auto", show_default=True)
-@click.option("--gold", type=PATH, help="True grades for some items, which calibrate the rest.")
+@click.option("--gold", type=PATH, help="True grades for some items, which correct the rest.")
 @click.option(
     "--gold-selection",
     type=click.Choice(["auto", "random", "chosen"]),

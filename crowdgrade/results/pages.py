@@ -10,6 +10,7 @@ from crowdgrade.display.report import data_url, render
 from crowdgrade.io.output import staged_file
 from crowdgrade.results import review
 from crowdgrade.results.figures import plot_fit, possible_plots
+from crowdgrade.results.planning.forecasts import plan_parts
 from crowdgrade.results.tables import Tables
 from crowdgrade.results.verdict import judge
 from crowdgrade.results.workers import notable_bias
@@ -35,6 +36,7 @@ def write_report(fit: Tables, path: str | os.PathLike[str], run: Runner = _in_tu
             agreement=review.agreement_rows(fit),
             coefficients=review.coefficient_rows(fit),
             pairs=review.contrast_rows(fit) if hasattr(fit, "groups") else [],
+            plan=plan_parts(fit),
             pictures=draw_pictures(fit, run),
         )
         scratch.write_text(page, encoding="utf-8", errors="replace")

@@ -27,6 +27,7 @@ from crowdgrade.results import for_arviz, paragraph
 from crowdgrade.results.groups import contrast_table, group_table
 from crowdgrade.results.items import item_table, name_grades
 from crowdgrade.results.overall import agreement_check, share_table
+from crowdgrade.results.planning.next_label import NextLabel, next_label
 from crowdgrade.results.workers import confusion_table, worker_table
 
 NO_RATERS = "The labels have no rater ids, so there is nothing to say of any one rater."
@@ -274,7 +275,15 @@ class Tables:
         self, ratings: Ratings, probabilities: Floats, confusion: Floats, gold: Ints
     ) -> pd.DataFrame:
         grade_by, level = self.settings["grade_by"], self._extras.level
-        table = item_table(ratings, probabilities, confusion, gold, grade_by=grade_by, level=level)
+        table = item_table(
+            ratings,
+            probabilities,
+            confusion,
+            gold,
+            grade_by=grade_by,
+            level=level,
+            another=self._next_label,
+        )
         return self._marked(table)
 
     def _by_item(self, values: Floats) -> pd.DataFrame:
@@ -319,4 +328,9 @@ class Tables:
 
     @cached_property
     def _mean_confusion(self) -> Floats:
-        return self._draws.confusion.mean(axis=0, dtype=float)
+        draws = self._crowd_draws if self._record.format == 1 else self._draws
+        return draws.confusion.mean(axis=0, dtype=float)
+
+    @cached_property
+    def _next_label(self) -> NextLabel:
+        return next_label(self.ratings, self._record.probabilities, self._mean_confusion)

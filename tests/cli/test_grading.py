@@ -11,7 +11,7 @@ from click.testing import CliRunner
 import crowdgrade as cg
 from crowdgrade.cli import main
 
-OUTPUTS = ["fit.nc", "items.csv", "report.html", "workers.csv"]
+OUTPUTS = ["fit.nc", "items.csv", "report.html", "shares.csv", "workers.csv"]
 QUICK = ["--scale", "bad,poor,fair,good", "--draws", 40, "--tune", 20, "--chains", 2, "--cores", 1]
 
 
@@ -61,7 +61,7 @@ def test_demo(tmp_path):
     [
         (None, "no file"),
         ("", "empty"),
-        ("item,label\n1,2\n", "worker"),
+        ("item,worker\n1,2\n", "label"),
         ("item,worker,label\na,b,1\na,c,2\nb,c,oops\n", "oops"),
     ],
 )

@@ -85,8 +85,8 @@ def no_pictures(monkeypatch):
 
 
 def test_the_sections_come_in_the_order_that_a_reader_needs(page):
-    order = ["verdict", "items", "raters", "shares", "agreement", "pictures", "input", "settings"]
-    assert list(page.text)[1:] == order
+    order = "verdict items raters planning shares agreement pictures input settings"
+    assert list(page.text)[1:] == order.split()
 
 
 def test_the_page_needs_nothing_else_and_its_pictures_are_well_formed(page):
