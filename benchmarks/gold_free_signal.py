@@ -1,6 +1,6 @@
 """Can a figure that needs no gold tell which of two models grades better?
 
-    python benchmarks/gold_free_signal.py [--seeds 1]
+    python benchmarks/gold_free_signal.py [--seeds 1] [--sets web summeval]
 
 Compares rank1 with full-rank, and with dawid-skene, under ordinal priors and with two short
 chains. Each real set is cut to random gold items with about 6,000 labels.
@@ -35,8 +35,10 @@ def differences(data: cg.datasets.Dataset, seed: int) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=1)
-    seeds = range(parser.parse_args().seeds)
-    runs = {(n, s): differences(data, s) for n, data in sets_with_gold().items() for s in seeds}
+    parser.add_argument("--sets", nargs="+")
+    options, sets = parser.parse_args(), sets_with_gold()
+    names, seeds = options.sets or sets, range(options.seeds)
+    runs = {(n, s): differences(sets[n], s) for n in names for s in seeds}
     table = pd.concat(runs, names=["set", "seed", "rival"])
     means = table.groupby("rival")[["l1", *SIGNALS]].mean()
     print_table("Each rival less `rank1`, as a mean over the sets.", means)
