@@ -1,86 +1,117 @@
-"""Time and memory of the whole ``crowdgrade fit`` at up to a million simulated labels.
+"""Time and memory of the whole ``crowdgrade fit`` on simulated labels. Run it on an idle machine.
 
-    python benchmarks/scale.py [--labels 100000 1000000] [--models auto rank1]
+    python benchmarks/scale.py [sweep] [million] [stages] [rank1] [ten-million] [--no-peer]
 
-Memory is the peak, over all processes, of their proportional set sizes. Needs Linux.
+Each item has 5 labels on 5 grades, and each worker gives 200. Every fit is followed by the
+crowd-kit script on the same file, unless --no-peer is given.
 """
 
 import argparse
-import contextlib
+import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
-from subprocess import DEVNULL
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import psutil
 from common import print_table
+from timing import fit_line, measure, peer_line
 
 import crowdgrade as cg
 from crowdgrade.inference.conditionals import Conditionals
 
-PEER = """
-import pandas as pd
-from crowdkit.aggregation import DawidSkene
-labels = pd.read_csv("labels.csv").rename(columns={"item": "task"})
-DawidSkene().fit_predict_proba(labels).to_csv("probabilities.csv")
-"""
+MILLION = 1_000_000
 
 
-def measure(arguments: list[str], folder: Path) -> dict[str, float]:
-    start, peak = time.perf_counter(), 0
-    job = psutil.Popen([sys.executable, *arguments], cwd=folder, stdout=DEVNULL)
-    while job.poll() is None:
-        with contextlib.suppress(psutil.Error):
-            family = [job, *job.children(recursive=True)]
-            peak = max(peak, sum(process.memory_full_info().pss for process in family))
-        time.sleep(0.25)
-    if job.returncode:
-        sys.exit(f"{arguments} failed")
-    return {"seconds": time.perf_counter() - start, "peak MB": peak / 1e6}
+def simulated(n_labels: int) -> Any:
+    return cg.simulate(n_labels // 5, n_labels // 200)
 
 
-def sweep_milliseconds(ratings: cg.Ratings, model: str) -> float:
-    """Time a sweep of the grades and boundaries, with the confusion matrices drawn after it."""
-    spec, rng = cg.build_model(ratings, model).crowd_spec, np.random.default_rng(0)
-    blocks, point = Conditionals(spec), spec.start() | spec.concentrations()
-    times = []
-    for _ in range(30):
-        start = time.perf_counter()
-        point |= blocks.sweep(rng, point)
-        point |= blocks.draw_confusion(rng, point)
-        times.append(time.perf_counter() - start)
-    return 1000 * float(np.median(times))
+@cache
+def written(folder: Path, n_labels: int) -> tuple[Path, pd.Series]:
+    """Return a file of labels and their true grades, and fill the compile cache for them."""
+    for model in ("auto", "rank1"):
+        cg.fit(simulated(1000).ratings, model=model, draws=1, tune=1, progressbar=False)
+    crowd, path = simulated(n_labels), folder / f"{n_labels}.csv"
+    crowd.ratings.to_frame().to_csv(path, index=False)
+    return path, crowd.truth
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--labels", type=int, nargs="+", default=[100_000, 1_000_000])
-    parser.add_argument("--models", nargs="+", default=["auto", "rank1", "full-rank"])
-    options = parser.parse_args()
-    for n_labels in options.labels:
-        crowd, rows = cg.simulate(n_labels // 5, n_labels // 200), {}
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = Path(scratch)
-            crowd.ratings.to_frame().to_csv(folder / "labels.csv", index=False)
-            for model in options.models:
-                row = {"ms a sweep": sweep_milliseconds(crowd.ratings, model)}
-                command = ["-m", "crowdgrade", "fit", "labels.csv", "--out", ".", "--model", model]
-                row |= measure(command, folder)
-                fit = cg.load(folder / "fit.nc")
-                wrong = (fit.items["grade"] != crowd.truth[fit.items.index]).mean()
-                ess = fit.diagnose().summary["ess_bulk"].min()
-                rows[f"`{model}`"] = row | {"least ESS": ess, "wrong": f"{wrong:.1%}"}
-                del fit  # its pages would otherwise be counted in the next child
-            row = measure(["-c", PEER], folder)
-            grades = pd.read_csv(folder / "probabilities.csv", index_col=0).idxmax(axis=1)
-            wrong = (grades.astype(int) != crowd.truth[grades.index]).mean()
-            rows["crowd-kit `DawidSkene`"] = row | {"wrong": f"{wrong:.1%}"}
-        title = repr(crowd.ratings).splitlines()[0]
-        print_table(title, pd.DataFrame.from_dict(rows, orient="index"), digits=0)
+def whole_fit(n_labels: int, options: list[str], folder: Path, peer: bool) -> None:
+    labels, truth = written(folder, n_labels)
 
+    def wrong(grades: pd.Series) -> str:
+        return f"{(grades.astype(int) != truth[grades.index]).mean():.1%}"
+
+    row = measure(fit_line(labels, *options), folder)
+    grades = pd.read_csv(folder / "out/items.csv", index_col=0, usecols=["item", "grade"])["grade"]
+    size = (folder / "out/fit.nc").stat().st_size / 1e6
+    rows = {" ".join(["`crowdgrade fit", *options]) + "`": row | {"wrong": wrong(grades)}}
+    # Another process opens the fit, because its pages would be counted in the next job.
+    show = "import crowdgrade as cg; f = cg.load('out/fit.nc'); print(f.diagnose(), f.settings)"
+    verdict = subprocess.check_output([sys.executable, "-c", show], cwd=folder, text=True)
+    if peer:
+        row = measure(peer_line(labels), folder)
+        grades = pd.read_csv(folder / "probabilities.csv", index_col=0).idxmax(axis=1)
+        rows["The crowd-kit script"] = row | {"wrong": wrong(grades)}
+    title = f"{n_labels:,} labels. fit.nc has {size:,.0f} MB. {verdict}"
+    print_table(title, pd.DataFrame.from_dict(rows, orient="index"), digits=0)
+
+
+def stages(folder: Path, peer: bool) -> None:
+    script, labels = Path(__file__).with_name("stages.py"), written(folder, MILLION)[0]
+    subprocess.run([sys.executable, script.absolute(), labels, "--out", folder / "out"], check=True)
+
+
+def sweep(folder: Path, peer: bool) -> None:
+    """Time one chain's work, on one core."""
+    rows = {}
+    for n_labels in (10_000, MILLION):
+        ratings = simulated(n_labels).ratings
+        for model in ("auto", "rank1"):
+            spec = cg.build_model(ratings, model, priors="ordinal").crowd_spec
+            seconds = _chain_seconds(Conditionals(spec))
+            rows[f"`{model}`, {n_labels:,} labels"] = 1e9 * seconds / n_labels
+    print_table("Nanoseconds a label.", pd.DataFrame(rows).T, digits=1)
+
+
+def _chain_seconds(blocks: Conditionals) -> pd.Series:
+    rng, shape = np.random.default_rng(0), (blocks.evidence.n_items, blocks.evidence.n_grades)
+    point, sums = blocks.start(rng) | blocks.spec.concentrations(), np.zeros(shape)
+    point |= blocks.sweep(rng, point, 10)
+    point |= blocks.draw_confusion(rng, point)
+
+    def seconds(job: Callable[[], object]) -> float:
+        marks = [time.perf_counter()]
+        for _ in range(5):
+            job()
+            marks.append(time.perf_counter())
+        return float(np.median(np.diff(marks)))
+
+    return pd.Series({
+        "a sweep": seconds(lambda: blocks.sweep(rng, point, 4)) / 4,
+        "drawing the confusion matrices": seconds(lambda: blocks.draw_confusion(rng, point)),
+        "the items' probabilities": seconds(lambda: blocks.add_probabilities(point, sums)),
+    })  # fmt: skip
+
+
+JOBS = {
+    "sweep": sweep,
+    "million": partial(whole_fit, MILLION, []),
+    "stages": stages,
+    "rank1": partial(whole_fit, MILLION, ["--model", "rank1", "--priors", "ordinal"]),
+    "ten-million": partial(whole_fit, 10 * MILLION, []),
+}
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("jobs", nargs="*", help=f"some of {', '.join(JOBS)}; by default all")
+    parser.add_argument("--no-peer", action="store_true")
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        for job in [JOBS[name] for name in given.jobs or JOBS]:
+            job(Path(scratch), not given.no_peer)

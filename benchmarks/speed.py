@@ -1,6 +1,6 @@
 """Speed on the Web data, each job beside its peer. Run it on an idle machine.
 
-python benchmarks/speed.py [command] [nuts] [em]
+python benchmarks/speed.py [command] [first] [stages] [nuts] [em]
 """
 
 import subprocess
@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import arviz_stats
@@ -17,7 +18,8 @@ import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from common import CROWD, for_crowd_kit, print_table
-from crowdkit.aggregation import GLAD, DawidSkene
+from crowdkit.aggregation import DawidSkene
+from timing import fit_line, measure, peer_line
 
 import crowdgrade as cg
 from crowdgrade.data.tallies import expected_counts
@@ -36,28 +38,46 @@ def median_seconds(job: Callable[[], Any], repeats: int = 3) -> float:
 
 
 def command(ratings: cg.Ratings) -> None:
-    """The whole command, imports and report included, against GLAD's fit alone."""
+    """The whole command and the crowd-kit script by turns, as medians of five."""
+    lines = {"`crowdgrade fit`": fit_line(LABELS), "The crowd-kit script": peer_line(LABELS)}
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        # The first two runs fill the caches, and the next two measure memory.
+        runs = [
+            {"job": name} | measure(line, folder, memory=turn == 1)
+            for turn in range(7)
+            for name, line in lines.items()
+        ]
+        verdict = cg.load(folder / "out/fit.nc").diagnose()
+        size = (folder / "out/fit.nc").stat().st_size / 1e6
+    table = pd.DataFrame(runs[4:]).groupby("job", sort=False).median()
+    table["peak MB"] = [f"{run['peak MB']:.0f}" for run in runs[2:4]]
+    print_table(f"fit.nc has {size:.1f} MB. {verdict!r}", table, digits=2)
 
-    def run(*arguments: object) -> None:
-        line = [sys.executable, "-m", "crowdgrade", *map(str, arguments)]
-        subprocess.run(line, check=True, capture_output=True)
 
+def first(ratings: cg.Ratings) -> None:
+    """The command with the caches of Numba, PyTensor and Matplotlib empty, and then again."""
+    with tempfile.TemporaryDirectory() as scratch:
+        empty = {"NUMBA_CACHE_DIR": scratch, "MPLCONFIGDIR": scratch}
+        empty["PYTENSOR_FLAGS"] = f"base_compiledir={scratch}"
+        run = partial(measure, fit_line(LABELS), Path(scratch), False, **empty)
+        rows = {"The first fit": run(), "The second": run()}
+        rows["The crowd-kit script"] = measure(peer_line(LABELS), Path(scratch), False)
+    print_table("After installing.", pd.DataFrame.from_dict(rows, orient="index"), digits=1)
+
+
+def stages(ratings: cg.Ratings) -> None:
+    script = Path(__file__).with_name("stages.py")
     with tempfile.TemporaryDirectory() as out:
-        fit = partial(run, "fit", LABELS, "--out", out)
-        fit()  # fills the compile cache
-        seconds = {
-            "`crowdgrade fit`": median_seconds(fit),
-            "crowd-kit `GLAD().fit`": timed(partial(GLAD().fit, for_crowd_kit(ratings)))[0],
-            "`crowdgrade --help`": median_seconds(partial(run, "--help")),
-        }
-        verdict = cg.load(f"{out}/fit.nc").diagnose()
-    print_table(repr(verdict), pd.DataFrame({"seconds": seconds}), digits=2)
+        subprocess.run([sys.executable, script, LABELS, "--out", out], check=True)
 
 
 def nuts(ratings: cg.Ratings) -> None:
     """Effective draws of the confusion matrices each second, with tuning and without compiling."""
     cg.fit(ratings, model="dawid-skene", draws=1, tune=1, chains=1, progressbar=False)
-    seconds, fit = timed(partial(cg.fit, ratings, model="dawid-skene", progressbar=False))
+    seconds, fit = timed(
+        partial(cg.fit, ratings, model="dawid-skene", draws=500, progressbar=False)
+    )
     alpha = fit.idata["constant_data"]["worker_concentration"].to_numpy()
     shape = (len(ratings.workers), len(ratings.scale), len(ratings.scale))
     # Both samplers get the same target, and NUTS starts near its mode.
@@ -80,7 +100,7 @@ def nuts(ratings: cg.Ratings) -> None:
 
     rows = {}
     for name, posterior, elapsed in (
-        ("crowdgrade", fit.idata["posterior"], seconds),
+        ("crowdgrade", fit.idata["crowd_posterior"], seconds),
         ("PyMC NUTS", trace.posterior, trace.posterior.attrs["sampling_time"]),
     ):
         draws = posterior["confusion"].to_numpy().astype(float)
@@ -103,6 +123,6 @@ def em(ratings: cg.Ratings) -> None:
 
 
 if __name__ == "__main__":
-    jobs = {job.__name__: job for job in (command, nuts, em)}
+    jobs = {job.__name__: job for job in (command, first, stages, nuts, em)}
     for chosen in sys.argv[1:] or jobs:
         jobs[chosen](cg.read_ratings(LABELS))
