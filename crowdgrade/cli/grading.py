@@ -3,6 +3,7 @@
 import re
 import sys
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ _OUTPUTS = (
     "fit.nc",
     "report.html",
 )
+_HUGE = 1e9  # bytes of a fit
 
 
 def _by_item(name: str, text: str) -> Any:
@@ -183,23 +185,24 @@ def demo(out: Path, random_seed: int) -> None:
 
 def _write_fit(result: "Fit", folder: Path) -> list[str]:
     """Write a fit's files, and return what to say of it."""
+    from crowdgrade.inference.memory import release_memory
     from crowdgrade.results.verdict import judge
 
-    run = partial(side_by_side, cores=result.settings.get("cores", 1))
-    tables = {"items": result.items, "workers": result.workers}
-
-    def write_page() -> None:
-        from crowdgrade.results.pages import write_report
-
-        write_report(result, folder / "report.html", run)
-
-    def write_data() -> None:
-        result.save(folder / "fit.nc")
-        for name, table in tables.items():
-            write_csv(table.reset_index(), folder / f"{name}.csv")
+    def write_tables() -> None:
+        write_csv(result.items.reset_index(), folder / "items.csv")
+        write_csv(result.workers.reset_index(), folder / "workers.csv")
         _write_overall(result, folder)
+        import_module("crowdgrade.results.pages")  # Matplotlib loads while the fit is saved
 
-    run([write_page, write_data])
+    release_memory(result.ratings)
+    # Side by side, the jobs' needs for memory add up.
+    cores = result.settings.get("cores", 1) if result.idata.nbytes < _HUGE else 1
+    side_by_side([write_tables, partial(result.save, folder / "fit.nc")], cores)
+
+    from crowdgrade.results.pages import write_report
+
+    release_memory(result.ratings)
+    write_report(result, folder / "report.html", partial(side_by_side, cores=cores))
     return list(dict.fromkeys([*result.notes, *judge(result).lines]))
 
 

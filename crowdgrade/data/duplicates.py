@@ -5,11 +5,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.special import betaincinv
 
-from crowdgrade.data.arrays import Bools
+from crowdgrade.data.arrays import Bools, Ints
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import label_cells, per_item, per_worker
 
 _MIN_SHARED_ITEMS = 20
+_BLOCK = 500  # workers compared at once
 _MAX_PAIRS = 10_000_000
 _MAX_COMPARISONS = 1_000_000_000
 
@@ -35,20 +36,33 @@ def near_duplicates(ratings: Ratings) -> pd.DataFrame:
         (ones, (worker, item * n_grades + ratings.grade_codes[keep])),
         shape=(n_workers, n_items * n_grades),
     )
-    shared, agreed = rated @ rated.T, said @ said.T
-    crowd = (shared.sum() - agreed.sum()) / max(shared.sum() - len(worker), 1)
+    pairs_rated, pairs_agreed = (np.square(np.bincount(x.indices)).sum() for x in (rated, said))
+    crowd = (pairs_rated - pairs_agreed) / max(pairs_rated - len(worker), 1)
 
-    left, right = (shared >= _MIN_SHARED_ITEMS).multiply(5 * agreed > 4 * shared).nonzero()
-    left, right = left[left != right], right[left != right]
+    left, right, n_agreed = _overlaps(said, 4 * _MIN_SHARED_ITEMS // 5 + 1)
     if not len(left):
         return pd.DataFrame({"worker": left, "twin": right, "shared": left})
-    n_shared, n_agreed = shared[left, right], agreed[left, right]
+    suspects, place = np.unique(left, return_inverse=True)
+    n_shared = (rated[suspects] @ rated.T)[place, right]
+    close = (n_shared >= _MIN_SHARED_ITEMS) & (5 * n_agreed > 4 * n_shared)
+    left, right, n_shared, n_agreed = (x[close] for x in (left, right, n_shared, n_agreed))
     habits = np.bincount(label_cells(ratings), minlength=n_workers * n_grades)
     habits = habits.reshape(n_workers, n_grades) / per_worker(ratings).clip(1)[:, None]
     chance = 1 - (habits[left] * habits[right]).sum(axis=1)
     at_most = betaincinv(n_shared - n_agreed + 1, n_agreed, 0.99)
     pairs = pd.DataFrame({"worker": left, "twin": right, "shared": n_shared})
     return pairs[at_most < np.minimum(chance / 5, crowd / 3)]
+
+
+def _overlaps(rows: sparse.csr_array, least: int) -> Ints:
+    """List the pairs of rows with at least so many entries in common, and how many they have."""
+    columns, found = rows.T.tocsr(), []
+    for first in range(0, rows.shape[0], _BLOCK):
+        common = (rows[first : first + _BLOCK] @ columns).tocoo()
+        many = (common.data >= least) & (first + common.row != common.col)
+        found.append([first + common.row[many], common.col[many], common.data[many]])
+    pairs = np.concatenate(found, axis=1)
+    return pairs[:, np.lexsort(pairs[1::-1])]
 
 
 def _comparable(ratings: Ratings) -> Bools:

@@ -2,17 +2,15 @@
 
 import math
 import os
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from numbers import Integral
-from pathlib import Path
 
 import numpy as np
-import psutil
 
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS, Diagnosis
+from crowdgrade.inference.memory import available_memory
 
 # Draws of each chain: the first round, a full effort, and the limit on small data.
 _FIRST_TUNE, _TUNE = 40, 150
@@ -135,18 +133,6 @@ def _check_memory(ratings: Ratings, schedule: Schedule, draw_bytes: int, counted
             f"This fit needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is "
             f"available. {remedy}."
         )
-
-
-def available_memory() -> float:
-    """Return the bytes free on this machine, within a container's limit and ``ulimit -v``."""
-    limits = [psutil.virtual_memory().available]
-    with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    if hasattr(psutil, "RLIMIT_AS"):
-        process = psutil.Process()
-        if (limit := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
-            limits.append(max(limit - process.memory_info().vms, 0))
-    return min(limits)
 
 
 def usable_cores() -> int:

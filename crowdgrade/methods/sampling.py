@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from crowdgrade.inference.memory import release_memory
 from crowdgrade.inference.schedule import Schedule, plan
 from crowdgrade.methods import layout
 from crowdgrade.methods.interface import Request
@@ -26,6 +27,7 @@ def sample_crowd(
     schedule = plan_run(request, weights)
     sampler = {name: request.settings[name] for name in ("boundaries", "progressbar", "executor")}
     groups, concentrations, done = run_chains(spec, schedule, rng, **sampler)
+    release_memory(spec.ratings)
     groups |= layout.pack_ratings(spec.ratings, spec.gold, spec.prior_counts)
     groups["constant_data"].update(layout.pack_constants(spec, concentrations))
     return groups, {"boundaries": sampler["boundaries"], **done.settings}
