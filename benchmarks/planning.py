@@ -47,6 +47,7 @@ class Study:
             self.fit(f"{n}-labels", keep_labels(self.ratings, self.place < n), self.gold)
             for n in (1, 2)
         )
+        self.plan = self.full.plan()
         self.test = self.truth.drop(self.gold.index)
 
     def fit(self, tag: str, ratings: cg.Ratings, gold: pd.Series | None) -> cg.Fit:
@@ -87,6 +88,11 @@ def validity(study: Study) -> Row:
         ]),
         "shares held": np.mean([held(shares, f.shares["lower"], f.shares["upper"]) for f in fits]),
     }  # fmt: skip
+    errors = [
+        truth.reindex(study.blind.suggest_gold(100, s)).mean() - truth.mean() for s in range(200)
+    ]
+    by_lot = truth.std() * np.sqrt(1 / 100 - 1 / len(truth))
+    row["error over a plain lot's"] = np.sqrt(np.mean(np.square(errors))) / by_lot
     if study.groups:
         means = truth.groupby(pd.read_csv(study.groups, index_col="item")["group"]).mean()
         tables = [f.groups.loc[means.index] for f in fits]
@@ -96,7 +102,7 @@ def validity(study: Study) -> Row:
 
 def growth(study: Study) -> Row:
     """Forecast fewer labels from all of them, and all of them from two."""
-    down, up = study.full.plan().labels["accuracy"], study.two.plan().labels["accuracy"]
+    down, up = study.plan.labels["accuracy"], study.two.plan().labels["accuracy"]
     n = study.full.items["labels"].median()
     return {
         "labels": int(n),
@@ -104,6 +110,7 @@ def growth(study: Study) -> Row:
         "1, came": study.accuracy(study.one),
         "2, forecast": down[2],
         "2, came": study.accuracy(study.two),
+        "all, expected": down[n],
         "all, forecast from 2": np.interp(-1 / n, -1 / up.index, up),
         "all, came": study.accuracy(study.full),
         "levels off": down.iloc[-1],
@@ -132,7 +139,7 @@ def priority(study: Study) -> Row:
 
 def panel(study: Study) -> Row:
     """Refit with the first three raters alone."""
-    if (table := study.full.plan().raters.head(3)).empty:
+    if (table := study.plan.raters.head(3)).empty:
         return {}
     labels = study.ratings.to_frame()
     kept = cg.read_ratings(labels[labels["worker"].isin(table.index)], scale=study.ratings.scale)
@@ -148,9 +155,7 @@ def panel(study: Study) -> Row:
         "agreement, came": same.mean(),
         "accuracy, forecast": table["accuracy"].iloc[-1],
         "accuracy, came": study.accuracy(three),
-        "all raters, forecast": study.full.plan().labels["accuracy"][
-            study.full.items["labels"].median()
-        ],
+        "all raters, forecast": study.plan.labels["accuracy"][study.full.items["labels"].median()],
         "all raters, came": study.accuracy(study.full),
     }
 

@@ -119,7 +119,7 @@ def plan_parts(fit: Tables) -> dict[str, Any]:
     if not can_plan(fit):
         return {}
     plan = make_plan(fit, None, None)
-    tables = {"gold": plan.gold, "raters": plan.raters.head(6), "labels": plan.labels}
+    tables = {"gold": plan.gold, "raters": plan.raters, "labels": plan.labels}
     rows = {name: table.reset_index().to_dict("records") for name, table in tables.items()}
     return rows | {"notes": plan.notes}
 
@@ -146,16 +146,18 @@ def _of_gold(fit: Tables) -> str:
 
 
 def _of_items(wanted: int, n_items: int) -> str:
+    if not wanted:
+        return f"No item needs another label: its Brier score would fall by under {WORTH_A_LABEL}."
     return (
         f"Another label is worth having on {wanted:,} of {count(n_items, 'item')}. On any other, "
-        f"it would take less than {WORTH_A_LABEL} off the Brier score."
+        f"the Brier score would fall by under {WORTH_A_LABEL}."
     )
 
 
 def _of_labels(table: pd.DataFrame, sample: Sample, checked: bool) -> str:
     now, limit = sample.chance_of(sample.grades).mean(), table["accuracy"].iloc[-1]
     note = (
-        f"The labels at hand get about {now:.0%} of the grades right. More labels from raters like "
+        f"The fit expects {now:.0%} of its grades to be right. More labels from raters like "
         f"these level off near {limit:.0%}, since errors that raters share never average out."
     )
     if (sample.n_labels == 1).all():

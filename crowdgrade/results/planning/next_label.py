@@ -10,6 +10,7 @@ from crowdgrade.data.tallies import label_matrix, per_item, per_worker
 
 _RATERS = 12  # who stand for all
 _USUAL_SHARING, _PRIOR_ITEMS = 0.25, 5  # which is all there is to go by at one label an item
+_PRIOR_LABELS = 10  # in each row of a confusion matrix
 _LEAST_SHARING = 0.01
 _TINY = 1e-300
 
@@ -56,8 +57,13 @@ def next_label(ratings: Ratings, probabilities: Floats, confusion: Floats) -> Ne
     seen = covariance / ((squares / n)[paired].sum() + _TINY)
     sharing = np.average([seen, _USUAL_SHARING], weights=[int(paired.sum()), _PRIOR_ITEMS])
 
+    # The noise in a short record would pass for information, so each leans on the crowd's.
+    record = per_worker(ratings)
+    crowd = np.average(confusion, axis=0, weights=record)
+    own = record / (record + _PRIOR_LABELS * len(grades))
+    confusion = crowd + own[:, None, None] * (confusion - crowd)
     order = np.argsort(np.einsum("jkk->j", confusion), kind="stable")
     places = (np.arange(_RATERS) + 0.5) / _RATERS * len(ratings)
-    raters = order[np.searchsorted(per_worker(ratings)[order].cumsum(), places)]
+    raters = order[np.searchsorted(record[order].cumsum(), places)]
     chances = np.concatenate(list(confusion[raters]), axis=1) / _RATERS
     return NextLabel(chances, float(np.clip(sharing, _LEAST_SHARING, 1)))
