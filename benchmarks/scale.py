@@ -12,10 +12,11 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import h5netcdf
 import numpy as np
 import pandas as pd
 from common import print_table
@@ -31,14 +32,16 @@ def simulated(n_labels: int) -> Any:
     return cg.simulate(n_labels // 5, n_labels // 200)
 
 
-@cache
 def written(folder: Path, n_labels: int) -> tuple[Path, pd.Series]:
     """Return a file of labels and their true grades, and fill the compile cache for them."""
     for model in ("auto", "rank1"):
-        cg.fit(simulated(1000).ratings, model=model, draws=1, tune=1, progressbar=False)
-    crowd, path = simulated(n_labels), folder / f"{n_labels}.csv"
-    crowd.ratings.to_frame().to_csv(path, index=False)
-    return path, crowd.truth
+        cg.fit(simulated(2000).ratings, model=model, draws=1, tune=1, chains=1, progressbar=False)
+    labels, truth = folder / f"labels-{n_labels}.csv", folder / f"truth-{n_labels}.csv"
+    if not truth.exists():
+        crowd = simulated(n_labels)
+        crowd.ratings.to_frame().to_csv(labels, index=False)
+        crowd.truth.to_csv(truth)
+    return labels, pd.read_csv(truth, index_col=0).iloc[:, 0]
 
 
 def whole_fit(n_labels: int, options: list[str], folder: Path, peer: bool) -> None:
@@ -51,9 +54,8 @@ def whole_fit(n_labels: int, options: list[str], folder: Path, peer: bool) -> No
     grades = pd.read_csv(folder / "out/items.csv", index_col=0, usecols=["item", "grade"])["grade"]
     size = (folder / "out/fit.nc").stat().st_size / 1e6
     rows = {" ".join(["`crowdgrade fit", *options]) + "`": row | {"wrong": wrong(grades)}}
-    # Another process opens the fit, because its pages would be counted in the next job.
-    show = "import crowdgrade as cg; f = cg.load('out/fit.nc'); print(f.diagnose(), f.settings)"
-    verdict = subprocess.check_output([sys.executable, "-c", show], cwd=folder, text=True)
+    with h5netcdf.File(folder / "out/fit.nc") as file:  # loading it all would take long
+        verdict = (folder / "printed.txt").read_text() + file.attrs["settings"]
     if peer:
         row = measure(peer_line(labels), folder)
         grades = pd.read_csv(folder / "probabilities.csv", index_col=0).idxmax(axis=1)
@@ -111,7 +113,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("jobs", nargs="*", help=f"some of {', '.join(JOBS)}; by default all")
     parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--keep", type=Path, help="a folder for the simulated files, to reuse")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for job in [JOBS[name] for name in given.jobs or JOBS]:
-            job(Path(scratch), not given.no_peer)
+            job((given.keep or Path(scratch)).absolute(), not given.no_peer)

@@ -5,7 +5,6 @@ import os
 import sys
 import time
 from pathlib import Path
-from subprocess import DEVNULL
 
 import psutil
 
@@ -31,17 +30,18 @@ def measure(
 ) -> dict[str, float]:
     """Run Python with these arguments, and these ``settings`` added to its environment.
 
-    Memory is the peak of the sum of its processes' proportional set sizes, which needs Linux.
+    Memory is the peak of its resident set plus the pages that its children do not share with it.
     Reading those takes time, so leave it out where the job is short.
     """
     start, before, peak = time.perf_counter(), os.times(), 0
     arguments, environment = [sys.executable, *line], os.environ | settings
-    job = psutil.Popen(arguments, cwd=folder, env=environment, stdout=DEVNULL)
+    with (folder / "printed.txt").open("w") as printed:
+        job = psutil.Popen(arguments, cwd=folder, env=environment, stdout=printed)
     while memory and job.poll() is None:
         looked = time.perf_counter()
         with contextlib.suppress(psutil.Error):
-            family = [job, *job.children(recursive=True)]
-            peak = max(peak, sum(process.memory_full_info().pss for process in family))
+            own = sum(child.memory_full_info().uss for child in job.children(recursive=True))
+            peak = max(peak, job.memory_info().rss + own)
         with contextlib.suppress(psutil.TimeoutExpired):
             job.wait(max(0.1, 20 * (time.perf_counter() - looked)))
     if job.wait():

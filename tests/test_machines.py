@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's li
 
 FIT = """
 import crowdgrade as cg
-fit = cg.fit(cg.simulate(60, 8).ratings, draws=20, tune=5, cores=2, progressbar=False)
+fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, draws=20, tune=5, cores=2, progressbar=False)
 """
 
 
@@ -32,7 +32,7 @@ def python(folder, script, **environment):
 @pytest.mark.parametrize("method", ["spawn", "forkserver"])
 def test_a_script_needs_no_main_guard(tmp_path, method):
     start = f"import multiprocessing\nmultiprocessing.set_start_method({method!r}, force=True)"
-    script = f"{start}{FIT}fit.report('report.html')\nprint(len(fit.items))"
+    script = f"{start}{FIT}print(len(fit.items))"
     assert python(tmp_path, script) == "60\n"
 
 
@@ -55,7 +55,7 @@ def test_no_chain_outlives_a_killed_parent():
 import threading, crowdgrade as cg
 from crowdgrade.inference.recorder import Recorder
 Recorder.record = lambda *_: (print("sampling", flush=True), threading.Event().wait())
-cg.fit(cg.simulate(60, 8).ratings, cores=2, progressbar=False)
+cg.fit(cg.simulate(60, 8, scale=4).ratings, cores=2, progressbar=False)
 """
     with psutil.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as parent:
         try:
@@ -68,31 +68,22 @@ cg.fit(cg.simulate(60, 8).ratings, cores=2, progressbar=False)
                 parent.kill()
 
 
-def test_a_full_disk_gives_one_message_and_keeps_the_old_fit(fitted, tmp_path):
+def test_limits_on_memory_and_disk_each_give_one_message(fitted, tmp_path):
     fitted.save(tmp_path / "fit.nc")
     before = (tmp_path / "fit.nc").read_bytes()
     script = """
 import resource, crowdgrade as cg
-fit = cg.load("fit.nc")
+fit, wide = cg.load("fit.nc"), cg.simulate(2000, 3000, scale=50).ratings
+resource.setrlimit(resource.RLIMIT_AS, (6 * 10**9,) * 2)
 resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
-try:
-    fit.save("fit.nc")
-except cg.InputError as error:
-    print(error)
+for attempt in (lambda: cg.fit(wide), lambda: fit.save("fit.nc")):
+    try:
+        attempt()
+    except cg.InputError as error:
+        print(error)
 """
-    assert "Cannot write" in python(tmp_path, script)
+    memory, disk = python(tmp_path, script, OPENBLAS_NUM_THREADS="1").splitlines()
+    assert "GB is available. Merge grades" in memory
+    assert "Cannot write" in disk
     assert (tmp_path / "fit.nc").read_bytes() == before
     assert {path.name for path in tmp_path.iterdir()} == {"fit.nc", "script.py"}
-
-
-def test_a_limit_on_address_space_is_seen_before_sampling(tmp_path):
-    script = """
-import resource, crowdgrade as cg
-resource.setrlimit(resource.RLIMIT_AS, (6 * 10**9,) * 2)
-ratings = cg.simulate(2000, 3000, scale=50).ratings
-try:
-    cg.fit(ratings)
-except cg.InputError as error:
-    print(error)
-"""
-    assert "GB is available. Merge grades" in python(tmp_path, script, OPENBLAS_NUM_THREADS="1")

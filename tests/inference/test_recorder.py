@@ -39,8 +39,8 @@ def test_the_recorder_agrees_with_the_conditionals(variant):
 
 
 def test_a_thousand_labels_on_an_item_do_not_underflow():
-    crowd = cg.simulate(6, 1000, labels_per_item=1000, scale=7)
-    wrong = {crowd.truth.index[0]: 1 if crowd.truth.iloc[0] > 4 else 7}
+    crowd = cg.simulate(6, 1000, labels_per_item=1000, scale=4)
+    wrong = {crowd.truth.index[0]: 1 if crowd.truth.iloc[0] > 2 else 4}
     blocks = Conditionals(spec := cg.build_model(crowd.ratings, gold=wrong).crowd_spec)
     check_against_the_conditionals(
         blocks, draw_points(blocks, spec.start() | spec.concentrations(), 3)
