@@ -3,7 +3,8 @@
     python benchmarks/intervals.py [--draws 10] [--gold 0 30 100] [--sets NAME ...]
 
 Gold is drawn at random from the sets that have over 300 gold items, and items are scored only if
-the fit was not given them. Intervals are scored on the sets whose gold is complete.
+the fit was not given them. Intervals are scored on the sets whose gold is complete. The sets
+``independent`` and ``shared`` are simulated afresh for each draw, and run only if named.
 """
 
 import argparse
@@ -17,7 +18,16 @@ from common import draw_gold, held, print_table, score, sets_with_gold
 import crowdgrade as cg
 
 FEWEST_LABELS = 40
+SIMULATED = {"independent": 0.0, "shared": 0.6}  # the deviation of the raters' shared error
 all_sets = cache(sets_with_gold)
+
+
+def load(name: str, seed: int) -> tuple[cg.Ratings, pd.Series]:
+    if name not in SIMULATED:
+        return all_sets()[name].ratings, all_sets()[name].gold
+    shared, bias = SIMULATED[name], np.random.default_rng(seed).normal(0, SIMULATED[name] / 2)
+    crowd = cg.simulate(600, 20, shared_error=shared, shared_bias=bias, random_seed=seed)
+    return crowd.ratings, crowd.truth
 
 
 def rater_records(ratings: cg.Ratings, truth: pd.Series) -> pd.DataFrame:
@@ -31,7 +41,7 @@ def rater_records(ratings: cg.Ratings, truth: pd.Series) -> pd.DataFrame:
 
 
 def measure(name: str, n_gold: int, seed: int) -> dict[str, object]:
-    ratings, truth = all_sets()[name].ratings, all_sets()[name].gold
+    ratings, truth = load(name, seed)
     gold = draw_gold(truth, n_gold, name, seed)
     fit = cg.fit(ratings, gold if n_gold else None, cores=1, random_seed=seed, progressbar=False)
     rest = truth.drop(gold.index)
@@ -75,8 +85,8 @@ def main() -> None:
         (name, n, seed)
         for n in given.gold
         for name in given.sets
-        for seed in range(given.draws if n else 1)
-        if not n or len(all_sets()[name].gold) > 300
+        for seed in range(given.draws if n or name in SIMULATED else 1)
+        if not n or name in SIMULATED or len(all_sets()[name].gold) > 300
     ]
     with ProcessPoolExecutor(given.cores) as pool:
         rows = pd.DataFrame(pool.map(measure, *zip(*jobs, strict=True)))

@@ -93,7 +93,9 @@ def test_page_runs_without_stray_warnings(page, tmp_path, monkeypatch):
 
 @pytest.mark.example
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=name_of)
-def test_notebook_runs_and_draws(path, tmp_path):
+def test_notebook_runs_and_draws(path, tmp_path, request, monkeypatch):
+    if "load_web" in path.read_text(encoding="utf-8"):  # a local copy, in place of a download
+        monkeypatch.setenv("CROWDGRADE_DATA", str(request.getfixturevalue("real_data").resolve()))
     notebook = nbformat.read(path, as_version=4)
     NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}}).execute()
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]

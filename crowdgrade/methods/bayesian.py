@@ -162,7 +162,6 @@ class Bayesian(CrowdReader):
             return crowd
         return crowd._replace(
             traces=(crowd.traces or {}) | scalar_traces(tree["truth_monitor"].to_dataset()),
-            held_out=tree["truth_gold"]["held_out"].to_numpy(),
             gold_means=np.array([tree["truth_gold"][name] for name in ("mean", "gold")]),
         )
 

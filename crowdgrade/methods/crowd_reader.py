@@ -45,12 +45,14 @@ class CrowdReader(Method):
         return diagnose_chains(ratings, monitor, chains, record.settings.get("priors"))
 
     def extras(self, record: Record) -> Extras:
-        tree = record.tree
+        tree, calibration = record.tree, record.tree["calibration"].to_dataset()
         return Extras(
             scalar_traces(tree["monitor"].to_dataset()),
             tree["tuning"].to_dataset() if "tuning" in tree else None,
             mean_votes(*self._parameters(record)),
             tree["log_likelihood"].to_dataset()["item_labels"],
+            held_out=calibration["held_out"].to_numpy() if "held_out" in calibration else None,
+            level=float(calibration["level"]),
         )
 
     def _parameters(self, record: Record) -> tuple[xr.Dataset, xr.Dataset]:

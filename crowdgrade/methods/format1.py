@@ -16,7 +16,7 @@ from crowdgrade.data.tallies import spaced
 from crowdgrade.methods import layout
 from crowdgrade.methods.crowd_reader import CrowdReader
 from crowdgrade.methods.draws import Draws, from_grades
-from crowdgrade.methods.interface import Extras, Outcome, Request
+from crowdgrade.methods.interface import Outcome, Request
 from crowdgrade.methods.layout import Record
 
 NOTE = (
@@ -58,11 +58,6 @@ class Format1(CrowdReader):
 
     def cautions(self, record: Record) -> list[str]:
         return [NOTE]
-
-    def extras(self, record: Record) -> Extras:
-        calibration = record.tree["calibration"].to_dataset()
-        held_out = calibration["held_out"].to_numpy() if "held_out" in calibration else None
-        return super().extras(record)._replace(held_out=held_out, level=float(calibration["level"]))
 
 
 def _regress(coefficients: Floats, centred: Floats) -> Floats:

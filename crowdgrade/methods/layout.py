@@ -18,6 +18,7 @@ from crowdgrade.data.ratings import Ratings, coordinates
 from crowdgrade.io.netcdf import FORMAT_VERSION
 from crowdgrade.models.consensus import Consensus
 from crowdgrade.models.crowd.spec import CrowdSpec, Point
+from crowdgrade.models.decisions import COVERAGE
 from crowdgrade.models.truth.priors import TruthPriors
 from crowdgrade.models.truth.readings import Basis, Design
 from crowdgrade.models.truth.spec import Parameters, TruthSpec
@@ -44,7 +45,7 @@ def assemble(ratings: Ratings, groups: dict[str, xr.Dataset], attrs: dict[str, A
     coords = {dim: plain(index) for dim, index in coordinates(ratings).items()}
     labelled = {
         name: group.assign_coords({dim: coords[dim] for dim in coords if dim in group.dims})
-        for name, group in groups.items()
+        for name, group in ({"calibration": pack_calibration()} | groups).items()
     }
     return xr.DataTree.from_dict({"/": xr.Dataset(attrs=attrs), **labelled})
 
@@ -175,13 +176,16 @@ def unpack_truth(tree: xr.DataTree) -> tuple[TruthSpec, Parameters]:
     return spec, Parameters(*(found[name] for name in Parameters._fields))
 
 
-def pack_gold(design: Design, grades: Ints, held_out: Floats) -> xr.Dataset:
-    """Return the gold that the model of the true grade saw, and every gold item's check."""
-    parts = zip(Design._fields, _DESIGN_DIMS, design, strict=True)
-    return xr.Dataset(
-        {name: (("used_item", *dims), values) for name, dims, values in parts}
-        | {"gold": (("used_item",), grades), "held_out": (("gold_item", "grade"), held_out)}
-    )
+def pack_calibration(held_out: Floats | None = None) -> xr.Dataset:
+    """``held_out`` has the gold items' out-of-sample probabilities, in the order of the items."""
+    checked = {} if held_out is None else {"held_out": (("gold_item", "grade"), held_out)}
+    return xr.Dataset({"level": COVERAGE, **checked})
+
+
+def pack_gold(design: Design, grades: Ints) -> xr.Dataset:
+    """Return the gold that the model of the true grade saw."""
+    parts = zip((*Design._fields, "gold"), (*_DESIGN_DIMS, ()), (*design, grades), strict=True)
+    return xr.Dataset({name: (("used_item", *dims), values) for name, dims, values in parts})
 
 
 def unpack_gold(tree: xr.DataTree) -> tuple[Design, Ints]:

@@ -101,8 +101,12 @@ def learn(spec: TruthSpec, folds: CrossFit | None, n: int, rng: np.random.Genera
     sampling, checking = rng.spawn(2)
     design, grades = folds.training(spec)
     parameters, monitor = sample_until_settled(spec, design, grades, n, sampling)
-    gold = layout.pack_gold(design, grades, folds.check(spec.trust, checking))
-    return Learned(_pooled(parameters, n), {"truth_monitor": monitor, "truth_gold": gold})
+    groups = {
+        "truth_monitor": monitor,
+        "truth_gold": layout.pack_gold(design, grades),
+        "calibration": layout.pack_calibration(folds.check(spec.trust, checking)),
+    }
+    return Learned(_pooled(parameters, n), groups)
 
 
 def _pooled(parameters: Parameters, n: int) -> Parameters:

@@ -67,8 +67,9 @@ def notable_bias(n_grades: int) -> float:
 def confusion_table(ratings: Ratings, confusion: Floats, counts: Floats) -> pd.DataFrame:
     """Tabulate draws of the confusion matrices, with a row for each worker, grade and label."""
     lower, upper = np.quantile(confusion, TAILS, axis=0)
+    mean = confusion.mean(axis=0, dtype=float)
     columns = {
-        "probability": confusion.mean(axis=0, dtype=float),
+        "probability": mean / mean.sum(axis=2, keepdims=True),  # the draws are stored rounded
         "lower": lower,
         "upper": upper,
         "count": counts,

@@ -143,7 +143,11 @@ def test_the_raters_to_check_are_those_simulated_to_be_bad(page, fit, crowd):
 def test_shares_notes_and_settings_are_the_fits(page, fit):
     for row, (share, lower, upper) in zip(page.table("shares"), fit.shares.values, strict=True):
         assert row[1] == f"{share:.1%} {lower:.1%} to {upper:.1%}"
-    assert page.table("agreement")[0][1] == f"{fit.check_agreement()['observed'].iloc[0]:.1%}"
+    assert page.table("agreement")[-3][1] == f"{fit.check_agreement()['observed'].iloc[0]:.1%}"
+    alpha = cg.agreement(fit.ratings).iloc[0]
+    assert page.table("agreement")[0][1] == "{estimate:.2f} {lower:.2f} to {upper:.2f}".format(
+        **alpha
+    )
     assert all(note in page.text["input"] for note in (*fit.ratings.notes, *fit.notes))
     assert "draws30" in page.text["settings"]
 
@@ -186,9 +190,14 @@ def test_a_baseline_with_gold_for_every_item_claims_no_calibration(crowd, tmp_pa
 )
 def test_the_check_on_gold_is_put_into_words(n, confidence, finding):
     right, ones = np.arange(n) % 4 > 0, np.ones(n, dtype=int)
-    text = verdict._evidence(GoldCheck(ones, ones, confidence * ones, right, right, ones))
+    text = verdict._evidence(GoldCheck(ones, ones, confidence * ones, right, ones > 0, ones))
     assert finding in text
     assert "75% right" in text
+
+
+def test_ranges_that_miss_fail_the_check_on_gold():
+    right, ones = np.arange(200) % 4 > 0, np.ones(200, dtype=int)
+    assert "too narrow" in verdict._evidence(GoldCheck(ones, ones, 0.75 * ones, right, right, ones))
 
 
 def test_one_label_makes_a_report(tmp_path):

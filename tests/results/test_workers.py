@@ -12,7 +12,8 @@ def test_flags_match_the_kinds(crowd, fitted):
     assert fitted.workers["duplicate_of"].isna().all()
 
 
-def test_intervals_cover_each_workers_actual_record(crowd, fitted):
+def test_intervals_cover_each_workers_actual_record(crowd, quick_fit):
+    fitted = quick_fit(crowd.ratings, crowd.truth[:60], draws=200)
     labels = crowd.ratings.to_frame()
     truth = crowd.ratings.scale.get_indexer(crowd.truth[labels["item"]])
     offset = labels["label"].cat.codes - truth
@@ -22,12 +23,13 @@ def test_intervals_cover_each_workers_actual_record(crowd, fitted):
     for name, values in actual.loc[fitted.workers.index].items():
         lower, upper = fitted.workers[f"{name}_lower"], fitted.workers[f"{name}_upper"]
         assert values.between(lower, upper).mean() >= 0.9
+        assert (upper - lower).mean() < values.std()
         assert values.corr(fitted.workers[name]) > 0.9
 
 
 def test_confusion_rows_are_distributions_with_intervals(crowd, fitted):
     table = fitted.confusion
-    np.testing.assert_allclose(table["probability"].groupby(["worker", "grade"]).sum(), 1, 1e-3)
+    np.testing.assert_allclose(table["probability"].groupby(["worker", "grade"]).sum(), 1, 1e-5)
     assert (table["lower"] <= table["upper"]).all()
     assert table["count"].sum() == pytest.approx(len(crowd.ratings))
     adversary = crowd.kinds.index[crowd.kinds == "adversary"][0]

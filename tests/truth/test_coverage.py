@@ -125,7 +125,7 @@ def test_the_tables_are_summaries_of_the_draws_that_arviz_sees(fitted):
     means = posterior.to_dataset().mean(["chain", "draw"])
     np.testing.assert_allclose(fitted.shares["share"], means["grade_share"])
     np.testing.assert_allclose(fitted.workers["accuracy"], means["accuracy"], atol=1e-5)
-    np.testing.assert_allclose(fitted.confusion["probability"], np.ravel(means["confusion"]), 1e-4)
+    np.testing.assert_allclose(fitted.confusion["probability"], np.ravel(means["confusion"]), 1e-3)
     frequencies = np.column_stack([(draws == grade).mean() for grade in scale])
     np.testing.assert_allclose(
         fitted.probabilities, frequencies, atol=4.5 * 0.5 / len(grades) ** 0.5
