@@ -113,6 +113,7 @@ def _icc_rows(ratings: Ratings) -> dict[str, _Row]:
     score = np.bincount(cell, _scores(ratings.scale)[ratings.grade_codes]) / np.bincount(cell)
     item, worker = ratings.item_codes[first], pd.factorize(ratings.worker_codes[first])[0]
     k = _harmonic_mean(np.bincount(item))
+    del cell
     iccs = _iccs(item, worker, score)
     reason = "The labels vary too little, or too few raters share two items to show their bias."
     single = {form: _summarise(icc, k, reason) for form, icc in iccs.items()}
@@ -190,6 +191,7 @@ def _iccs(item: Ints, worker: Ints, score: Floats) -> dict[str, Floats]:
     known = np.bincount(item, load > 1)  # each item's raters who also rated another
     about_rater = score - np.bincount(worker, score)[worker] / load
     within_rater = mean_square(about_rater, len(score) - worker.max() - 1, known)  # items + noise
+    del about_rater
     noise = mean_square(*_two_way_residuals(item, worker, score), (known - 1).clip(0)).clip(0)
     # Labels from one rater share a bias, which hides some of the items' variance from one_way.
     from_same_rater = (load - 1).sum() - np.append(0, np.bincount(item, 2 * (load - 1)))
@@ -203,13 +205,14 @@ def _iccs(item: Ints, worker: Ints, score: Floats) -> dict[str, Floats]:
 
 def _two_way_residuals(item: Ints, worker: Ints, score: Floats) -> tuple[Floats, int]:
     """Fit an effect of each item and rater. Return the residuals and their degrees of freedom."""
-    effect = np.column_stack([item, item[-1] + 1 + worker])
+    effect = np.stack([item, item[-1] + 1 + worker], axis=1, dtype=np.int32)
     uses = np.bincount(effect.ravel())
-    starts = np.arange(0, effect.size + 1, 2)
-    design = sparse.csr_array((uses[effect.ravel()] ** -0.5, effect.ravel(), starts))
-    effects = lsqr(design, score, atol=1e-8, btol=1e-8, iter_lim=_MAX_STEPS)[0]
     links = sparse.csr_array((np.ones(len(item)), tuple(effect.T)), (len(uses), len(uses)))
     rank = len(uses) - connected_components(links, directed=False, return_labels=False)
+    del links
+    starts = np.arange(0, effect.size + 1, 2, dtype=np.int32)
+    design = sparse.csr_array(((uses**-0.5)[effect.ravel()], effect.ravel(), starts))
+    effects = lsqr(design, score, atol=1e-8, btol=1e-8, iter_lim=_MAX_STEPS)[0]
     return score - design @ effects, len(score) - rank
 
 
@@ -259,6 +262,8 @@ def _undefined(ratings: Ratings, needed: str) -> _Row | None:
 
 
 def _on_items(ratings: Ratings, wanted: Bools) -> Ratings:
+    if wanted.all():
+        return ratings
     keep = wanted[ratings.item_codes]
     item = (wanted.cumsum() - 1)[ratings.item_codes[keep]]
     codes = (item, ratings.worker_codes[keep], ratings.grade_codes[keep])
