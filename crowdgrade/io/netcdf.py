@@ -18,7 +18,7 @@ from crowdgrade.io.output import staged_file
 FORMAT_VERSION = 2
 _MARK = "crowdgrade_format"
 _GROUPS = ("observed_data", "constant_data", "estimates", "consensus")
-_FEW, _CHUNK = 1000, 2**17  # values
+_FEW, _CHUNK, _MANY = 1000, 2**17, 2**22  # values
 _SHORT = 40  # characters
 
 
@@ -42,7 +42,7 @@ def _encoding(array: xr.Variable) -> dict[str, Any]:
     """Deflate large arrays. Text must have a fixed width for that, which suits short ids."""
     if array.size < _FEW:
         return {}
-    deflate = {"zlib": True, "complevel": 2}
+    deflate = {"zlib": True, "complevel": 4 if array.size < _MANY else 2}  # harder is slower
     if array.dtype.kind in "iuf":
         return deflate | {"shuffle": True, "chunksizes": _chunks(array.shape)}
     short = array.dtype.kind == "O" and max(map(len, array.to_numpy().flat)) <= _SHORT
