@@ -11,8 +11,7 @@ import pandas as pd
 from crowdgrade.comparison.jobs import Refit, Whole, chain_probabilities
 from crowdgrade.comparison.scores import item_scores
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.models.decisions import answer_shares
-from crowdgrade.results.workers import TAILS
+from crowdgrade.models.decisions import TAILS, answer_shares
 
 _RESAMPLES = 1000
 _GOLD_COLUMNS = {"l0": "error", "l1": "absolute", "l2": "squared", "brier": "brier", "rps": "rps"}

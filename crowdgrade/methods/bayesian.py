@@ -157,7 +157,8 @@ class Bayesian(CrowdReader):
         return [] if "truth_model" in record.tree else [raw]
 
     def extras(self, record: Record) -> Extras:
-        tree, crowd = record.tree, super().extras(record)
+        tree = record.tree
+        crowd = super().extras(record)._replace(doubts_raters="truth_model" in tree)
         if "truth_gold" not in tree:
             return crowd
         return crowd._replace(

@@ -56,6 +56,8 @@ class Extras(NamedTuple):
         The gold items' weighted mean labels, from such fits, and their grades.
     level : float
         The probability that an item's range holds.
+    doubts_raters : bool
+        Whether the fit allows for errors that the raters share.
     """
 
     traces: dict[str, Floats] | None = None
@@ -65,6 +67,7 @@ class Extras(NamedTuple):
     held_out: Floats | None = None
     gold_means: Floats | None = None
     level: float = COVERAGE
+    doubts_raters: bool = False
 
 
 class Method(ABC):

@@ -111,7 +111,7 @@ def make_plan(fit: Tables, more_gold: int | Iterable[int] | None, costs: Costs) 
 
 def can_plan(fit: Tables) -> bool:
     """Only a fit with a model of the true grade knows what labels cannot show."""
-    return "truth_model" in fit.idata
+    return fit._extras.doubts_raters
 
 
 def plan_parts(fit: Tables) -> dict[str, Any]:
