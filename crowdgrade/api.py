@@ -230,7 +230,7 @@ def load(path: str | os.PathLike[str]) -> Fit:
     >>> import crowdgrade as cg
     >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em")
     >>> fit.save("fit.nc")
-    >>> cg.load("fit.nc").items.equals(fit.items)
+    >>> cg.load("fit.nc").probabilities.equals(fit.probabilities)
     True
     """
     return Fit(read_tree(path))
