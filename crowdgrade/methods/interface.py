@@ -116,7 +116,10 @@ class Method(ABC):
 
     def specify(self, request: Request) -> CrowdSpec:
         """Return what to declare in PyMC."""
-        raise InputError(f"{request.settings['model']} is a baseline, and has no PyMC model.")
+        raise InputError(
+            f"{request.settings['model']} is a baseline, and has no PyMC model. Use one of auto, "
+            "rank1, full-rank or dawid-skene."
+        )
 
     def declare_truth(self, record: Record) -> Any:
         raise InputError(

@@ -123,7 +123,9 @@ def test_counted_draws_are_all_stored_and_not_extended(crowd, quick_fit):
     assert fit.idata["posterior"]["draw"].to_numpy().tolist() == [*range(40)]
 
 
-def test_ctrl_c_stops_every_chain_at_its_next_draw(monkeypatch):
+def test_ctrl_c_stops_every_chain_at_its_next_draw(monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     record, calls = Recorder.record, []
 
     def interrupted(*arguments):
