@@ -87,7 +87,8 @@ def group_shares(grades: Ints, n_grades: int, facts: ItemFacts, generalize: bool
     shares = np.empty((len(grades), len(sizes), n_grades))
     for table, drawn in zip(shares, grades, strict=True):
         weights = (rng.standard_gamma(concentration) + 1e-300)[unit] if generalize else None
-        table.flat = np.bincount(facts.group * n_grades + drawn, weights, table.size)
+        cells = facts.group * n_grades + drawn
+        table[:] = np.bincount(cells, weights, table.size).reshape(table.shape)
     return shares / shares.sum(axis=2, keepdims=True)
 
 

@@ -129,7 +129,9 @@ def spread_by_topic(features: sparse.csr_array, topic: Ints, n_topics: int) -> s
 
 def _narrowed(features: Floats) -> Floats:
     """No more columns than rows, and the same covariance between the rows."""
-    return features if len(features) >= features.shape[1] else np.linalg.qr(features.T, "r").T
+    if len(features) >= features.shape[1]:
+        return features
+    return np.asarray(np.linalg.qr(features.T, "r")).T
 
 
 def _root(basis: Floats, weight: Floats) -> Floats:

@@ -7,7 +7,7 @@ the ideal DCG of the expected number of documents at each grade.
 
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -73,7 +73,7 @@ def graded_judgments(runs: Runs, qrels: Qrels, ladder: Ladder, at_least: Floats)
     unjudged = np.flatnonzero(~qrels.judged)
     chances = np.vstack([np.ones(len(unjudged)), at_least[:, unjudged]])
     gain[unjudged] = 0
-    census = {}
+    census: dict[float, Any] = {}
     for grade in np.union1d(gain, ladder.gains):
         census[grade] = np.bincount(topic, gain >= grade, len(runs.topics))
         if (level := np.searchsorted(ladder.gains, grade)) < len(chances):

@@ -183,7 +183,7 @@ def _iccs(item: Ints, worker: Ints, score: Floats) -> dict[str, Floats]:
     spread = n - _sums(size**2) / n  # how many times the items' variance counts in the total
     one_way = _ratio(total - (n - 1) * within_item, spread)
 
-    def mean_square(residual: Floats, freedom: int, lost: Floats) -> Floats:
+    def mean_square(residual: Floats, freedom: int, lost: Floats | Ints) -> Floats:
         """Each item takes with it its residuals, scaled for leverage, and ``lost`` freedom."""
         taken = np.bincount(item, residual**2 * load / (load - 1).clip(1))
         return _ratio(residual @ residual - np.append(0, taken), freedom - np.append(0, lost))
@@ -282,7 +282,7 @@ def _scores(scale: pd.Index) -> Floats:
     return (values - values.min()) / np.ptp(values)
 
 
-def _sums(terms: Floats) -> Floats:
+def _sums(terms: Floats | Ints) -> Floats:
     """The sum over all items, followed by the sum without each."""
     total = terms.sum(axis=0, keepdims=True)
     return np.concatenate([total, total - terms])

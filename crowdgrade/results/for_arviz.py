@@ -24,7 +24,8 @@ def to_arviz(record: Record, method: Method, predictive: bool, random_seed: int 
 
     if (crowd := crowd_posterior(record, method)) is None:
         raise InputError(f"{record.settings['model']} is a baseline, and has no draws for ArviZ.")
-    groups = {name: node.to_dataset().copy() for name, node in record.tree.children.items()}
+    nodes = record.tree.children.items()
+    groups: dict[str, Any] = {name: node.to_dataset().copy() for name, node in nodes}
     if record.format == 1:  # its stored values include the hinge and the gold
         groups["log_likelihood"] = _log_likelihood(record.ratings, crowd)
     if predictive:
