@@ -61,7 +61,7 @@ class TruthSampler:
 
     def log_density(self, at: Parameters) -> tuple[Floats, Floats, Floats]:
         """Return the terms that involve the coefficients, their gradient, and q at the gold."""
-        design, deviations = self.design, self.spec.deviations(at.group_scale)
+        design = self.design
         chances, distance, sharpness = regression(design, at.coefficients)
         regressed = chances[self.at_gold]
         own = (1 - at.trust) * regressed
@@ -75,9 +75,8 @@ class TruthSampler:
             design.noise.T @ (along * distance).sum(axis=0),
             self.pull.T @ surprise.reshape(len(self.pull), len(at.trust)),
         ])  # fmt: skip
-        standard = (at.coefficients - self.spec.mean) / deviations
-        value = np.log(likelihood).sum(axis=0) - (standard**2).sum(axis=1) / 2
-        return value, gradient.T - standard / deviations, regressed
+        prior, slope = self.spec.log_prior(at)
+        return np.log(likelihood).sum(axis=0) + prior, gradient.T + slope, regressed
 
     def _move(self) -> float:
         """Update every variable once, and return the share of the chains whose leap was kept."""

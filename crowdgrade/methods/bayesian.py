@@ -13,7 +13,6 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import fix_grades, per_item
-from crowdgrade.data.wording import option
 from crowdgrade.inference.diagnosis import Diagnosis, labels_switched, scalar_traces
 from crowdgrade.inference.imputation import impute
 from crowdgrade.inference.truth_sampler import summarise, truth_problems
@@ -29,7 +28,6 @@ from crowdgrade.methods.true_grade import CrossFit, learn, read_items
 from crowdgrade.methods.variants import Variant, auto_variant, paper_variant
 from crowdgrade.models.crowd import boundaries
 from crowdgrade.models.crowd.spec import CrowdSpec
-from crowdgrade.models.truth.selection import CHOSEN, signs_of_choice
 from crowdgrade.models.truth.spec import specify
 
 _PAPER_TRUST = 0.75  # before gold has its say
@@ -75,7 +73,7 @@ class Bayesian(CrowdReader):
         ratings, gold, chains = request.ratings, request.gold, groups["posterior"]
         crowd = groups["chains"]["probabilities"].to_numpy().mean(axis=0, dtype=float)
         crowd /= crowd.sum(axis=1, keepdims=True)
-        selection, notes = _judge_gold(request)
+        selection, notes = variant.selection, variant.notes
         fallback = np.ptp(variant.spec.confusion_shape) == 0 and _loose_from_labels(
             variant.consensus.upright(ratings), crowd
         )
@@ -180,24 +178,6 @@ AUTO = Bayesian(auto_variant, lambda k: 0, grade_by="median")
 RANK1 = Bayesian(partial(paper_variant, boundaries.rank1), lambda k: k)
 FULL_RANK = Bayesian(partial(paper_variant, boundaries.full_rank), lambda k: k**2)
 DAWID_SKENE = Bayesian(partial(paper_variant, lambda ratings: ()), lambda k: 0)
-
-
-def _judge_gold(request: Request) -> tuple[str | None, tuple[str, ...]]:
-    """Return ``random``, ``chosen`` or, without gold, None. Also say what was noticed."""
-    if not (request.gold >= 0).any():
-        return None, ()
-    stated, sign = (
-        request.settings["gold_selection"],
-        signs_of_choice(request.ratings, request.gold),
-    )
-    if stated == "chosen":
-        return stated, (f"The gold was chosen, as you said. {CHOSEN}",)
-    if sign is None:
-        return "random", ()
-    if stated == "random":
-        return stated, (f"The gold is taken to be random, as you said, although {sign}.",)
-    remedy = f"If it was drawn by lot, give {option('gold_selection', 'random')}."
-    return "chosen", (f"The gold does not look random: {sign}. {CHOSEN} {remedy}",)
 
 
 def _loose_from_labels(ratings: Ratings, posterior: Floats) -> bool:

@@ -19,6 +19,7 @@ from crowdgrade.models.crowd.priors import banded_prior, decaying_band
 from crowdgrade.models.crowd.spec import CrowdSpec
 from crowdgrade.models.priors import Priors, completed, read_priors
 from crowdgrade.models.truth.priors import TruthPriors
+from crowdgrade.models.truth.selection import judge_gold
 
 _TUNING_SWEEPS = 300
 
@@ -36,6 +37,8 @@ class Variant:
         one, that posterior is reported raw unless there is gold.
     priors : Priors
         All of them, as the user would write them.
+    selection : str or None
+        Whether the gold is taken as ``random`` or ``chosen``. The ``notes`` say why.
     """
 
     kind: str
@@ -44,6 +47,8 @@ class Variant:
     trust: float
     truth_priors: TruthPriors = field(default_factory=TruthPriors)
     priors: Priors = field(default_factory=Priors)
+    selection: str | None = None
+    notes: tuple[str, ...] = ()
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -131,5 +136,7 @@ def _without_boundaries(request: Request, priors: Priors) -> Variant:
         tuned=tuned,
         tuning_sweeps=int(_TUNING_SWEEPS if adapt is None else adapt) if tuned else 0,
     )
-    consensus, truth = fit_consensus(ratings, gold, counts), TruthPriors(**priors.true_grade)
-    return Variant(request.settings["model"], spec, consensus, 1.0, truth, priors)
+    selection, notes = judge_gold(ratings, gold, request.settings["gold_selection"])
+    consensus = fit_consensus(ratings, gold, counts, chosen=selection == "chosen")
+    kind, truth = request.settings["model"], TruthPriors(**priors.true_grade)
+    return Variant(kind, spec, consensus, 1.0, truth, priors, selection, notes)

@@ -66,13 +66,16 @@ class Consensus:
         return mean, np.sqrt(spread + 1 / (total + 1 / self.label_variance))
 
 
-def fit_consensus(ratings: Ratings, gold: Ints, prior_counts: Floats) -> Consensus:
+def fit_consensus(
+    ratings: Ratings, gold: Ints, prior_counts: Floats, *, chosen: bool = False
+) -> Consensus:
     """Weigh workers by a one-factor model, label = offset_j + slope_j · θ_i + noise_j, by EM.
 
     A worker's weight is slope²/noise variance, so it is earned by agreeing with others: nobody
     vouches for themselves. Near-duplicates share one weight, and a reversed scale earns none.
     Gold items fix θ, and prior counts act as labels on gold items. The labels alone cannot tell θ
     from −θ, so the majority is taken to have the scale upright, unless the gold clearly says not.
+    That is all that ``chosen`` gold decides: lines through one end of the scale misjudge the rest.
     """
     centre = ratings.grade_codes.mean()
     variance = max(float(ratings.grade_codes.var()), _ROUNDING_VARIANCE)
@@ -91,10 +94,11 @@ def fit_consensus(ratings: Ratings, gold: Ints, prior_counts: Floats) -> Consens
     sum_yy = per_worker(ratings, label**2) + prior_sum(0, 2)
     offset, noise = np.zeros(len(n)), np.full(len(n), 0.5)
     slope = np.sqrt(0.5) * _directions(ratings, gold)
+    fixed = (gold >= 0) & (not chosen)
     for _ in range(_EM_STEPS):
         gain = share * slope / noise
-        doubt = np.where(gold >= 0, 0.0, 1 / (1 + rated @ (gain * slope)))
-        theta = np.where(gold >= 0, standard[gold], doubt * (said @ gain - rated @ (gain * offset)))
+        doubt = np.where(fixed, 0.0, 1 / (1 + rated @ (gain * slope)))
+        theta = np.where(fixed, standard[gold], doubt * (said @ gain - rated @ (gain * offset)))
         sum_t = theta @ rated + prior_sum(1, 0)
         sum_tt = (theta**2 + doubt) @ rated + prior_sum(2, 0)
         offset = (sum_y - slope * sum_t) / (n + _PRIOR_LABELS)

@@ -44,6 +44,20 @@ def test_random_gold_is_seldom_taken_for_chosen(n):
     assert alarms <= 4
 
 
+def test_gold_that_leaves_out_rare_grades_is_noticed_but_biased_raters_are_not_blamed():
+    crowd = cg.simulate(3000, 20, random_seed=1)
+    truth = crowd.truth.to_numpy() - 1
+    lenient = np.where(np.arange(3000) < 100, truth.clip(1), -1)
+    assert signs_of_choice(crowd.ratings, lenient) is None
+    without_lowest = np.where((truth > 0) & (np.arange(3000) < 100), truth, -1)
+    assert "lacks grades" in signs_of_choice(crowd.ratings, without_lowest)
+
+
+def test_chosen_gold_leaves_the_raters_weights_alone(blind, quick_fit):
+    fit = quick_fit(CROWD.ratings, CROWD.truth[CHOSEN["one grade"]])
+    np.testing.assert_array_equal(*(f.idata["consensus"]["precision"] for f in (fit, blind)))
+
+
 def test_the_user_can_say_how_gold_was_picked(quick_fit):
     even = quick_fit(CROWD.ratings, CROWD.truth[CHOSEN["one grade"]], gold_selection="random")
     assert "as you said, although" in even.notes[-1]

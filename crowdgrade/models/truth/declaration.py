@@ -1,5 +1,6 @@
 """The model of the true grade in PyMC: the definition that its sampler is tested against."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,13 @@ import pytensor.tensor as pt
 
 from crowdgrade.data.arrays import Ints
 from crowdgrade.models.truth.readings import Design
-from crowdgrade.models.truth.spec import GROUP_SCALE_DEVIATION, TRUST_STEPS, Term, TruthSpec
+from crowdgrade.models.truth.spec import (
+    FREEDOM,
+    GROUP_SCALE_DEVIATION,
+    TRUST_STEPS,
+    Term,
+    TruthSpec,
+)
 
 
 def declare_truth(spec: TruthSpec, design: Design, gold: Ints, coords: dict[str, Any]) -> pm.Model:
@@ -30,9 +37,8 @@ def declare_truth(spec: TruthSpec, design: Design, gold: Ints, coords: dict[str,
 
 
 def _declare_term(term: Term) -> Any:
-    if term.dim is None:
-        return pm.Normal(term.name, term.mean[0], term.deviation)[None]
-    deviation = term.deviation
+    mean, scale = term.mean if term.dim else term.mean[0], term.deviation
     if term.name == "group_effect":
-        deviation = pm.LogNormal("group_scale", np.log(deviation), GROUP_SCALE_DEVIATION)
-    return pm.Normal(term.name, term.mean, deviation, dims=term.dim)
+        scale = pm.LogNormal("group_scale", np.log(scale), GROUP_SCALE_DEVIATION)
+    family = partial(pm.StudentT, nu=FREEDOM) if term.heavy else pm.Normal
+    return pt.atleast_1d(family(term.name, mu=mean, sigma=scale, dims=term.dim))

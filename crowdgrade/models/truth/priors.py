@@ -9,7 +9,10 @@ from crowdgrade.errors import InputError
 
 @dataclass(frozen=True)
 class TruthPriors:
-    """How far the truth may lie from what the raters agree on. Each is a standard deviation.
+    """How far the truth may lie from what the raters agree on. Each is the scale of a prior.
+
+    Those of ``shift`` and ``slope`` are Student's t, since most crowds are near the truth and a few
+    far off. The others are normal.
 
     Attributes
     ----------
@@ -26,15 +29,15 @@ class TruthPriors:
     group : float
         The typical size of the raters' favour for a group, as a share of the scale's span.
     trust : float, optional
-        Not a deviation: the expected share of items for which the crowd model is right as it
+        Not a scale: the expected share of items for which the crowd model is right as it
         stands. By default the model chooses it.
     """
 
-    shift: float = 0.63
-    slope: float = 0.25
-    noise: float = 0.3
+    shift: float = 0.48
+    slope: float = 0.16
+    noise: float = 0.25
     grade: float = 0.4
-    rater: float = 0.4
+    rater: float = 0.3
     group: float = 0.08
     trust: float | None = None
 

@@ -35,7 +35,7 @@ class Basis:
     group_means : (group,) array
     commonness : (grade, 2) array
         The log weights that would give the true grades the same shares as the labels. And how
-        far one grade dominates the labels: errors drain such a grade, so it is commoner still.
+        far errors have drained a grade that has most of the labels.
     """
 
     centres: Floats

@@ -1,10 +1,11 @@
 """Whether gold looks like a random sample of the items. Only then can it speak for the rest."""
 
 import numpy as np
-from scipy.special import chdtrc, gammaln
+from scipy.special import chdtrc, gammaln, ndtr
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.ratings import Ratings, vote_counts
+from crowdgrade.data.wording import option
 
 CHOSEN = (
     "It fixes its own items and informs the estimates of the raters, but it does not correct the "
@@ -12,8 +13,21 @@ CHOSEN = (
 )
 _UNLIKELY = 0.002
 _FAR = 0.9  # standard deviations. The model extrapolates safely over smaller differences.
-_COMMON = 0.2
 _FEWEST = 5
+
+
+def judge_gold(ratings: Ratings, gold: Ints, stated: str) -> tuple[str | None, tuple[str, ...]]:
+    """Return ``random``, ``chosen`` or, without gold, None. Also say what was noticed."""
+    if not (gold >= 0).any():
+        return None, ()
+    if stated == "chosen":
+        return stated, (f"The gold was chosen, as you said. {CHOSEN}",)
+    if (sign := signs_of_choice(ratings, gold)) is None:
+        return "random", ()
+    if stated == "random":
+        return stated, (f"The gold is taken to be random, as you said, although {sign}.",)
+    remedy = f"If it was drawn by lot, give {option('gold_selection', 'random')}."
+    return "chosen", (f"The gold does not look random: {sign}. {CHOSEN} {remedy}",)
 
 
 def signs_of_choice(ratings: Ratings, gold: Ints) -> str | None:
@@ -23,10 +37,11 @@ def signs_of_choice(ratings: Ratings, gold: Ints) -> str | None:
         return None
     votes = vote_counts(ratings) * 1.0
     votes /= votes.sum(axis=1, keepdims=True)
-    shares = votes.mean(axis=0)
-    # Gold that lacks a common grade altogether is no guide to it, however alike the labels are.
-    lacking = np.delete(shares, gold[known]).sum() > _COMMON
-    return _odd_grades(gold[known], shares) or _odd_labels(votes, known, 0.0 if lacking else _FAR)
+    return (
+        _odd_grades(gold[known], votes.mean(axis=0))
+        or _odd_labels(votes, known)
+        or _avoided_grades(np.delete(votes, gold[known], axis=1).sum(axis=1), known)
+    )
 
 
 def _odd_grades(gold: Ints, shares: Floats) -> str | None:
@@ -43,7 +58,7 @@ def _odd_grades(gold: Ints, shares: Floats) -> str | None:
     return None
 
 
-def _odd_labels(votes: Floats, known: Bools, far: float) -> str | None:
+def _odd_labels(votes: Floats, known: Bools) -> str | None:
     """Compare the gold items' labels with all items', by Hotelling's test."""
     mean = votes @ np.arange(votes.shape[1])
     traits = {
@@ -56,11 +71,27 @@ def _odd_labels(votes: Floats, known: Bools, far: float) -> str | None:
     gap, covariance = ranks[known].mean(axis=0) - ranks.mean(axis=0), np.cov(ranks.T, bias=True)
     distance = gap @ np.linalg.pinv(covariance, 1e-6, hermitian=True) @ gap
     rest = 1 - known.mean()
-    if distance <= (far * rest) ** 2 or chdtrc(len(gap), distance * known.sum() / rest) > _UNLIKELY:
+    if (
+        distance <= (_FAR * rest) ** 2
+        or chdtrc(len(gap), distance * known.sum() / rest) > _UNLIKELY
+    ):
         return None
     gaps = gap / np.sqrt(covariance.diagonal()).clip(1e-9)
     worst = int(np.abs(gaps).argmax())
     return f"its items' labels are {list(traits)[worst][int(gaps[worst] > 0)]} than the others'"
+
+
+def _avoided_grades(lacking: Floats, known: Bools) -> str | None:
+    """``lacking`` is each item's share of labels in the grades that the gold does not have.
+
+    Biased raters give such labels to gold items as often as to any. If the gold items have far
+    fewer, the items that deserve those grades were left out.
+    """
+    error = lacking.std() * np.sqrt((1 - known.mean()) / known.sum())
+    seen, usual = lacking[known].mean(), lacking.mean()
+    if seen < usual / 2 and ndtr((seen - usual) / error) < 2 * _UNLIKELY:
+        return "it lacks grades that the raters give to other items"
+    return None
 
 
 def _mid_ranks(values: Floats) -> Floats:

@@ -16,33 +16,34 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaln, ndtri, softmax
+from scipy.special import gammaln, logit, ndtri, softmax, stdtrit
 
-from crowdgrade.data.arrays import Floats
+from crowdgrade.data.arrays import Bools, Floats
 from crowdgrade.data.tallies import per_worker, spaced
 from crowdgrade.models.truth.priors import TruthPriors
 from crowdgrade.models.truth.readings import READINGS, Basis, Design, Readings
 
 TRUST_STEPS = 20
 TRUST_LEVELS = np.linspace(0, 1, TRUST_STEPS + 1)
-TRUST_CONCENTRATION = 0.9  # well below 2, so that the prior favours all or nothing
+TRUST_CONCENTRATION = 0.6  # well below 2, so that the prior favours all or nothing
 GROUP_SCALE_DEVIATION = 0.7  # of its logarithm
-_SLOPES = (-0.05, 0.2, 0.0, 0.8, 0.1)  # the prior means, in the order of READINGS
-_PULLS = (0.4, 0.0, 0.3, 0.8)  # and of PULLS
+FREEDOM = 3  # of Student's t
+_SLOPES = (-0.05, 0.1, 0.1, 0.8, 0.1)  # the prior means, in the order of READINGS
+_PULLS = (0.4, 0.0, 0.3, 2.5)  # and of PULLS
 _NOISE, _NOISE_SLOPE = 1.35, 0.6  # σ against the raters' spread: its multiple, and its power
 _LEAST = 0.05  # of the scale, added to the raters' spread: unanimous raters can be wrong too
-_MOST_DOMINANCE = 4.0
 _MOST_RATERS = 40
 _MOST_ITEMS = 2000
 
 
 class Term(NamedTuple):
-    """A named block of coefficients, with independent normal priors."""
+    """A named block of coefficients. Their priors are normal or, if ``heavy``, Student's t."""
 
     name: str
     dim: str | None
     mean: Floats
     deviation: float
+    heavy: bool = False
 
 
 class Parameters(NamedTuple):
@@ -67,11 +68,10 @@ class TruthSpec:
         basis, priors, zeros = self.basis, self.priors, np.zeros
         n_grades, n_raters = len(basis.commonness), len(basis.raters)
         n_covariates, span = len(basis.centres) - len(READINGS), n_grades - 1
+        scatter = np.exp(basis.log_spread) + _LEAST * span
         location = [
-            Term(
-                "shift", None, zeros(1), priors.shift * (np.exp(basis.log_spread) + _LEAST * span)
-            ),
-            Term("slope", "reading", np.array(_SLOPES), priors.slope),
+            Term("shift", None, zeros(1), priors.shift * scatter, heavy=True),
+            Term("slope", "reading", np.array(_SLOPES), priors.slope, heavy=True),
             Term("covariate_effect", "covariate", zeros(n_covariates), priors.group * span),
             Term("rater_slope", "rater", zeros(n_raters), priors.rater / 2),
             Term("group_effect", "group", zeros(len(basis.group_means)), self.group_scale),
@@ -81,7 +81,7 @@ class TruthSpec:
             Term("noise_slope", None, np.array([_NOISE_SLOPE]), priors.noise),
         ]
         pull = [
-            Term("pull", "towards", np.array(_PULLS), 0.75 * priors.grade),
+            Term("pull", "towards", np.array(_PULLS), priors.grade / 2),
             Term("grade_effect", "grade", zeros(n_grades), priors.grade),
             Term("rater_pull", "rater", zeros(n_raters), priors.rater),
         ]
@@ -115,6 +115,19 @@ class TruthSpec:
     def _deviation(self) -> Floats:
         return np.concatenate([np.full(len(term.mean), term.deviation) for term in self.terms])
 
+    @cached_property
+    def _heavy(self) -> Bools:
+        return np.concatenate([np.full(len(term.mean), term.heavy) for term in self.terms])
+
+    def log_prior(self, at: Parameters) -> tuple[Floats, Floats]:
+        """Return the coefficients' log prior, less terms that they are not in, and its gradient."""
+        deviations = self.deviations(at.group_scale)
+        standard = (at.coefficients - self.mean) / deviations
+        squares = standard**2
+        cost = np.where(self._heavy, (FREEDOM + 1) * np.log1p(squares / FREEDOM), squares)
+        grip = np.where(self._heavy, (FREEDOM + 1) / (FREEDOM + squares), 1.0)
+        return -cost.sum(axis=1) / 2, -grip * standard / deviations
+
     @property
     def trust_shape(self) -> tuple[float, float]:
         return TRUST_CONCENTRATION * self.trust, TRUST_CONCENTRATION * (1 - self.trust)
@@ -141,7 +154,9 @@ class TruthSpec:
         uniform = (strata + rng.uniform(1e-9, 1, strata.shape)) / n
         scale = self.group_scale * np.exp(GROUP_SCALE_DEVIATION * ndtri(uniform[:, 0]))
         trust = TRUST_LEVELS[np.searchsorted(self.trust_prior.cumsum()[:-1], uniform[:, 1])]
-        return Parameters(self.mean + self.deviations(scale) * ndtri(uniform[:, 2:]), trust, scale)
+        standard = ndtri(uniform[:, 2:])
+        standard[:, self._heavy] = stdtrit(FREEDOM, uniform[:, 2:][:, self._heavy])
+        return Parameters(self.mean + self.deviations(scale) * standard, trust, scale)
 
 
 def regression(
@@ -183,7 +198,16 @@ def specify(readings: Readings, priors: TruthPriors, trust: float) -> TruthSpec:
     weights, wanted = np.ones(n_grades), (labels + 1) / (labels + 1).sum()
     for _ in range(20):  # iterative proportional fitting
         weights = wanted / ((chances / (chances @ weights)[:, None]).mean(axis=0) + 1e-9)
-    dominance = (wanted**4 / (1 - wanted)).clip(max=_MOST_DOMINANCE)
-    commonness = np.column_stack([np.log(weights), dominance])
+    commonness = np.column_stack([np.log(weights), _drain(wanted, readings.crowd.mean(axis=0))])
     commonness -= commonness.mean(axis=0)
     return TruthSpec(replace(basis, commonness=commonness), priors, trust)
+
+
+def _drain(labels: Floats, crowd: Floats) -> Floats:
+    """Return how much commoner than its labels the crowd model finds a grade that has most of them.
+
+    Errors drain such a grade, and a bell curve as wide as the raters scatter cannot refill it. The
+    gap is in log-odds, and counts for more the larger the majority.
+    """
+    gap = logit(crowd.clip(0.01, 0.99)) - logit(labels.clip(0.01, 0.99))
+    return (2 * labels - 1).clip(0) * gap
