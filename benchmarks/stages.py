@@ -16,7 +16,7 @@ STAGES = {
     "Loading the kernels, and the panel's pilot": "crowdgrade.methods.variants:find_panel",
     "Sampling and diagnosis": "crowdgrade.inference.running:run_chains",
     "The model of the true grade": "crowdgrade.methods.bayesian:Bayesian.finish",
-    "Tables, report and files": "crowdgrade.cli.grading:_write_fit",
+    "Tables, report and files": "crowdgrade.cli.grading:write_fit",
 }
 spent: dict[str, list[float]] = {}
 
@@ -42,7 +42,7 @@ def instrument() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(200_000)  # as the command does
+    gc.set_threshold(1_000_000)  # as the command does
     timed("Imports, but for Matplotlib", instrument)()
     resolve_name("crowdgrade.cli:main")(["fit", *sys.argv[1:]], standalone_mode=False)
 

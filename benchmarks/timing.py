@@ -34,7 +34,10 @@ def measure(
     Reading those takes time, so leave it out where the job is short.
     """
     start, before, peak = time.perf_counter(), os.times(), 0
-    arguments, environment = [sys.executable, *line], os.environ | settings
+    arguments, environment = (
+        [sys.executable, *line],
+        os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | settings,
+    )
     with (folder / "printed.txt").open("w") as printed:
         job = psutil.Popen(arguments, cwd=folder, env=environment, stdout=printed)
     while memory and job.poll() is None:

@@ -2,17 +2,32 @@
 
 import atexit
 import gc
+import os
+import sys
 
 from crowdgrade.cli import main
 
 
 def run() -> None:
-    """Run the command, without work that is wasted on a process of a few seconds."""
-    # The libraries make half a million objects that live to the end. By default the collector
-    # would walk through them many times while they are imported, and again on leaving.
-    gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
-    main(prog_name="crowdgrade")
+    """Run the command, without work that is wasted on a process of a few seconds.
+
+    The libraries make most of a million objects that live to the end. By default the collector
+    would walk through them many times, and Python would take a second to free them on leaving.
+    """
+    gc.set_threshold(1_000_000)
+    atexit.register(_leave)  # before the libraries register theirs, so that it runs after them
+    try:
+        main(prog_name="crowdgrade")
+    except BaseException as ending:
+        if not isinstance(ending, SystemExit) or ending.code:
+            atexit.unregister(_leave)
+        raise
+
+
+def _leave() -> None:
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -2,29 +2,23 @@
 
 import re
 import sys
-from functools import partial
-from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from crowdgrade.cli.forking import side_by_side
 from crowdgrade.cli.options import PATH, out_option, sampler_options, seed_option
 from crowdgrade.cli.reading import reading_options
 from crowdgrade.cli.terminal import echo
+from crowdgrade.cli.writing import reporter, write_fit, write_overall
 from crowdgrade.io.output import protect_inputs, refuse_fit_folder, staged_folder, write_csv
 from crowdgrade.methods.registry import MODELS
-
-if TYPE_CHECKING:
-    from crowdgrade.results.fit import Fit
 
 _OUTPUTS = (
     *(f"{table}.csv" for table in ("items", "workers", "shares", "groups", "contrasts")),
     "fit.nc",
     "report.html",
 )
-_HUGE = 1e9  # bytes of a fit
 
 
 def _by_item(name: str, text: str) -> Any:
@@ -92,7 +86,8 @@ def fit(
         if per is None:
             ratings = cg.read_ratings(labels, **reading)
             echo(ratings)
-            lines = _write_fit(cg.fit(ratings, gold, **settings), folder)
+            with reporter(len(ratings), settings["cores"]) as report_by:
+                lines = write_fit(cg.fit(ratings, gold, **settings), folder, report_by)
         else:
             lines = _fit_each(labels, gold, per, reading, settings, folder)
         written = sorted(path.name for path in folder.iterdir())
@@ -115,8 +110,8 @@ def _fit_each(
     for number, (name, result) in enumerate(fits.items(), 1):
         own = folder / f"{number}-{re.sub(r'[^0-9A-Za-z_-]+', '_', name)[:40]}"
         own.mkdir()
-        lines += [f"\n{name}: {result.ratings}", *_write_fit(result, own)]
-    _write_overall(fits, folder)
+        lines += [f"\n{name}: {result.ratings}", *write_fit(result, own)]
+    write_overall(fits, folder)
     return lines
 
 
@@ -170,7 +165,7 @@ def demo(out: Path, random_seed: int) -> None:
         result = cg.fit(
             crowd.ratings, gold, random_seed=random_seed, progressbar=sys.stderr.isatty()
         )
-        lines = _write_fit(result, folder)
+        lines = write_fit(result, folder)
         write_csv(crowd.ratings.to_frame(), folder / "labels.csv")
         write_csv(gold.reset_index(), folder / "gold.csv")
         written = sorted(path.name for path in folder.iterdir())
@@ -181,36 +176,6 @@ def demo(out: Path, random_seed: int) -> None:
     )
     echo(f"Of the items without gold, {ours:.0%} are graded right; by majority, {theirs:.0%}.")
     _finish(lines, written, out)
-
-
-def _write_fit(result: "Fit", folder: Path) -> list[str]:
-    """Write a fit's files, and return what to say of it."""
-    from crowdgrade.inference.memory import release_memory
-    from crowdgrade.results.verdict import judge
-
-    def write_tables() -> None:
-        write_csv(result.items.reset_index(), folder / "items.csv")
-        write_csv(result.workers.reset_index(), folder / "workers.csv")
-        _write_overall(result, folder)
-        import_module("crowdgrade.results.pages")  # Matplotlib loads while the fit is saved
-
-    release_memory(result.ratings)
-    # Side by side, the jobs' needs for memory add up.
-    cores = result.settings.get("cores", 1) if result.idata.nbytes < _HUGE else 1
-    side_by_side([write_tables, partial(result.save, folder / "fit.nc")], cores)
-
-    from crowdgrade.results.pages import write_report
-
-    release_memory(result.ratings)
-    write_report(result, folder / "report.html", partial(side_by_side, cores=cores))
-    return list(dict.fromkeys([*result.notes, *judge(result).lines]))
-
-
-def _write_overall(result: Any, folder: Path) -> None:
-    write_csv(result.shares.reset_index(), folder / "shares.csv")
-    if hasattr(result, "groups"):
-        write_csv(result.groups.reset_index(), folder / "groups.csv")
-        write_csv(result.contrasts, folder / "contrasts.csv")
 
 
 def _finish(lines: list[str], written: list[str], out: Path) -> None:

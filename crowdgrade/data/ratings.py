@@ -138,6 +138,16 @@ def keep_labels(ratings: Ratings, keep: Bools) -> Ratings:
     )
 
 
+def on_items(ratings: Ratings, wanted: Bools) -> Ratings:
+    """Return the labels of some items, which are numbered afresh."""
+    if wanted.all():
+        return ratings
+    keep = wanted[ratings.item_codes]
+    item = (wanted.cumsum() - 1)[ratings.item_codes[keep]]
+    codes = (item, ratings.worker_codes[keep], ratings.grade_codes[keep])
+    return Ratings(ratings.items[wanted], ratings.workers, ratings.scale, *codes)
+
+
 def vote_counts(ratings: Ratings) -> Ints:
     """Count the labels of each grade on each item, as an (item, grade) array."""
     shape = (len(ratings.items), len(ratings.scale))

@@ -56,7 +56,8 @@ class Sampler:
     @cached_property
     def model(self) -> pm.Model:
         model = declare(self.spec)
-        pm.set_data(self.concentrations, model=model)
+        for name, values in self.concentrations.items():
+            model[name].set_value(values)  # pm.set_data would compile a check of each length
         return model
 
     def sample(

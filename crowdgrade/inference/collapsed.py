@@ -12,7 +12,9 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import label_cells
 from crowdgrade.inference.compiling import kernel
-from crowdgrade.inference.grade_kernels import SAFE_PRODUCT
+from crowdgrade.inference.grade_kernels import look_ahead
+
+_SAFE_COUNTS = np.uint64(10)  # this many counts multiply without overflow
 
 
 class Labels(NamedTuple):
@@ -75,6 +77,7 @@ def redraw_grades(
     starts, worker, cell, same_worker, same_cell = labels
     n_grades = len(scale)
     weights, sizes, is_own = np.empty(n_grades), np.ones(n_grades), np.eye(n_grades)
+    divisors = np.ones(n_grades)
     for grade in grades:
         sizes[grade] += learning
 
@@ -86,23 +89,32 @@ def redraw_grades(
             for k in range(n_grades):
                 weights[k] = potential[i, k] * sizes[k]
 
-            for n in range(starts[i], starts[i + 1]):
-                c, j = cell[n], worker[n]
-                if same_worker[n] == 0:
-                    for k in range(n_grades):
-                        own = is_own[now, k]  # the item's own labels are no evidence for it
-                        weights[k] *= (counts[c, k] - own) / (totals[j, k] - own)
-                else:
-                    for k in range(n_grades):
-                        own, step = is_own[now, k], 1 - 2 * is_own[now, k]
-                        weights[k] *= counts[c, k] - own + step * same_cell[n]
-                        weights[k] /= totals[j, k] - own + step * same_worker[n]
-                if n - starts[i] >= SAFE_PRODUCT:
+            first = starts[i]
+            while first < starts[i + 1]:
+                if first > starts[i]:
                     rescale = 0.0
                     for k in range(n_grades):
                         rescale += weights[k]
                     for k in range(n_grades):
                         weights[k] /= rescale
+                last = min(first + _SAFE_COUNTS, starts[i + 1])
+                for n in range(first, last):
+                    look_ahead(counts, cell, n)
+                    look_ahead(totals, worker, n)
+                    c, j = cell[n], worker[n]
+                    if same_worker[n] == 0:
+                        for k in range(n_grades):
+                            own = is_own[now, k]  # the item's own labels are no evidence for it
+                            weights[k] *= counts[c, k] - own
+                            divisors[k] *= totals[j, k] - own
+                    else:
+                        for k in range(n_grades):
+                            own, step = is_own[now, k], 1 - 2 * is_own[now, k]
+                            weights[k] *= counts[c, k] - own + step * same_cell[n]
+                            divisors[k] *= totals[j, k] - own + step * same_worker[n]
+                for k in range(n_grades):
+                    weights[k], divisors[k] = weights[k] / divisors[k], 1.0
+                first = last
 
             total = before = 0.0
             for k in range(n_grades):

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from numba import njit
-from numba.core import event
+from llvmlite import ir
+from numba import njit, types
+from numba.core import cgutils, event
 from numba.core.caching import FunctionCache
+from numba.extending import intrinsic
 
 
 class _SpareCache(FunctionCache):
@@ -31,6 +33,27 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         return compiled
 
     return decorate
+
+
+@intrinsic
+def prefetch(_: Any, table: Any, row: Any) -> Any:
+    """In a kernel, start loading both ends of a table's row, which changes no result.
+
+    Labels point all over the workers' tables. Once those outgrow the cache, waiting for each row
+    in turn takes three quarters of a pass. The row need not exist.
+    """
+
+    def build(context: Any, builder: Any, signature: Any, given: Any) -> None:
+        array, number = context.make_array(table)(context, builder, given[0]), ir.IntType(32)
+        stride = cgutils.unpack_tuple(builder, array.strides)[0]
+        offset = builder.mul(context.cast(builder, given[1], row, types.intp), stride)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[number] * 3])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        for end in (offset, builder.add(offset, builder.sub(stride, array.itemsize))):
+            address = cgutils.pointer_add(builder, array.data, end, cgutils.voidptr_t)
+            builder.call(hint, [address, number(0), number(3), number(1)])  # read, keep, data
+
+    return types.void(table, row), build
 
 
 class _CompileNotice(event.Listener):

@@ -10,12 +10,19 @@ import math
 import numpy as np
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.inference.compiling import kernel
+from crowdgrade.inference.compiling import kernel, prefetch
 
 # Lets sums be reordered and vectorised, while infinities keep their meaning.
 FAST = {"reassoc", "contract", "arcp", "nsz"}
 SAFE_PRODUCT = 20  # this many labels' probabilities multiply without underflow
 _TINY = 1e-300
+_AHEAD = np.uint64(24)  # labels
+
+
+@kernel(inline="always")
+def look_ahead(table: Floats, rows: Ints, n: int) -> None:
+    """Start loading the row of ``table`` that a label somewhat after the nth points to."""
+    prefetch(table, rows[min(np.uint64(n) + _AHEAD, np.uint64(len(rows) - 1))])
 
 
 @kernel()
@@ -23,6 +30,8 @@ def sum_by_item(starts: Ints, cell: Ints, table: Floats) -> Floats:
     """Add up, for each item, the rows of ``table`` that its labels point to."""
     sums = np.empty((len(starts) - 1, table.shape[1]))
     for i in range(len(sums)):
+        for n in range(starts[i], starts[i + 1]):
+            look_ahead(table, cell, n)
         for k in range(table.shape[1]):
             total = 0.0
             for n in range(starts[i], starts[i + 1]):
@@ -55,6 +64,7 @@ def weigh_items(
         while True:
             last = min(first + np.uint64(SAFE_PRODUCT), starts[i + 1])
             for n in range(first, last):
+                look_ahead(answers, cell, n)
                 c = cell[n]
                 for k in range(n_grades):
                     weights[k] *= answers[c, k]
@@ -109,6 +119,7 @@ def count_labels(item: Ints, cell: Ints, grades: Ints, n_cells: int, n_grades: i
     """Count labels by (cell, true grade)."""
     counts = np.zeros((n_cells, n_grades))
     for n in range(len(item)):
+        look_ahead(counts, cell, n)
         counts[cell[n], grades[item[n]]] += 1
     return counts
 
@@ -132,3 +143,18 @@ def draw_dirichlet(rng: np.random.Generator, parameters: Floats) -> Floats:
         for k in range(parameters.shape[1]):
             drawn[row, k] /= total
     return drawn
+
+
+@kernel()
+def draw_labels(
+    rng: np.random.Generator, item: Ints, worker: Ints, grades: Ints, confusion: Floats
+) -> Ints:
+    """Give every label afresh, from its worker's confusion row for its item's grade."""
+    n_grades = confusion.shape[1]
+    labels = np.zeros(len(item), np.int32)
+    for n in range(len(item)):
+        left, j, grade = rng.random(), worker[n], grades[item[n]]
+        for d in range(n_grades - 1):
+            left -= confusion[j, grade, d]
+            labels[n] += left >= 0
+    return labels

@@ -12,7 +12,7 @@ import numpy as np
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.inference.compiling import kernel
-from crowdgrade.inference.grade_kernels import FAST
+from crowdgrade.inference.grade_kernels import FAST, look_ahead
 
 
 @kernel(fastmath=FAST)
@@ -163,6 +163,7 @@ def draw_weights(
         for n in range(size * n_boundaries):
             slopes[n] = 0.0
         for n in range(starts[row], starts[row + 1]):
+            look_ahead(margins, item, n)
             i, c, first, grade = item[n], cell[n], place[n], grades[item[n]]
             for t in range(n_boundaries):
                 at = np.uint64(first + t * size)

@@ -8,15 +8,16 @@ and kept only if they describe a panel.
 import numpy as np
 
 from crowdgrade.data.arrays import Floats
-from crowdgrade.data.ratings import Ratings
-from crowdgrade.data.tallies import per_item, per_worker
+from crowdgrade.data.ratings import Ratings, on_items
+from crowdgrade.data.tallies import per_item, per_worker, spaced
 from crowdgrade.inference.conditionals import Conditionals
 from crowdgrade.models.crowd.boundaries import weighted_median
 from crowdgrade.models.crowd.spec import CrowdSpec
 
 _PILOT_SWEEPS = 150
 # With this many labels, a panel that exists has decided half of the items after a few sweeps.
-_MANY_LABELS, _FEW_SWEEPS, _HALF = 20_000, 30, 0.5
+_MANY_LABELS, _GLANCE = 20_000, (30, 0.5)
+_GLANCED_LABELS = 100_000  # of a larger crowd, where a panel shows in a sample of the items
 _QUORUM = 3  # the fewest who can outvote one of their own
 _MOST = 0.75
 
@@ -26,18 +27,28 @@ def find_panel(ratings: Ratings) -> Floats | None:
 
     The pilot sees no gold and has a fixed seed, so its answer depends on the labels alone.
     """
-    n_items, n_grades = len(ratings.items), len(ratings.scale)
+    n_items = len(ratings.items)
     # Any three who rate everything separate the items perfectly, whether or not they are good.
     if per_worker(ratings).max() > _MOST * n_items or (per_item(ratings) > _QUORUM).mean() < _MOST:
         return None
 
+    if len(ratings) > 2 * _GLANCED_LABELS:
+        some = spaced(n_items, n_items * _GLANCED_LABELS // len(ratings))
+        if _pilot(on_items(ratings, np.isin(np.arange(n_items), some)), [_GLANCE]) is None:
+            return None
+    glance = [_GLANCE] if len(ratings) > _MANY_LABELS else []
+    return _pilot(ratings, [*glance, (_PILOT_SWEEPS, _MOST)])
+
+
+def _pilot(ratings: Ratings, stages: list[tuple[int, float]]) -> Floats | None:
+    """Learn weights, and give up unless a panel decides each stage's share after its sweeps."""
+    n_grades, no_gold = len(ratings.scale), np.full(len(ratings.items), -1)
     flat, no_counts = np.ones((n_grades, n_grades)), np.zeros((1, 1, 1))
-    spec = CrowdSpec(ratings, np.full(n_items, -1), flat, no_counts, weighted_median(ratings))
+    spec = CrowdSpec(ratings, no_gold, flat, no_counts, weighted_median(ratings))
     blocks, rng = Conditionals(spec), np.random.default_rng(0)
     point = spec.start() | spec.concentrations()
     draws: list[Floats] = []
-    glance = [(_FEW_SWEEPS, _HALF)] if len(ratings) > _MANY_LABELS else []
-    for sweeps, least in [*glance, (_PILOT_SWEEPS, _MOST)]:
+    for sweeps, least in stages:
         while len(draws) < sweeps:
             point |= blocks.sweep(rng, point)
             draws.append(point["worker_weight"])

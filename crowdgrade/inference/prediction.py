@@ -10,6 +10,7 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import for_workers, spaced
 from crowdgrade.inference.evidence import Evidence, normalise
+from crowdgrade.inference.grade_kernels import draw_labels
 from crowdgrade.models.crowd.boundaries import FACTOR_NAMES, VOTE_DIMS
 
 _MOST_DRAWS = 400
@@ -52,3 +53,12 @@ def posterior_probabilities(
             weights += evidence.log_hinge(for_workers(votes.to_numpy(), known), strength)
         total += normalise(weights)[0]
     return total / len(chosen)
+
+
+def simulate_labels(
+    rng: np.random.Generator, ratings: Ratings, grades: Ints, confusion: Floats
+) -> Ints:
+    """Have the same workers label the same items again, given one draw."""
+    given = (ratings.item_codes, ratings.worker_codes, grades, confusion)
+    kinds = (np.int32, np.int32, np.int8, np.float32)  # so that one compiled version serves
+    return draw_labels(rng, *map(np.ascontiguousarray, given, kinds))

@@ -3,10 +3,12 @@
 import io
 import math
 import os
+import zlib
 from pathlib import Path
 from typing import Any
 
 import h5netcdf
+import h5py
 import numpy as np
 import xarray as xr
 
@@ -18,7 +20,7 @@ from crowdgrade.io.output import staged_file
 FORMAT_VERSION = 2
 _MARK = "crowdgrade_format"
 _GROUPS = ("observed_data", "constant_data", "estimates", "consensus")
-_FEW, _CHUNK, _MANY = 1000, 2**17, 2**22  # values
+_FEW, _CHUNK = 1000, 2**17  # values
 _SHORT = 40  # characters
 
 
@@ -28,21 +30,26 @@ def write_tree(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
         image = io.BytesIO()  # HDF5 crashes the interpreter if it meets a full disk itself
         with h5netcdf.File(image, "w") as file:
             # DataTree.to_netcdf does the same, after importing all of Dask if that is installed.
+            large = {}
             for node in tree.subtree:
                 group = _with_text_ids(node.to_dataset(inherit=False))
                 if node is tree:  # a loaded tree keeps its own format
                     group.attrs = {_MARK: FORMAT_VERSION, **tree.attrs}
                 store = xr.backends.H5NetCDFStore(file, node.path, mode="w", lock=False)
                 encoding = {name: _encoding(x) for name, x in group.variables.items()}
-                group.dump_to_store(store, encoding=encoding)
-        scratch.write_bytes(image.getvalue())
+                group.dump_to_store(store, encoding=encoding, writer=(writer := _AllButDraws()))
+                large |= {f"{node.path}/{name}": x for name, x in writer.draws.items()}
+        with h5py.File(image, "r+") as file:
+            for name, values in large.items():
+                _fill(file[name], values)
+        scratch.write_bytes(image.getbuffer())
 
 
 def _encoding(array: xr.Variable) -> dict[str, Any]:
     """Deflate large arrays. Text must have a fixed width for that, which suits short ids."""
     if array.size < _FEW:
         return {}
-    deflate = {"zlib": True, "complevel": 4 if array.size < _MANY else 2}  # harder is slower
+    deflate = {"zlib": True, "complevel": 2}
     if array.dtype.kind in "iuf":
         return deflate | {"shuffle": True, "chunksizes": _chunks(array.shape)}
     short = array.dtype.kind == "O" and max(map(len, array.to_numpy().flat)) <= _SHORT
@@ -53,6 +60,33 @@ def _chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
     """Return a shape of chunk that is contiguous in memory."""
     rows = (_CHUNK // math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
     return tuple(min(max(n, 1), length) for n, length in zip(rows, shape, strict=True))
+
+
+class _AllButDraws:
+    """A writer for xarray that sets aside the large arrays of numbers by chain and draw."""
+
+    def __init__(self) -> None:
+        self.draws: dict[str, np.ndarray] = {}
+
+    def add(self, source: np.ndarray, target: Any) -> None:
+        if source.ndim > 2 and source.size >= _FEW and source.dtype.kind in "iuf":
+            self.draws[target.variable_name] = source
+        else:
+            target[...] = source
+
+
+def _fill(dataset: h5py.Dataset, values: np.ndarray) -> None:
+    """Shuffle and deflate the chunks as HDF5 would, but look only for runs of one byte.
+
+    Random draws have no longer repeats to find. So this is smaller, and several times as quick.
+    """
+    for part in dataset.iter_chunks():
+        chunk = np.zeros(dataset.chunks, dataset.dtype)
+        chunk[tuple(map(slice, values[part].shape))] = values[part]
+        shuffled = chunk.reshape(-1, 1).view(np.uint8).T.copy()
+        packer = zlib.compressobj(strategy=zlib.Z_RLE)
+        packed = packer.compress(shuffled.data) + packer.flush()
+        dataset.id.write_direct_chunk([axis.start for axis in part], packed)
 
 
 def _with_text_ids(group: xr.Dataset) -> xr.Dataset:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _CANNOT_WRITE = (errno.ENOSPC, errno.EFBIG, errno.EDQUOT, errno.EROFS, errno.EACCES, errno.EIO)
+_BATCH_ROWS = 10_000
 _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
 
 
@@ -124,15 +125,26 @@ def _refuse_folder(path: Path) -> None:
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write the columns of ``table``, with a ``'`` before text that a spreadsheet would run."""
+    starts = range(0, max(len(table), 1), _BATCH_ROWS)
+    text = "".join(_csv_text(table.iloc[n : n + _BATCH_ROWS], header=n == 0) for n in starts)
+    # Excel needs a byte-order mark to show accents, and pandas skips it.
+    path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig", "backslashreplace"))
+
+
+def _csv_text(table: pd.DataFrame, header: bool) -> str:
     safe = table.rename(columns=_as_text)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].astype(object).map(_as_text)
+    for name in safe.select_dtypes("float64"):
+        if (
+            safe[name].abs().lt(1e9).fillna(False).all()
+        ):  # as _number would, in a quarter of the time
+            safe[name] = [f"{value:.9g}" for value in safe[name].tolist()]
     # Only with this line ending are cells that hold a carriage return quoted.
-    parts = safe.to_csv(index=False, float_format=_number, lineterminator="\r\n").split('"')
+    text = safe.to_csv(index=False, header=header, float_format=_number, lineterminator="\r\n")
+    parts = text.split('"')
     parts[::2] = [unquoted.replace("\r\n", "\n") for unquoted in parts[::2]]
-    text = '"'.join(parts)
-    # Excel needs a byte-order mark to show accents, and pandas skips it.
-    path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig", "backslashreplace"))
+    return '"'.join(parts)
 
 
 def _number(value: float) -> str:

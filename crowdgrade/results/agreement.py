@@ -15,7 +15,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import lsqr
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
-from crowdgrade.data.ratings import Ratings, vote_counts
+from crowdgrade.data.ratings import Ratings, on_items, vote_counts
 from crowdgrade.data.tallies import label_cells, per_item, per_worker
 from crowdgrade.data.wording import count
 from crowdgrade.io.reading import read_ratings
@@ -71,8 +71,8 @@ def agreement(
     if np.count_nonzero(per_worker(ratings)) == 1:  # the raters are anonymous
         codes = (ratings.item_codes, np.arange(len(ratings)), ratings.grade_codes)
         ratings = Ratings(ratings.items, pd.RangeIndex(len(ratings)), ratings.scale, *codes)
-    paired = _on_items(ratings, per_item(ratings) > 1)
-    shared = _on_items(ratings, per_item(ratings, 1.0 * _first_of_rater(ratings)) > 1)
+    paired = on_items(ratings, per_item(ratings) > 1)
+    shared = on_items(ratings, per_item(ratings, 1.0 * _first_of_rater(ratings)) > 1)
 
     rows = {"ordinal alpha": _alpha_row(paired), **_kappa_rows(shared), **_icc_rows(shared)}
     return pd.DataFrame(rows.values(), pd.Index(rows, name="statistic"))
@@ -259,15 +259,6 @@ def _undefined(ratings: Ratings, needed: str) -> _Row | None:
     if np.ptp(ratings.grade_codes) == 0:
         return _Row(items=n, note="Every label is the same.")
     return None
-
-
-def _on_items(ratings: Ratings, wanted: Bools) -> Ratings:
-    if wanted.all():
-        return ratings
-    keep = wanted[ratings.item_codes]
-    item = (wanted.cumsum() - 1)[ratings.item_codes[keep]]
-    codes = (item, ratings.worker_codes[keep], ratings.grade_codes[keep])
-    return Ratings(ratings.items[wanted], ratings.workers, ratings.scale, *codes)
 
 
 def _first_of_rater(ratings: Ratings) -> Bools:

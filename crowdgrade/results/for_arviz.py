@@ -7,10 +7,11 @@ import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
-from crowdgrade.data.tallies import draw_categories, spaced
+from crowdgrade.data.tallies import spaced
 from crowdgrade.errors import InputError
 from crowdgrade.inference.conditionals import draw_dirichlet
 from crowdgrade.inference.evidence import Evidence, normalise
+from crowdgrade.inference.prediction import simulate_labels
 from crowdgrade.methods.crowd_reader import CrowdReader
 from crowdgrade.methods.interface import Method
 from crowdgrade.methods.layout import Record
@@ -90,7 +91,6 @@ def _simulate(ratings: Ratings, draws: xr.Dataset, rng: np.random.Generator) -> 
     confusion: Floats = draws["confusion"].to_numpy()
     labels = np.empty((*grades.shape[:2], len(ratings)), ratings.grade_codes.dtype)
     for at in np.ndindex(grades.shape[:2]):
-        rows = confusion[at][ratings.worker_codes, grades[at][ratings.item_codes]]
-        labels[at] = draw_categories(rng, rows)
+        labels[at] = simulate_labels(rng, ratings, grades[at], confusion[at])
     coords = {dim: draws[dim] for dim in ("chain", "draw")}
     return xr.Dataset({"rating": (("chain", "draw", "observation"), labels)}, coords)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings, vote_counts
-from crowdgrade.data.tallies import draw_categories
+from crowdgrade.inference.prediction import simulate_labels
 from crowdgrade.models.decisions import TAILS
 
 
@@ -24,11 +24,8 @@ def agreement_check(
     ratings: Ratings, draws: Iterable[tuple[Ints, Floats]], rng: np.random.Generator
 ) -> pd.DataFrame:
     """Compare how raters agree with how they do in labels simulated from (grades, confusion)."""
-    simulated = []
-    for grades, confusion in draws:
-        rows = confusion[ratings.worker_codes, grades[ratings.item_codes]]
-        simulated.append(_agreement(replace(ratings, grade_codes=draw_categories(rng, rows))))
-    observed, replicas = _agreement(ratings), pd.DataFrame(simulated)
+    simulated = (replace(ratings, grade_codes=simulate_labels(rng, ratings, *d)) for d in draws)
+    observed, replicas = pd.Series(_agreement(ratings)), pd.DataFrame(map(_agreement, simulated))
     table = pd.DataFrame(
         {
             "observed": observed,
@@ -41,16 +38,14 @@ def agreement_check(
     return table.dropna().rename_axis("statistic")
 
 
-def _agreement(ratings: Ratings) -> pd.Series:
-    counts = vote_counts(ratings).astype(float)
+def _agreement(ratings: Ratings) -> dict[str, float]:
+    counts = np.asfortranarray(vote_counts(ratings), float)  # NumPy is slow along short rows
     n = counts.sum(axis=1)
     together = counts.T @ counts - np.diag(counts.sum(axis=0))
     distance = np.abs(np.subtract.outer(*[np.arange(len(together))] * 2))
     pairs, repeated = together.sum() or np.nan, (n > 1).sum() or np.nan
-    return pd.Series(
-        {
-            "pairs that agree": np.trace(together) / pairs,
-            "mean distance in a pair": (together * distance).sum() / pairs,
-            "unanimous items": ((counts.max(axis=1) == n) & (n > 1)).sum() / repeated,
-        }
-    )
+    return {
+        "pairs that agree": np.trace(together) / pairs,
+        "mean distance in a pair": (together * distance).sum() / pairs,
+        "unanimous items": ((counts.max(axis=1) == n) & (n > 1)).sum() / repeated,
+    }

@@ -5,8 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
+from crowdgrade.data.simulation import simulate
+from crowdgrade.display.plots.canvas import house_style, new_figure
 from crowdgrade.display.plots.raters import concerns
-from crowdgrade.display.report import data_url, render
+from crowdgrade.display.report import data_url, load_templates, render
+from crowdgrade.inference.prediction import simulate_labels
 from crowdgrade.io.output import staged_file
 from crowdgrade.results import review
 from crowdgrade.results.figures import plot_fit, possible_plots
@@ -23,8 +28,11 @@ def _in_turn(jobs: list[Callable[[], Any]]) -> list[Any]:
 
 
 def write_report(fit: Tables, path: str | os.PathLike[str], run: Runner = _in_turn) -> None:
-    """Write a page that needs no other file and no network. ``run`` does the pictures' jobs."""
+    """Write a page that needs no other file and no network. ``run`` does the slow jobs."""
     with staged_file(path) as scratch:
+        kinds = possible_plots(fit)
+        jobs = [partial(draw_picture, fit, kind) for kind in kinds]
+        *pictures, agreement = run([*jobs, partial(review.agreement_rows, fit)])
         page = render(
             "report.html",
             **_summary(fit),
@@ -33,13 +41,25 @@ def write_report(fit: Tables, path: str | os.PathLike[str], run: Runner = _in_tu
             items=review.items_to_review(fit),
             raters=review.raters_to_check(fit),
             notable_bias=notable_bias(len(fit.ratings.scale)),
-            agreement=review.agreement_rows(fit),
+            agreement=agreement,
             coefficients=review.coefficient_rows(fit),
             pairs=review.contrast_rows(fit) if hasattr(fit, "groups") else [],
             plan=plan_parts(fit),
-            pictures=draw_pictures(fit, run),
+            pictures=dict(zip(kinds, pictures, strict=True)),
         )
         scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def load_ahead() -> None:
+    """Load the fonts, templates and kernels, as the first report of a process otherwise would."""
+    load_templates()
+    with house_style():
+        figure = new_figure("Rehearsal", 2.0)
+        figure.subplots()
+    data_url(figure)
+    ratings = simulate(2, 5).ratings
+    grades, confusion = np.zeros(2, int), np.ones((5, 5, 5))
+    simulate_labels(np.random.default_rng(0), ratings, grades, confusion)
 
 
 def notebook_summary(fit: Tables) -> str:
@@ -47,12 +67,7 @@ def notebook_summary(fit: Tables) -> str:
     return render("summary.html", **_summary(fit))
 
 
-def draw_pictures(fit: Tables, run: Runner) -> dict[str, str]:
-    kinds = possible_plots(fit)
-    return dict(zip(kinds, run([partial(_picture, fit, kind) for kind in kinds]), strict=True))
-
-
-def _picture(fit: Tables, kind: str) -> str:
+def draw_picture(fit: Tables, kind: str) -> str:
     return data_url(plot_fit(fit, kind))
 
 

@@ -81,7 +81,7 @@ def page(fit, tmp_path_factory):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr(pages, "draw_pictures", lambda fit, run: {})
+    monkeypatch.setattr(pages, "possible_plots", lambda fit: [])
 
 
 def test_the_sections_come_in_the_order_that_a_reader_needs(page):
@@ -219,7 +219,7 @@ def test_a_large_crowd_gets_capped_tables(tmp_path):
 
 def test_a_failure_leaves_the_old_report(fit, tmp_path, monkeypatch):
     (tmp_path / "report.html").write_text("old")
-    monkeypatch.setattr(pages, "draw_pictures", lambda fit, run: 1 / 0)
+    monkeypatch.setattr(pages, "draw_picture", lambda fit, kind: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         fit.report(tmp_path / "report.html")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -22,6 +22,11 @@ def render(template: str, **parts: object) -> str:
     return _templates().get_template(template).render(parts)
 
 
+def load_templates() -> None:
+    for name in _templates().list_templates():
+        _templates().get_template(name)
+
+
 def data_url(figure: Figure) -> str:
     """Return a figure as an image to embed."""
     image = io.BytesIO()

@@ -1,0 +1,70 @@
+"""A fit's tables, file and report, written in as little time and memory as its size allows."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from crowdgrade.cli.forking import Job, head_start, side_by_side
+from crowdgrade.io.output import write_csv
+
+if TYPE_CHECKING:
+    from crowdgrade.results.fit import Fit
+
+Reporter = Callable[[Job], Job]
+_FEW_LABELS = 300_000  # beyond which a second copy of the fit is not worth the second it saves
+
+
+def _afterwards(job: Job) -> Job:
+    return job
+
+
+@contextmanager
+def reporter(n_labels: int, cores: int | None) -> Iterator[Reporter]:
+    """Yield who will write the report. Another process can load Matplotlib while PyMC loads."""
+    from crowdgrade.inference.schedule import usable_cores
+
+    if n_labels > _FEW_LABELS or (cores or usable_cores()) < 2:
+        yield _afterwards
+        return
+    with head_start(_rehearse) as hand_over:
+        yield hand_over
+
+
+def write_fit(result: "Fit", folder: Path, report_by: Reporter = _afterwards) -> list[str]:
+    """Write a fit's files, and return what to say of it."""
+    from crowdgrade.inference.memory import release_memory
+    from crowdgrade.results.verdict import judge
+
+    release_memory(result.ratings)
+    finish_report = report_by(partial(_write_report, result, folder / "report.html"))
+    result.save(folder / "fit.nc")
+    release_memory(result.ratings)
+    write_csv(result.items.reset_index(), folder / "items.csv")
+    write_csv(result.workers.reset_index(), folder / "workers.csv")
+    write_overall(result, folder)
+    lines = list(dict.fromkeys([*result.notes, *judge(result).lines]))
+    finish_report()
+    return lines
+
+
+def write_overall(result: Any, folder: Path) -> None:
+    write_csv(result.shares.reset_index(), folder / "shares.csv")
+    if hasattr(result, "groups"):
+        write_csv(result.groups.reset_index(), folder / "groups.csv")
+        write_csv(result.contrasts, folder / "contrasts.csv")
+
+
+def _rehearse() -> None:
+    from crowdgrade.results.pages import load_ahead
+
+    load_ahead()
+
+
+def _write_report(result: "Fit", path: Path) -> None:
+    from crowdgrade.results.pages import write_report
+
+    # Side by side, the jobs' needs for memory add up.
+    cores = result.settings.get("cores", 1) if len(result.ratings) <= _FEW_LABELS else 1
+    write_report(result, path, partial(side_by_side, cores=cores))
