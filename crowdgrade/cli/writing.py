@@ -37,11 +37,12 @@ def write_fit(result: "Fit", folder: Path, report_by: Reporter = _afterwards) ->
     from crowdgrade.inference.memory import release_memory
     from crowdgrade.results.verdict import judge
 
+    cores = result.settings.get("cores", 1)
+    finish_report = report_by(partial(_write_report, result, folder / "report.html", cores))
+    items = partial(write_csv, result.items.reset_index(), folder / "items.csv")
     release_memory(result.ratings)
-    finish_report = report_by(partial(_write_report, result, folder / "report.html"))
-    result.save(folder / "fit.nc")
+    side_by_side([partial(result.save, folder / "fit.nc"), items], cores)
     release_memory(result.ratings)
-    write_csv(result.items.reset_index(), folder / "items.csv")
     write_csv(result.workers.reset_index(), folder / "workers.csv")
     write_overall(result, folder)
     lines = list(dict.fromkeys([*result.notes, *judge(result).lines]))
@@ -62,9 +63,7 @@ def _rehearse() -> None:
     load_ahead()
 
 
-def _write_report(result: "Fit", path: Path) -> None:
+def _write_report(result: "Fit", path: Path, cores: int) -> None:
     from crowdgrade.results.pages import write_report
 
-    # Side by side, the jobs' needs for memory add up.
-    cores = result.settings.get("cores", 1) if len(result.ratings) <= _FEW_LABELS else 1
     write_report(result, path, partial(side_by_side, cores=cores))

@@ -82,12 +82,11 @@ def diagnose_chains(
 
     The fit's ``priors``, as its settings hold them, decide which remedy is advised.
     """
-    rows = {name: _convergence(draws) for name, draws in scalar_traces(monitor).items()}
-    summary = pd.DataFrame.from_dict(rows, orient="index", columns=["r_hat", "ess_bulk"])
+    summary = summarise(monitor)
     modes, remedy = _modes(chains), _remedy(priors, "boundary_norm" in monitor)
     items = _disputed_items(ratings, chains, modes)
     disputed = len(items) / len(ratings.items)
-    problems = _collapse(ratings, chains, remedy)
+    problems = _collapse(ratings, chains, "the crowd model", remedy)
     if any(labels_switched(ratings, probabilities) for probabilities in chains):
         problems.append(
             "Label switching: the model's grades have come loose from the labels of the same "
@@ -158,10 +157,16 @@ def _remedy(priors: Mapping[str, Any] | None, free_boundaries: bool) -> str:
 def diagnose_baseline(ratings: Ratings, probabilities: Floats, converged: bool) -> Diagnosis:
     """Judge a method that has no chains."""
     remedy = "The default model, auto, ties the grades to the labels; gold labels also do."
-    problems = _collapse(ratings, probabilities[None], remedy)
+    problems = _collapse(ratings, probabilities[None], "it", remedy)
     if not converged:
         problems.append("The method stopped before it settled. Try the default model, auto.")
     return Diagnosis(tuple(problems), pd.DataFrame(columns=["r_hat", "ess_bulk"], dtype=float), 0.0)
+
+
+def summarise(monitor: xr.Dataset) -> pd.DataFrame:
+    """Tabulate each summary's R-hat and bulk ESS."""
+    rows = {name: _convergence(draws) for name, draws in scalar_traces(monitor).items()}
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["r_hat", "ess_bulk"])
 
 
 def scalar_traces(monitor: xr.Dataset) -> dict[str, np.ndarray]:
@@ -182,7 +187,7 @@ def _convergence(draws: Floats) -> tuple[Any, Any]:
     return mixing.r_hat(draws) if len(draws) > 1 else np.nan, mixing.ess_bulk(draws)
 
 
-def _collapse(ratings: Ratings, chains: Floats, remedy: str) -> list[str]:
+def _collapse(ratings: Ratings, chains: Floats, who: str, remedy: str) -> list[str]:
     """Catch a chain that puts nearly all items in one grade, when their medians are not."""
     for shares in chains.mean(axis=1):
         top = shares.argmax()
@@ -190,7 +195,7 @@ def _collapse(ratings: Ratings, chains: Floats, remedy: str) -> list[str]:
         elsewhere = np.mean((top < lower) | (top > upper))
         if shares[top] > 0.8 and 1 - shares[top] < elsewhere / 3 and elsewhere > 0.1:
             return [
-                f"The fit collapsed: {shares[top]:.0%} of the items are in grade "
+                f"The fit collapsed: {who} puts {shares[top]:.0%} of the items in grade "
                 f"{ratings.scale[top]}, against {1 - elsewhere:.0%} of their median labels. "
                 + remedy
             ]

@@ -153,6 +153,7 @@ def draw_labels(
     n_grades = confusion.shape[1]
     labels = np.zeros(len(item), np.int32)
     for n in range(len(item)):
+        look_ahead(confusion, worker, n)
         left, j, grade = rng.random(), worker[n], grades[item[n]]
         for d in range(n_grades - 1):
             left -= confusion[j, grade, d]

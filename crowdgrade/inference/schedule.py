@@ -15,6 +15,7 @@ from crowdgrade.inference.memory import available_memory
 # Draws of each chain: the first round, a full effort, and the limit on small data.
 _FIRST_TUNE, _TUNE = 40, 150
 _FIRST_DRAWS, _DRAWS, _MOST_DRAWS = 200, 500, 2000
+_FIRST_OF_LARGE = 150  # draws, which are dear, and there nearly independent
 _MARGIN = 1.3  # aims past the thresholds, which are estimated with noise
 _SLOW = 2.0  # a shortfall beyond this makes the first round burn-in
 _FEWEST_STORED, _MOST_STORED = 100, 400  # whole draws, over all chains
@@ -82,7 +83,7 @@ def plan(
     small, burn_in = len(ratings) <= _LARGE, _TUNE if tune is None else int(tune)
     usual = 4 if small else 2  # sweeps; most chains need only half, and so begin with that
     schedule = Schedule(
-        draws=int(draws or max(_FIRST_DRAWS, stored)),
+        draws=int(draws or max(_FIRST_DRAWS if small else _FIRST_OF_LARGE, stored)),
         tune=_FIRST_TUNE if draws is None and tune is None else burn_in,
         chains=int(chains),
         cores=int(min(cores or usable_cores(), chains)),

@@ -13,8 +13,7 @@ from scipy.special import softmax
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.tallies import draw_categories
-from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS
-from crowdgrade.inference.diagnosis import _convergence as convergence
+from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS, summarise
 from crowdgrade.models.truth.readings import Design
 from crowdgrade.models.truth.spec import (
     GROUP_SCALE_DEVIATION,
@@ -180,11 +179,6 @@ def sample_until_settled(
         more = zip(draws, sampler.sample(_ROUND), strict=True)
         draws = Parameters(*(np.concatenate(pair, axis=1) for pair in more))
     return draws, _monitor(spec, draws)
-
-
-def summarise(monitor: xr.Dataset) -> pd.DataFrame:
-    rows = {name: convergence(values.to_numpy()) for name, values in monitor.items()}
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["r_hat", "ess_bulk"])
 
 
 def truth_problems(summary: pd.DataFrame) -> tuple[str, ...]:

@@ -4,8 +4,10 @@ import io
 import math
 import os
 import zlib
+from collections.abc import Hashable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import h5netcdf
 import h5py
@@ -30,17 +32,18 @@ def write_tree(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
         image = io.BytesIO()  # HDF5 crashes the interpreter if it meets a full disk itself
         with h5netcdf.File(image, "w") as file:
             # DataTree.to_netcdf does the same, after importing all of Dask if that is installed.
-            large = {}
+            draws: dict[str, np.ndarray] = {}
             for node in tree.subtree:
                 group = _with_text_ids(node.to_dataset(inherit=False))
                 if node is tree:  # a loaded tree keeps its own format
                     group.attrs = {_MARK: FORMAT_VERSION, **tree.attrs}
                 store = xr.backends.H5NetCDFStore(file, node.path, mode="w", lock=False)
                 encoding = {name: _encoding(x) for name, x in group.variables.items()}
-                group.dump_to_store(store, encoding=encoding, writer=(writer := _AllButDraws()))
-                large |= {f"{node.path}/{name}": x for name, x in writer.draws.items()}
+                names = [n for n, x in group.items() if x.ndim > 2 and "chunksizes" in encoding[n]]
+                group.dump_to_store(store, encoding=encoding, writer=_AllBut(names))
+                draws |= {f"{node.path}/{name}": group[name].to_numpy() for name in names}
         with h5py.File(image, "r+") as file:
-            for name, values in large.items():
+            for name, values in draws.items():
                 _fill(file[name], values)
         scratch.write_bytes(image.getbuffer())
 
@@ -62,16 +65,13 @@ def _chunks(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(min(max(n, 1), length) for n, length in zip(rows, shape, strict=True))
 
 
-class _AllButDraws:
-    """A writer for xarray that sets aside the large arrays of numbers by chain and draw."""
+class _AllBut(NamedTuple):
+    """A writer for xarray that leaves some variables empty."""
 
-    def __init__(self) -> None:
-        self.draws: dict[str, np.ndarray] = {}
+    names: list[Hashable]
 
     def add(self, source: np.ndarray, target: Any) -> None:
-        if source.ndim > 2 and source.size >= _FEW and source.dtype.kind in "iuf":
-            self.draws[target.variable_name] = source
-        else:
+        if target.variable_name not in self.names:
             target[...] = source
 
 
@@ -80,13 +80,18 @@ def _fill(dataset: h5py.Dataset, values: np.ndarray) -> None:
 
     Random draws have no longer repeats to find. So this is smaller, and several times as quick.
     """
-    for part in dataset.iter_chunks():
-        chunk = np.zeros(dataset.chunks, dataset.dtype)
+    shape, kind, parts = dataset.chunks, dataset.dtype, list(dataset.iter_chunks())
+
+    def deflate(part: tuple[slice, ...]) -> bytes:
+        chunk = np.zeros(shape, kind)
         chunk[tuple(map(slice, values[part].shape))] = values[part]
         shuffled = chunk.reshape(-1, 1).view(np.uint8).T.copy()
         packer = zlib.compressobj(strategy=zlib.Z_RLE)
-        packed = packer.compress(shuffled.data) + packer.flush()
-        dataset.id.write_direct_chunk([axis.start for axis in part], packed)
+        return packer.compress(shuffled.data) + packer.flush()
+
+    with ThreadPoolExecutor(2) as pool:
+        for part, packed in zip(parts, pool.map(deflate, parts), strict=True):
+            dataset.id.write_direct_chunk([axis.start for axis in part], packed)
 
 
 def _with_text_ids(group: xr.Dataset) -> xr.Dataset:

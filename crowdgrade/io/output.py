@@ -126,9 +126,11 @@ def _refuse_folder(path: Path) -> None:
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write the columns of ``table``, with a ``'`` before text that a spreadsheet would run."""
     starts = range(0, max(len(table), 1), _BATCH_ROWS)
-    text = "".join(_csv_text(table.iloc[n : n + _BATCH_ROWS], header=n == 0) for n in starts)
+    parts = [_csv_text(table.iloc[n : n + _BATCH_ROWS], header=n == 0) for n in starts]
     # Excel needs a byte-order mark to show accents, and pandas skips it.
-    path.write_bytes(text.encode("utf-8" if text.isascii() else "utf-8-sig", "backslashreplace"))
+    encoding = "utf-8" if all(map(str.isascii, parts)) else "utf-8-sig"
+    with path.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
+        file.writelines(parts)
 
 
 def _csv_text(table: pd.DataFrame, header: bool) -> str:

@@ -13,9 +13,9 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import fix_grades, per_item
-from crowdgrade.inference.diagnosis import Diagnosis, labels_switched, scalar_traces
+from crowdgrade.inference.diagnosis import Diagnosis, labels_switched, scalar_traces, summarise
 from crowdgrade.inference.imputation import impute
-from crowdgrade.inference.truth_sampler import summarise, truth_problems
+from crowdgrade.inference.truth_sampler import truth_problems
 from crowdgrade.methods import layout
 from crowdgrade.methods.crowd_reader import CrowdReader, crowd_draws, pooled
 from crowdgrade.methods.draws import Draws, from_true_grades

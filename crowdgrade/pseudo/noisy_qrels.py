@@ -115,7 +115,7 @@ def _files_of(path: Path, notes: list[str]) -> list[Path]:
 
 def _read_labels(source: Any, name: str, notes: list[str]) -> tuple[pd.Series, str]:
     """The labels by ``query_id:doc_id``, as a crowd fit names its items, and where they were."""
-    if table := _items_table(source):
+    if (table := _items_table(source)) is not None:
         items, value = _expected_grades(table)
     else:
         topic, document, value, table = read_rows(source, QRELS, f"noisy qrels {quote(name)}")

@@ -89,6 +89,16 @@ def test_without_gold_the_command_warns_of_a_shared_bias(labels):
     assert "A bias shared by all raters is invisible" in result.output
 
 
+@pytest.mark.parametrize(("arguments", "status"), [(["--version"], 0), (["fit"], 2)])
+def test_the_process_keeps_its_status_and_runs_exit_handlers(arguments, status):
+    code = (
+        "import atexit, crowdgrade.__main__ as m; main = m.main\n"
+        "m.main = lambda **k: (atexit.register(print, 'bye', end=''), main(**k)); m.run()"
+    )
+    done = subprocess.run([sys.executable, "-c", code, *arguments], capture_output=True)
+    assert (done.returncode, done.stdout[-3:]) == (status, b"bye")
+
+
 def test_help_imports_nothing_heavy():
     code = "import sys, crowdgrade.cli; print({'numpy', 'pandas', 'pymc'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
@@ -109,12 +119,13 @@ def test_stopping_leaves_no_child_and_no_file(labels, sent):
     try:
         while sum(t.id != job.pid and t.user_time > 0.5 for t in job.threads()) < 2:  # the chains
             assert psutil.wait_procs([job], 0.2)[1], job.stdout.read()
-        assert not job.children(recursive=True)
+        children = job.children(recursive=True)
         (os.killpg if sent == signal.SIGINT else os.kill)(job.pid, sent)
         output, _ = job.communicate(timeout=120)
     finally:
         if job.poll() is None:
             os.killpg(job.pid, signal.SIGKILL)
+    assert not any(child.is_running() for child in children)
     assert job.returncode != 0
     assert "Traceback" not in output
     assert os.listdir() == [labels]

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from crowdgrade.errors import InputError
+from crowdgrade.io import output
 from crowdgrade.io.output import refuse_fit_folder, staged_file, staged_folder, write_csv
 from crowdgrade.io.reading import read_ratings
 
@@ -68,6 +69,14 @@ def test_whole_floats_keep_every_digit(tmp_path):
     table = pd.DataFrame({"item": [12345678901.0, 12345678902.0], "p": [1 / 3, None]})
     write_csv(table, tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text() == "item,p\n12345678901,0.333333333\n12345678902,\n"
+
+
+def test_a_long_table_is_written_as_a_short_one_is(tmp_path, monkeypatch):
+    table = pd.DataFrame({"id": ["a", "=b", 'c"\n', "d", "é"], "p": [0.1, 2e-12, None, 3e10, 1]})
+    write_csv(table, tmp_path / "whole.csv")
+    monkeypatch.setattr(output, "_BATCH_ROWS", 2)
+    write_csv(table, tmp_path / "batches.csv")
+    assert (tmp_path / "batches.csv").read_bytes() == (tmp_path / "whole.csv").read_bytes()
 
 
 def test_a_locked_file_keeps_the_old_results_whole_and_the_new_ones(tmp_path, monkeypatch):

@@ -156,6 +156,7 @@ def test_oddities_are_noted(rank, collection, change, note):
     ("content", "message"),
     [
         ("", "no labels in"),
+        ("item,grade,expected\n", "no labels in"),
         ("q1 0 d1 1\nq1 0 d2\n", "line 2: expected 4 fields"),
         ("q1 0 d1 inf\n", "line 1: the relevance inf is not a grade"),
         ("7 0 x 1\n", r"No document of .* \('7:x'\) is in the runs"),

@@ -31,6 +31,9 @@ def data_url(figure: Figure) -> str:
     """Return a figure as an image to embed."""
     image = io.BytesIO()
     with house_style(), any_script():
+        for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+            if not axis.get_label_text():  # placing it would measure every tick again
+                axis.set_label_coords(0.5, 0.5)
         # savefig would draw everything twice to find the layout.
         canvas = FigureCanvasSVG(figure)
         ConstrainedLayoutEngine().execute(figure)
