@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -115,7 +114,7 @@ def _files_of(path: Path, notes: list[str]) -> list[Path]:
 
 def _read_labels(source: Any, name: str, notes: list[str]) -> tuple[pd.Series, str]:
     """The labels by ``query_id:doc_id``, as a crowd fit names its items, and where they were."""
-    if (table := _items_table(source)) is not None:
+    if table := _items_table(source):
         items, value = _expected_grades(table)
     else:
         topic, document, value, table = read_rows(source, QRELS, f"noisy qrels {quote(name)}")
@@ -136,11 +135,13 @@ def _read_labels(source: Any, name: str, notes: list[str]) -> tuple[pd.Series, s
 
 def _items_table(source: Any) -> Table | None:
     """The source as a table, if it is the items of a crowd fit."""
-    with suppress(InputError):
+    try:
         table = read_table(source)
-        if {"item", "grade", "expected"} <= set(map(plain, table.columns)):
-            return table
-    return None
+    except InputError:
+        if isinstance(source, Path) and source.name == "items.csv":
+            raise
+        return None  # the reader of qrels may make sense of it
+    return table if {"item", "grade", "expected"} <= set(map(plain, table.columns)) else None
 
 
 def _expected_grades(table: Table) -> tuple[pd.Series, Floats]:

@@ -156,7 +156,6 @@ def test_oddities_are_noted(rank, collection, change, note):
     ("content", "message"),
     [
         ("", "no labels in"),
-        ("item,grade,expected\n", "no labels in"),
         ("q1 0 d1 1\nq1 0 d2\n", "line 2: expected 4 fields"),
         ("q1 0 d1 inf\n", "line 1: the relevance inf is not a grade"),
         ("7 0 x 1\n", r"No document of .* \('7:x'\) is in the runs"),
@@ -180,3 +179,9 @@ def test_bad_sets_of_sources_are_refused(rank, collection, tmp_path):
         rank(runs, noisy_qrels=[qrels] * (noisy_qrels.MAX_SOURCES + 1))
     with pytest.raises(InputError, match="cannot weigh noisy qrels"):
         rank(runs, noisy_qrels=qrels, method="em")
+
+
+def test_an_empty_table_of_items_is_called_that(rank, collection, tmp_path):
+    (tmp_path / "items.csv").write_text("item,grade,expected\n")
+    with pytest.raises(InputError, match="has no rows below its header"):
+        rank(collection.runs, noisy_qrels=tmp_path / "items.csv")
