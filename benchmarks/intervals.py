@@ -4,16 +4,18 @@
 
 Gold is drawn at random from the sets that have over 300 gold items, and items are scored only if
 the fit was not given them. Intervals are scored on the sets whose gold is complete. The sets
-``independent`` and ``shared`` are simulated afresh for each draw, and run only if named.
+``independent`` and ``shared`` are simulated afresh for each draw. ``dl21`` played no part in
+choosing the model. These three run only if named.
 """
 
 import argparse
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import draw_gold, held, print_table, score, sets_with_gold
+from common import CROWD, draw_gold, held, print_table, score, sets_with_gold
 
 import crowdgrade as cg
 
@@ -22,7 +24,24 @@ SIMULATED = {"independent": 0.0, "shared": 0.6}  # the deviation of the raters' 
 all_sets = cache(sets_with_gold)
 
 
+@cache
+def dl21() -> tuple[cg.Ratings, pd.Series]:
+    """Five models' labels, and the assessors' grades, of the passages that have both."""
+
+    def read(path: Path) -> pd.Series:
+        table = pd.read_csv(path, sep=r"\s+", names=["query", "_", "passage", "label"], dtype=str)
+        return table["label"].astype(int).set_axis(table["query"] + ":" + table["passage"])
+
+    folder = CROWD.parent / "ir" / "dl21"
+    truth, files = read(folder / "qrels.txt"), sorted(folder.glob("llm/*.txt"))
+    labels = pd.concat({f.stem: read(f) for f in files}, names=["worker", "item"]).reset_index()
+    ratings = cg.read_ratings(labels[labels["item"].isin(truth.index)])
+    return ratings, truth[ratings.items]
+
+
 def load(name: str, seed: int) -> tuple[cg.Ratings, pd.Series]:
+    if name == "dl21":
+        return dl21()
     if name not in SIMULATED:
         return all_sets()[name].ratings, all_sets()[name].gold
     shared, bias = SIMULATED[name], np.random.default_rng(seed).normal(0, SIMULATED[name] / 2)
@@ -86,7 +105,7 @@ def main() -> None:
         for n in given.gold
         for name in given.sets
         for seed in range(given.draws if n or name in SIMULATED else 1)
-        if not n or name in SIMULATED or len(all_sets()[name].gold) > 300
+        if not n or len(load(name, 0)[1]) > 300
     ]
     with ProcessPoolExecutor(given.cores) as pool:
         rows = pd.DataFrame(pool.map(measure, *zip(*jobs, strict=True)))
