@@ -61,9 +61,8 @@ def _forked(work: Callable[[Any], Any]) -> Iterator[Any]:
     with ExitStack() as stack:
         ours, theirs = map(stack.enter_context, multiprocessing.Pipe())
         if sys.platform == "linux":
-            child = multiprocessing.get_context("fork").Process(
-                None, _serve, args=(work, ours, theirs)
-            )
+            context = multiprocessing.get_context("fork")
+            child = context.Process(target=_serve, args=(work, ours, theirs))
             with suppress(OSError):  # no memory or no process to spare
                 child.start()
                 stack.callback(child.join)

@@ -137,10 +137,8 @@ def _csv_text(table: pd.DataFrame, header: bool) -> str:
     safe = table.rename(columns=_as_text)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].astype(object).map(_as_text)
-    for name in safe.select_dtypes("float64"):
-        if (
-            safe[name].abs().lt(1e9).fillna(False).all()
-        ):  # as _number would, in a quarter of the time
+    for name in safe.select_dtypes("float64"):  # the usual case of _number, in half the time
+        if safe[name].abs().lt(1e9).fillna(False).all():
             safe[name] = [f"{value:.9g}" for value in safe[name].tolist()]
     # Only with this line ending are cells that hold a carriage return quoted.
     text = safe.to_csv(index=False, header=header, float_format=_number, lineterminator="\r\n")
