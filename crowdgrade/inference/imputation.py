@@ -3,6 +3,7 @@
 import numpy as np
 
 from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.inference.batches import Lots, find_batches
 from crowdgrade.models.truth.readings import Basis, Design, Readings
 from crowdgrade.models.truth.spec import Parameters, regression
 
@@ -30,6 +31,7 @@ def impute(
     coefficients, trust, scale = (values.astype(np.float32) for values in parameters)
     n_drawn, probabilities = grades.shape[1], readings.crowd[items] * parameters.trust.mean()
     new_group = scale * rng.standard_normal(len(scale), np.float32)
+    lots = Lots(find_batches(readings.ratings)[items], n_drawn, rng)
 
     size = max(_CELLS // (n_grades * len(trust)), 100)
     for start in range(0, len(items), size):
@@ -40,7 +42,7 @@ def impute(
         probabilities[part] += (chances @ (1 - trust)).T / len(trust)
 
         # One uniform number picks the source and, below 1 − trust, the regression's grade.
-        left = rng.random((len(design.mean), n_drawn), np.float32)
+        left = lots.draw(part)
         regressed, drawn = left < 1 - trust[:n_drawn], np.zeros(left.shape, np.int8)
         for chance in chances[:-1, :, :n_drawn]:
             left -= chance * (1 - trust[:n_drawn])

@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 import crowdgrade as cg
 from crowdgrade.data.facts import ItemFacts
+from crowdgrade.inference import batches
 from crowdgrade.inference.imputation import impute
 from crowdgrade.inference.mixing import ess_bulk
 from crowdgrade.inference.truth_sampler import TruthSampler
@@ -98,7 +99,8 @@ def test_the_chains_match_importance_sampling_with_trust_summed_exactly():
     assert np.abs((values.mean(axis=0) - exact) / scale).max() > 10  # the prior would not pass
 
 
-def test_imputed_grades_follow_the_enumerated_joint_distribution():
+def test_imputed_grades_follow_the_enumerated_joint_distribution(monkeypatch):
+    monkeypatch.setattr(batches, "CORRELATION", 0.0)  # the copula has tests of its own
     rng, items, n = np.random.default_rng(4), np.array([8, 9, 10]), 20_000
     at = SPEC.draw_prior(n, rng)
     crowd = (rng.random((n, 12, 1)) > READINGS.crowd.cumsum(axis=1)[:, :-1]).sum(axis=2)
