@@ -16,7 +16,7 @@ from crowdgrade.inference.memory import available_memory
 _FIRST_TUNE, _TUNE = 40, 150
 _FIRST_DRAWS, _DRAWS, _MOST_DRAWS = 200, 500, 2000
 _FIRST_OF_LARGE = 150  # draws, which are dear, and there nearly independent
-_MARGIN = 1.3  # aims past the thresholds, which are estimated with noise
+_MARGIN, _MARGIN_OF_LARGE = 1.3, 1.1
 _SLOW = 2.0  # a shortfall beyond this makes the first round burn-in
 _FEWEST_STORED, _MOST_STORED = 100, 400  # whole draws, over all chains
 _TRACE_BYTES = 200e6
@@ -36,6 +36,8 @@ class Schedule:
         How far further rounds may go.
     slow_tune, slow_sweeps : int
         The least burn-in and sweeps for chains that turn out to mix slowly.
+    margin : float
+        How far a further round aims past the thresholds, which are estimated with noise.
     """
 
     draws: int
@@ -47,6 +49,7 @@ class Schedule:
     most_draws: int = 0
     slow_tune: int = 0
     slow_sweeps: int = 1
+    margin: float = _MARGIN
 
     @property
     def settings(self) -> dict[str, int]:
@@ -92,6 +95,7 @@ def plan(
         most_draws=int(draws or (_MOST_DRAWS if small else 2 * _DRAWS)),
         slow_tune=burn_in,
         slow_sweeps=int(sweeps or usual),
+        margin=_MARGIN if small else _MARGIN_OF_LARGE,
     )
     _check_memory(ratings, schedule, size, draws is not None)
     return schedule
@@ -109,7 +113,7 @@ def next_round(done: Schedule, diagnosis: Diagnosis) -> Schedule | None:
     shortfall = np.fmax.reduce([0.0, MIN_ESS / ess, (r_hat - 1) / (MAX_R_HAT - 1)])
     needed = shortfall * done.draws
     if shortfall > 1 and needed <= done.most_draws:
-        draws = min(10 * math.ceil(_MARGIN * needed / 10), done.most_draws)
+        draws = min(10 * math.ceil(done.margin * needed / 10), done.most_draws)
     else:
         draws = _DRAWS
     if shortfall > _SLOW and (done.tune < done.slow_tune or done.sweeps < done.slow_sweeps):

@@ -104,6 +104,14 @@ def test_the_next_round(crowd, done, r_hat, ess, then):
         assert longer.sweeps == 2 * done.sweeps
 
 
+def test_large_data_go_on_in_shorter_rounds(crowd, monkeypatch):
+    monkeypatch.setattr(schedule, "_LARGE", 10)
+    first = schedule.plan(crowd.ratings, 0, draws=None, tune=None, chains=4, cores=1, sweeps=None)
+    summary = pd.DataFrame({"r_hat": [1.011], "ess_bulk": [680]})
+    longer = schedule.next_round(first, Diagnosis(("a problem",), summary, 0.0))
+    assert (first.draws, longer.draws) == (150, 190)
+
+
 def test_default_chains_stop_once_they_pass_and_store_400_draws(fitted):
     assert fitted.diagnose().ok
     assert fitted.idata["monitor"].sizes["draw"] == fitted.settings["draws"] < 500
