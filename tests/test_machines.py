@@ -61,8 +61,8 @@ cg.fit(cg.simulate(60, 8, scale=4).ratings, cores=2, progressbar=False)
         try:
             assert parent.stdout.readline().startswith(b"sampling")
             assert not parent.children(recursive=True)
-            parent.send_signal(signal.SIGHUP)
-            assert parent.wait(30) == -signal.SIGHUP
+            parent.send_signal(signal.SIGKILL)
+            assert parent.wait(30) == -signal.SIGKILL
         finally:
             if parent.is_running():
                 parent.kill()

@@ -45,7 +45,7 @@ def write_tree(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
         with h5py.File(image, "r+") as file:
             for name, values in draws.items():
                 _fill(file[name], values)
-        scratch.write_bytes(image.getbuffer())
+        scratch.write_bytes(image.getvalue())  # a view, kept by a traceback, crashes Python 3.12
 
 
 def _encoding(array: xr.Variable) -> dict[str, Any]:
