@@ -380,7 +380,8 @@ def build_model(
 
     The arguments are as for :func:`fit`. The concentrations α and β are the data variables
     ``worker_concentration`` and ``item_concentration``, which start at one: ``pm.set_data`` can
-    give them the values that a fit has tuned.
+    give them the values that a fit has tuned. To change a prior, use ``pm.do`` to replace either of
+    them, ``confusion``, ``prevalence`` or ``item_difficulty`` with an expression of your own.
 
     Returns
     -------
@@ -398,9 +399,7 @@ def build_model(
     strengths = {"penalty": penalty, "hinge_strength": hinge_strength}
     settings = Settings.named(model=model, priors=priors, prior_counts=prior_counts, **strengths)
     request = prepare(ratings, gold, settings)
-    declared = declare(find_method(model).specify(request))
-    declared.crowd_request = request
-    return declared
+    return declare(find_method(model).specify(request), request)
 
 
 @compile_notice()
@@ -427,5 +426,5 @@ def from_trace(model: "pm.Model", trace: Any) -> Fit:
     from crowdgrade.methods.traces import read_trace
 
     started = time.perf_counter()
-    outcome = read_trace(model, trace)
-    return _opened(assemble(model.crowd_request, outcome, time.perf_counter() - started))
+    request, outcome = read_trace(model, trace)
+    return _opened(assemble(request, outcome, time.perf_counter() - started))

@@ -44,7 +44,7 @@ def updated_request(
     given: dict[str, Any],
 ) -> Request:
     """Join the old and the new. ``given`` holds settings, which take the place of the fit's."""
-    if record.settings.get("added"):
+    if record.settings.get("added") or record.settings.get("replaced"):
         raise InputError("This fit is of a model that you extended. Sample that model again.")
     with_people = record.truth == "reference"
     old = REFERENCE.read(record).readings.study if with_people else _as_study(record.ratings)

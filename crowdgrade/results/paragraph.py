@@ -75,6 +75,8 @@ def _model(record: Record) -> list[str]:
         sentences.append(f"The true grade was known for {count(known, 'item')}{how}.")
     if added := record.settings.get("added"):
         sentences.append(f"We extended the model with {listed(added)}.")
+    if replaced := record.settings.get("replaced"):
+        sentences.append(f"We replaced {listed(replaced)} with our own.")
     return sentences
 
 
@@ -96,14 +98,17 @@ def _priors(record: Record) -> list[str]:
         rows = f"{shape}, whose concentration for each rater was {tuned}"
     else:
         rows = f"worth {priors['confusion']:g} labels, {shape}"
-    sentences = [f"Each row of a rater's confusion matrix had a Dirichlet prior {rows}."]
-    if record.prior_counts.any():
-        sentences.append("Counts of some raters' earlier labels were added to it.")
-    sentences.append(
-        "All grades were equally likely beforehand."
-        if priors["prevalence"] == "item"
-        else f"The prevalence of the grades had a Dirichlet({priors['prevalence']:g}) prior."
-    )
+    sentences, replaced = [], set(record.settings.get("replaced", ()))
+    if replaced.isdisjoint(("confusion", "worker_concentration")):
+        sentences.append(f"Each row of a rater's confusion matrix had a Dirichlet prior {rows}.")
+        if record.prior_counts.any():
+            sentences.append("Counts of some raters' earlier labels were added to it.")
+    if replaced.isdisjoint(("prevalence", "item_difficulty")):
+        sentences.append(
+            "All grades were equally likely beforehand."
+            if priors["prevalence"] == "item"
+            else f"The prevalence of the grades had a Dirichlet({priors['prevalence']:g}) prior."
+        )
     hinge = f"the hinge loss had the weight λ2 = {priors['hinge_strength']:g}"
     if _free_boundaries(record):
         centre = (

@@ -10,12 +10,13 @@ import pytensor
 import pytensor.tensor as pt
 
 from crowdgrade.data.ratings import coordinates
-from crowdgrade.errors import InputError
 from crowdgrade.models.crowd.boundaries import Factor, sides, spread
+from crowdgrade.models.crowd.extension import mark
 from crowdgrade.models.crowd.spec import CrowdSpec
+from crowdgrade.models.crowd.starts import StartedCategorical, StartedNormal, started
 
 
-def declare(spec: CrowdSpec) -> pm.Model:
+def declare(spec: CrowdSpec, request: Any = None) -> pm.Model:
     """Declare the model of Chen et al. (2017), or the variant of it that ``spec`` describes.
 
     ====================== ===== ===========================================================
@@ -29,6 +30,7 @@ def declare(spec: CrowdSpec) -> pm.Model:
     α_j and β_i are the data ``worker_concentration`` and ``item_concentration``. The Dirichlets
     are untransformed, because the Gibbs steps draw them on the simplex. The model is in double
     precision whatever PyTensor's ``floatX``, since small Dirichlet draws are zero in single.
+    It keeps any ``request``, so that its trace can be made into a fit.
     """
     ratings, start, concentrations = spec.ratings, spec.start(), spec.concentrations()
     flat = np.ones(len(ratings.scale))
@@ -60,7 +62,9 @@ def declare(spec: CrowdSpec) -> pm.Model:
                 dims=("item", "grade"),
                 default_transform=None,
             )
-        grade = pm.Categorical("true_grade", chances, dims="item", initval=start["true_grade"])
+        grade = started(
+            StartedCategorical, "true_grade", chances, start=start["true_grade"], dims="item"
+        )
         pm.Deterministic(
             "grade_share", pt.eq(grade[:, None], np.arange(len(flat))).mean(axis=0), dims="grade"
         )
@@ -81,32 +85,19 @@ def declare(spec: CrowdSpec) -> pm.Model:
             slack = 1 - pt.as_tensor(sides(len(flat)))[grade] * scores
             pm.Potential("hinge", -2 * spec.hinge_strength * pt.maximum(slack, 0))
 
-    model.crowd_spec = spec
-    model.crowd_names = frozenset(model.named_vars)
+    mark(model, spec, request)
     return model
 
 
 def _declare_factor(factor: Factor, penalty: float) -> Any:
     if factor.prior == "fixed":
         return pt.as_tensor(factor.value)
-    shared = {"dims": factor.dims, "initval": factor.value}
+    shared: dict[str, Any] = {"dims": factor.dims, "start": factor.value}
     if factor.prior == "normal":
         centre, penalties = factor.normal(penalty)
-        return pm.Normal(factor.name, centre, (2 * penalties) ** -0.5, **shared)
-    raw = pm.Normal(factor.variable, 0, 1, **shared)
+        return started(StartedNormal, factor.name, centre, (2 * penalties) ** -0.5, **shared)
+    raw = started(StartedNormal, factor.variable, 0, 1, **shared)
     scores = pm.Deterministic(factor.name, raw / pt.sqrt((raw**2).sum(0)), dims=factor.dims)
     if factor.pull is not None:
         pm.Potential("anchor", factor.lean(scores))
     return scores
-
-
-def spec_of(model: pm.Model) -> CrowdSpec:
-    """Return what a model was declared from."""
-    if not hasattr(model, "crowd_spec"):
-        raise InputError("This model has no Gibbs steps. Start from crowdgrade.build_model.")
-    return model.crowd_spec
-
-
-def added_terms(model: pm.Model) -> list[Any]:
-    """Return the random variables and potentials that a user has added to a declared model."""
-    return [x for x in (*model.basic_RVs, *model.potentials) if x.name not in model.crowd_names]
