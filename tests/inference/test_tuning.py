@@ -8,6 +8,7 @@ import crowdgrade as cg
 from crowdgrade.inference.conditionals import Conditionals
 from crowdgrade.inference.tuning import ascend, concentration_gradient, tune_concentrations
 from crowdgrade.models.crowd.declaration import declare
+from crowdgrade.models.crowd.extension import origin_of
 from tests.inference.tiny import CONCENTRATIONS, tiny_spec
 
 
@@ -43,7 +44,7 @@ def test_steps_go_uphill_and_stay_bounded():
 
 
 def paper_spec(ratings):
-    return cg.build_model(ratings, "rank1").crowd_spec
+    return origin_of(cg.build_model(ratings, "rank1")).spec
 
 
 def test_sharp_workers_get_a_lower_concentration_than_spammers():
