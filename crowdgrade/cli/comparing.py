@@ -14,6 +14,11 @@ from crowdgrade.io.output import write_csv
 from crowdgrade.methods.registry import MODELS
 
 _OUTPUTS = ("comparison.csv", "differences.csv", "disagreements.csv", "comparison.png")
+_CURVES = ("path.csv", "path.png", "learning_curve.csv", "learning_curve.png")
+
+
+def _read_anchors(context: click.Context, option: click.Parameter, value: str | None) -> Any:
+    return value and [click.FLOAT(part, option, context) for part in value.split(",")]
 
 
 @click.command()
@@ -28,6 +33,12 @@ _OUTPUTS = ("comparison.csv", "differences.csv", "disagreements.csv", "compariso
     "A name may end in its priors, as in rank1:ordinal.",
 )
 @click.option("--gold", type=PATH, help="True grades for some items. They only score the fits.")
+@click.option(
+    "--anchors",
+    metavar="NUMBERS",
+    callback=_read_anchors,
+    help="The anchors to try for rank1 and full-rank, with commas.  [default: 2,0.5,0.25,0.125]",
+)
 @reading_options
 @level_option
 @sampler_options
@@ -44,11 +55,16 @@ def compare(
     """Fit several models to LABELS and compare them.
 
     Writes comparison.csv, differences.csv, disagreements.csv and comparison.png.
+
+    Without --priors, rank1 and full-rank are compared at the weakest anchor at which both
+    converge. That adds path.csv and path.png and, with gold, learning_curve.csv and .png.
     """
     import crowdgrade as cg
 
     names = [name.strip() for name in models.split(",")]
-    with Destination(out, "compare", force).staged(_OUTPUTS) as folder:
+    possible = _OUTPUTS + _CURVES * ({"rank1", "full-rank"} <= set(names))
+    destination = Destination(out, "compare", force, related=_CURVES, clear=True)
+    with destination.staged(possible) as folder:
         ratings = cg.read_ratings(labels, **reading)
         echo(ratings)
         result = cg.compare(ratings, names, gold, progressbar=sys.stderr.isatty(), **settings)
@@ -56,5 +72,10 @@ def compare(
         write_csv(result.differences.reset_index(), folder / "differences.csv")
         write_csv(result.disagreements.reset_index(), folder / "disagreements.csv")
         result.plot().savefig(folder / "comparison.png", dpi=150)
+        for name, table in {"path": result.path, "learning_curve": result.learning_curve}.items():
+            if table is not None:
+                write_csv(table.reset_index(), folder / f"{name}.csv")
+                result.plot(name).savefig(folder / f"{name}.png", dpi=150)
+        written = [name for name in possible if (folder / name).exists()]
     echo(f"\n{result}")
-    echo(f"Wrote {', '.join(_OUTPUTS)} in {out}")
+    echo(f"Wrote {', '.join(written)} in {out}")

@@ -1,16 +1,17 @@
 """A comparison in words, for a terminal or a notebook."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from html import escape
 
 import pandas as pd
 
 from crowdgrade.comparison.measures import MEASURES
 from crowdgrade.data.level import Level
+from crowdgrade.models.priors import Priors, completed
 
 _WIDTH = 100
-_LEGEND = "* The difference from {} is clear: its {} interval, over items and chains, excludes 0."
+_LEGEND = "* The difference from {} is clear: the fits converged, and its {} interval excludes 0."
 _QUESTIONS = {
     **{name: f"{question} ({better} is better)" for name, (question, better) in MEASURES.items()},
     "bad_k": "For what share of items is loo unreliable?",
@@ -19,18 +20,47 @@ _QUESTIONS = {
     "r_hat": "Do the chains agree? (1.01 at most)",
     "ess": "How many effective draws? (400 at least)",
     "seconds": "How long did the fit to all labels take?",
+    "anchor": "How firmly are the boundaries held?",
+    "distance": "How far did they move? (the margin is 1)",
 }
-_FORMATS = {"bad_k": "{:.1%}", "parameters": "{:,}", "ess": "{:,.0f}", "seconds": "{:,.1f}"}
+_FORMATS = {
+    "bad_k": "{:.1%}",
+    "parameters": "{:,}",
+    "ess": "{:,.0f}",
+    "seconds": "{:,.1f}",
+    "anchor": "{:g}",
+}
 
 
-def is_clear(differences: pd.DataFrame) -> pd.Series:
-    """Mark the differences whose interval excludes zero."""
-    return (differences["lower"] > 0) | (differences["upper"] < 0)
+def priors_used(priors: Mapping[str, Priors | None]) -> list[str]:
+    """Name each model's priors by their base, and by whatever differs from it."""
+    models: dict[str, list[str]] = {}
+    for model, own in priors.items():
+        if own is not None:
+            base = completed(Priors(own.base, penalty=1, hinge_strength=1), "paper")
+            changes = {name: x for name, x in vars(own).items() if x != getattr(base, name)}
+            if "true_grade" in changes:
+                changes["true_grade"] = dict(own.true_grade.items() - base.true_grade.items())
+            text = "".join(f", {name}={x!r}" for name, x in changes.items())
+            models.setdefault(f"Priors({own.base!r}{text})", []).append(model)
+    return [f"Priors of {' and '.join(names)}: {text}." for text, names in models.items()]
 
 
-def remarks(table: pd.DataFrame, differences: pd.DataFrame) -> list[str]:
+def remarks(
+    table: pd.DataFrame, differences: pd.DataFrame, curve: pd.DataFrame | None
+) -> list[str]:
     """Say what the figures show, and what they cannot."""
-    lines = _by_gold(table, differences) if "l1" in table else []
+    if "l1" in table:
+        lines = _verdicts(table, differences, "l1")
+    else:
+        lines = _verdicts(table, differences, "held_out") + _verdicts(table, differences, "loo")
+    if curve is not None:
+        most = curve.iloc[-1]
+        standing = _standing(most, "l1", "that of rank1")
+        lines.append(
+            f"With boundaries learned from gold, at {most['labels_per_rater']:,.0f} labels a "
+            f"rater, the cross-validated l1 of full-rank is {standing}."
+        )
     lines.append(
         "Only gold says which model grades best. A stable model can be steadily wrong, and "
         "held_out and loo score the labels, so they can prefer the less accurate model."
@@ -39,8 +69,14 @@ def remarks(table: pd.DataFrame, differences: pd.DataFrame) -> list[str]:
         lines.append("Every item has one label, so none could be withheld.")
     if len(failed := table.index[~table["converged"]]):
         lines.append(
-            f"Not converged: {', '.join(failed)}. The intervals cover the modes that the chains "
-            "found, and there may be others. See each fit's diagnose()."
+            f"Not converged: {', '.join(failed)}. Such figures describe where the chains "
+            "happened to stop, so no difference from them is starred. See each fit's diagnose()."
+        )
+    converged = differences["converged"].unstack()
+    if len(unsure := converged.index[converged["loo"] & ~converged["held_out"]]):
+        lines.append(
+            "A fit without the withheld labels did not converge, so stability and held_out are "
+            f"not starred for {', '.join(unsure)}."
         )
     return lines
 
@@ -69,19 +105,26 @@ def as_html(
     return f'<div class="tex2jax_ignore mathjax_ignore">{grid}<p>{legend}</p><ul>{notes}</ul></div>'
 
 
-def _by_gold(table: pd.DataFrame, differences: pd.DataFrame) -> list[str]:
-    first, gaps = table.index[0], differences.xs("l1", level="measure")
-    lines = []
-    for (model, (gap, lower, upper)), clear in zip(gaps.iterrows(), is_clear(gaps), strict=True):
-        verdict = ("worse" if gap > 0 else "better") if clear else "not clearly better or worse"
-        interval = "" if pd.isna(lower) else f" ({lower:+.3f} to {upper:+.3f})"
-        lines.append(f"By l1, {model} is {verdict} than {first}: {gap:+.3f}{interval}.")
-    return lines
+def _verdicts(table: pd.DataFrame, differences: pd.DataFrame, measure: str) -> list[str]:
+    first, gaps = table.index[0], differences.xs(measure, level="measure")
+    return [
+        f"By {measure}, {model} is {_standing(gap, measure, first)}."
+        if gap["converged"]
+        else f"By {measure}, {model} and {first} cannot be ranked: a fit did not converge."
+        for model, gap in gaps.dropna(subset="difference").iterrows()
+    ]
+
+
+def _standing(gap: pd.Series, measure: str, first: str) -> str:
+    better = (gap["difference"] < 0) == (MEASURES[measure].better == "lower")
+    verdict = ("better" if better else "worse") if gap["clear"] else "not clearly better or worse"
+    interval = "" if pd.isna(gap["lower"]) else f" ({gap['lower']:+.3f} to {gap['upper']:+.3f})"
+    return f"{verdict} than {first}: {gap['difference']:+.3f}{interval}"
 
 
 def _cells(table: pd.DataFrame, differences: pd.DataFrame, blank: str) -> pd.DataFrame:
     """Format the table with a column for each model, and star the clear differences."""
-    starred = set(differences.index[is_clear(differences)])
+    starred = set(differences.index[differences["clear"]])
 
     def cell(model: str, name: str) -> str:
         value = table.at[model, name]
@@ -91,6 +134,9 @@ def _cells(table: pd.DataFrame, differences: pd.DataFrame, blank: str) -> pd.Dat
             text = "-" if pd.isna(value) else _FORMATS.get(name, "{:.3f}").format(value)
         return text + ("*" if (model, name) in starred else blank)
 
+    shown = (
+        table.columns if (table["anchor"] > 0).any() else table.columns.drop(["anchor", "distance"])
+    )
     return pd.DataFrame(
-        {model: {name: cell(model, name) for name in table} for model in table.index}
+        {model: {name: cell(model, name) for name in shown} for model in table.index}
     )

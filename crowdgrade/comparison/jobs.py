@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crowdgrade.api import fit
+from crowdgrade.api import fit, prepare
 from crowdgrade.comparison.loo import Loo, leave_one_out
 from crowdgrade.data.arrays import Bools, Floats
 from crowdgrade.data.ratings import Ratings, keep_labels
-from crowdgrade.data.tallies import per_item
+from crowdgrade.data.tallies import label_matrix, per_item
+from crowdgrade.methods.settings import Settings
+from crowdgrade.models.crowd.boundaries import FACTOR_NAMES, vote_table
 from crowdgrade.results.fit import Fit
 from crowdgrade.results.for_arviz import crowd_posterior
 from crowdgrade.results.tables import parts_of
@@ -26,22 +28,25 @@ _TURN = threading.Lock()
 
 
 class Whole(NamedTuple):
-    """A fit to all the labels."""
+    """A fit to all the labels, and the ``distance`` of its boundaries from their anchor."""
 
     fit: Fit
     loo: Loo
+    distance: float
+    converged: bool
 
 
 class Refit(NamedTuple):
     """What a fit to the remaining labels says of each item, and of its withheld labels.
 
-    The last two say the same for each chain, by (chain, item, grade) and by (item, chain).
+    The ``chain_`` fields say the same for each chain, by (chain, item, grade) and by (item, chain).
     """
 
     probabilities: Floats
     log_likelihood: Floats
     chain_probabilities: Floats
     chain_log_likelihood: Floats
+    converged: bool
 
 
 def withhold(ratings: Ratings, rng: np.random.Generator) -> Bools:
@@ -57,7 +62,27 @@ def withhold(ratings: Ratings, rng: np.random.Generator) -> Bools:
 def fit_whole(ratings: Ratings, settings: dict[str, Any]) -> Whole:
     result = fit(ratings, **settings)
     with _TURN:
-        return Whole(result, leave_one_out(parts_of(result).extras.log_density, len(ratings.items)))
+        loo = leave_one_out(parts_of(result).extras.log_density, len(ratings.items))
+    return Whole(result, loo, _distance(result, settings), result.diagnose().ok)
+
+
+def anchor_of(result: Fit) -> float:
+    """Return the strength of a fit's anchor, or NaN if it has no free boundaries."""
+    parts = parts_of(result)
+    crowd = crowd_posterior(parts.record, parts.method)
+    free = crowd is not None and not set(FACTOR_NAMES).isdisjoint(crowd)
+    return result.settings["priors"]["anchor"] if free else np.nan
+
+
+def _distance(result: Fit, settings: dict[str, Any]) -> float:
+    """Return the root mean square by which the items' mean scores have moved from the anchor's."""
+    parts = parts_of(result)
+    if not anchor_of(result) > 0 or (votes := parts.extras.votes) is None:
+        return np.nan
+    spec = parts.method.specify(prepare(result.ratings, None, Settings.named(**settings)))
+    moves = votes - vote_table(spec.boundaries, spec.start(), spec.vote_shape)
+    scores = label_matrix(result.ratings) @ moves.reshape(-1, moves.shape[-1])
+    return float(np.sqrt(np.square(scores).mean()))
 
 
 def refit(ratings: Ratings, withheld: Bools, settings: dict[str, Any]) -> Refit:
@@ -66,6 +91,7 @@ def refit(ratings: Ratings, withheld: Bools, settings: dict[str, Any]) -> Refit:
     unseen, chains = keep_labels(ratings, withheld), chain_probabilities(result)
 
     def log_likelihood(probabilities: Floats, confusion: Floats) -> Floats:
+        confusion = confusion / confusion.sum(axis=2, keepdims=True)  # draws are stored rounded
         answers = confusion[unseen.worker_codes, :, unseen.grade_codes]
         return per_item(unseen, np.log((probabilities[unseen.item_codes] * answers).sum(axis=1)))
 
@@ -76,7 +102,7 @@ def refit(ratings: Ratings, withheld: Bools, settings: dict[str, Any]) -> Refit:
         confusions = parts.mean_confusion[None]
     pooled = log_likelihood(result.model_probabilities.to_numpy(), confusions.mean(axis=0))
     by_chain = np.column_stack(list(map(log_likelihood, chains, confusions)))
-    return Refit(result.probabilities.to_numpy(), pooled, chains, by_chain)
+    return Refit(result.probabilities.to_numpy(), pooled, chains, by_chain, result.diagnose().ok)
 
 
 def chain_probabilities(result: Fit) -> Floats:

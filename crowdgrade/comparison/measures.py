@@ -14,7 +14,7 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.level import Level
 from crowdgrade.models.decisions import answer_shares
 
-_RESAMPLES = 1000
+RESAMPLES = 1000
 _GOLD_COLUMNS = {"l0": "error", "l1": "absolute", "l2": "squared", "brier": "brier", "rps": "rps"}
 
 
@@ -47,12 +47,15 @@ class Sample:
         Applied to the mean: a half for l2.
     chains : sequence of (item, chain) arrays
         For each model, the totals that each of its chains would give alone.
+    converged : sequence of bool
+        For each model, whether all the fits behind its totals passed their diagnosis.
     """
 
     totals: Floats
     sizes: Floats | None = None
     power: float = 1.0
     chains: Sequence[Floats] = ()
+    converged: Sequence[bool] = ()
 
     def means(self, counts: Ints | None = None) -> Floats:
         """Return each model's figure, taking each item ``counts`` times."""
@@ -68,14 +71,18 @@ class Sample:
         different modes say nothing of how much weight each mode should have.
         """
         n = len(self.totals)
-        counts = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(_RESAMPLES))
+        counts = (np.bincount(rng.integers(n, size=n), minlength=n) for _ in range(RESAMPLES))
         figures = np.array([self.means(), *map(self.means, counts)])
         for model, totals in enumerate(self.chains):
             by_chain = replace(self, totals=totals).means()
-            figures[1:, model] += rng.choice(by_chain - by_chain.mean(), _RESAMPLES)
+            figures[1:, model] += rng.choice(by_chain - by_chain.mean(), RESAMPLES)
         gaps = (figures[:, 1:] - figures[:, :1]).round(12) + 0.0  # a tie is exactly zero
         interval = level.ends(gaps[1:]) if n > 1 else np.full_like(gaps[:2], np.nan)
         return np.column_stack([gaps[0], *interval])
+
+
+def excludes_zero(gaps: pd.DataFrame) -> pd.Series:
+    return (gaps["lower"] > 0) | (gaps["upper"] < 0)
 
 
 def against_gold(wholes: Sequence[Whole], gold: Ints) -> dict[str, Sample]:
@@ -83,7 +90,7 @@ def against_gold(wholes: Sequence[Whole], gold: Ints) -> dict[str, Sample]:
     if not (known := gold >= 0).any():
         return {}
     pooled, chains = [], []
-    for fit, _ in wholes:
+    for fit, *_ in wholes:
         score = partial(item_scores, gold=gold[known], grade_by=fit.settings["grade_by"])
         pooled.append(score(fit.probabilities.to_numpy()[known]))
         chains.append([score(chain[known]) for chain in chain_probabilities(fit)])
@@ -96,6 +103,7 @@ def against_gold(wholes: Sequence[Whole], gold: Ints) -> dict[str, Sample]:
             table(pooled, column),
             power=0.5 if name == "l2" else 1,
             chains=[table(own, column) for own in chains],
+            converged=[whole.converged for whole in wholes],
         )
         for name, column in _GOLD_COLUMNS.items()
     }
@@ -105,13 +113,12 @@ def without_gold(
     wholes: Sequence[Whole], refits: Sequence[Refit], withheld: Floats
 ) -> dict[str, Sample]:
     """``withheld`` counts the labels that each item lost. If none did, there are no refits."""
-    densities = np.column_stack([whole.loo.log_density for whole in wholes])
-    loo = Sample(densities, chains=[whole.loo.by_chain for whole in wholes])
+    loo = left_out(wholes)
     if not refits:
-        unknown = Sample(np.full((1, len(wholes)), np.nan))
+        unknown = Sample(np.full((1, len(wholes)), np.nan), converged=loo.converged)
         return {"stability": unknown, "held_out": unknown, "loo": loo}
     unchanged, by_chain = [], []
-    for (fit, _), refit in zip(wholes, refits, strict=True):
+    for (fit, *_), refit in zip(wholes, refits, strict=True):
         same = partial(same_grade, grade_by=fit.settings["grade_by"])
         unchanged.append(same(fit.probabilities.to_numpy(), refit.probabilities))
         pairs = map(same, chain_probabilities(fit), refit.chain_probabilities)
@@ -119,11 +126,20 @@ def without_gold(
     lost = withheld > 0
     likelihood = np.column_stack([refit.log_likelihood[lost] for refit in refits])
     chains = [refit.chain_log_likelihood[lost] for refit in refits]
+    both = [a.converged and b.converged for a, b in zip(wholes, refits, strict=True)]
     return {
-        "stability": Sample(np.column_stack(unchanged), chains=by_chain),
-        "held_out": Sample(likelihood, withheld[lost], chains=chains),
+        "stability": Sample(np.column_stack(unchanged), chains=by_chain, converged=both),
+        "held_out": Sample(likelihood, withheld[lost], chains=chains, converged=both),
         "loo": loo,
     }
+
+
+def left_out(wholes: Sequence[Whole]) -> Sample:
+    return Sample(
+        np.column_stack([whole.loo.log_density for whole in wholes]),
+        chains=[whole.loo.by_chain for whole in wholes],
+        converged=[whole.converged for whole in wholes],
+    )
 
 
 def same_grade(before: Floats, after: Floats, grade_by: str) -> Floats:

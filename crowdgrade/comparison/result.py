@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from crowdgrade.comparison import display
+from crowdgrade.comparison import anchors, display
+from crowdgrade.comparison.learning import FEWEST_GOLD
 from crowdgrade.data.level import Level
+from crowdgrade.errors import InputError
 from crowdgrade.results.fit import Fit
 from crowdgrade.results.tables import parts_of
 
@@ -24,12 +26,19 @@ class Comparison:
         A row for each model. Print the comparison to see what each column answers.
     differences : DataFrame
         By model and measure, the ``difference`` from the first model, with the ``lower`` and
-        ``upper`` ends of a paired bootstrap interval over items and chains.
+        ``upper`` ends of a paired bootstrap interval over items and chains. It is ``clear``
+        if that excludes zero and the fits behind it ``converged``.
     disagreements : DataFrame
         The items that the models grade differently: each model's grade, the ``gold`` if any was
         given, and the ``spread`` in grades, widest first.
     fits : dict of Fit
         Each model's fit to all the labels, by name.
+    path : DataFrame or None
+        By anchor and model, the figures of ``rank1`` and ``full-rank`` at each anchor that was
+        tried. None unless the comparison chose their priors.
+    learning_curve : DataFrame or None
+        The cross-validated l1 of those two models' boundaries, when they are learned from so many
+        ``gold_items``, with their ``difference``. None without both models and 25 gold items.
 
     Examples
     --------
@@ -37,17 +46,21 @@ class Comparison:
     >>> crowd = cg.simulate(60, 8, scale=4)
     >>> result = cg.compare(crowd.ratings, ["majority", "ds-em"], crowd.truth)
     >>> list(result.differences)
-    ['difference', 'lower', 'upper']
+    ['difference', 'lower', 'upper', 'converged', 'clear']
     """
 
     table: pd.DataFrame
     differences: pd.DataFrame
     disagreements: pd.DataFrame
     fits: dict[str, Fit]
+    path: pd.DataFrame | None = None
+    learning_curve: pd.DataFrame | None = None
     _gold_notes: tuple[str, ...] = ()
 
-    def plot(self) -> "Figure":
-        """Draw each measure with the paired intervals, and return the matplotlib figure.
+    def plot(self, kind: str = "measures") -> "Figure":
+        """Draw one picture of the comparison, and return its matplotlib figure.
+
+        ``kind`` is ``measures``, with their paired intervals, ``path`` or ``learning_curve``.
 
         Returns
         -------
@@ -60,9 +73,22 @@ class Comparison:
         >>> result = cg.compare(crowd.ratings, ["majority", "ds-em"], crowd.truth)
         >>> result.plot().savefig("comparison.png")
         """
-        from crowdgrade.comparison.plot import plot_comparison
+        from crowdgrade.comparison import plot
 
-        return plot_comparison(self.table, self.differences, self._level)
+        if kind == "measures":
+            return plot.plot_comparison(self.table, self.differences, self._level)
+        if kind == "learning_curve":
+            if self.learning_curve is None:
+                raise InputError(
+                    "There is no learning curve. Compare rank1 and full-rank, with "
+                    f"{FEWEST_GOLD} or more gold items."
+                )
+            return plot.plot_learning_curve(self.learning_curve, self._level)
+        if kind != "path":
+            raise InputError(f"kind must be measures, path or learning_curve, not {kind!r}.")
+        if self.path is None:
+            raise InputError("There is no path. Compare rank1 and full-rank, and give no priors.")
+        return plot.plot_path(self.path, self.table.at["rank1", "anchor"])
 
     def __repr__(self) -> str:
         return display.as_text(self.table, self.differences, self._remarks(), self._level)
@@ -84,6 +110,8 @@ class Comparison:
                 for name, fit in self.fits.items()
                 if fit.settings.get("fallback")
             ),
+            *display.priors_used({name: fit.priors for name, fit in self.fits.items()}),
+            *anchors.remarks(self.table, self.path),
             f"The models disagree on {len(self.disagreements):,} of {n_items:,} items.",
-            *display.remarks(self.table, self.differences),
+            *display.remarks(self.table, self.differences, self.learning_curve),
         ]

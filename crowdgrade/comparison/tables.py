@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdgrade.comparison.jobs import Whole
-from crowdgrade.comparison.measures import Sample
+from crowdgrade.comparison.jobs import Whole, anchor_of
+from crowdgrade.comparison.measures import Sample, excludes_zero
 from crowdgrade.data.arrays import Ints
 from crowdgrade.data.level import Level
 from crowdgrade.models.decisions import choose_grades
@@ -26,12 +26,19 @@ def model_table(wholes: Mapping[str, Whole], samples: Mapping[str, Sample]) -> p
 def difference_table(
     models: list[str], samples: Mapping[str, Sample], rng: np.random.Generator, level: Level
 ) -> pd.DataFrame:
-    """Tabulate each later model's figures less the first model's."""
+    """Tabulate each later model's figures less the first model's.
+
+    A difference is ``clear`` if its interval excludes zero, and the fits behind it ``converged``.
+    """
     gaps = np.stack([sample.differences(rng, level) for sample in samples.values()], axis=1)
     levels = [models[1:], list(samples)]
     codes = np.indices(gaps.shape[:2]).reshape(2, -1)
     index = pd.MultiIndex(levels, codes, names=["model", "measure"])
-    return pd.DataFrame(gaps.reshape(-1, 3), index, ["difference", "lower", "upper"])
+    table = pd.DataFrame(gaps.reshape(-1, 3), index, ["difference", "lower", "upper"])
+    passed = np.column_stack([sample.converged for sample in samples.values()])
+    table["converged"] = (passed[0] & passed[1:]).ravel()
+    table["clear"] = table["converged"] & excludes_zero(table)
+    return table
 
 
 def disagreement_table(fits: Mapping[str, Fit], gold: Ints) -> pd.DataFrame:
@@ -55,8 +62,10 @@ def _computation(whole: Whole) -> dict[str, Any]:
     return {
         "bad_k": whole.loo.bad_k,
         "parameters": parts.method.count_parameters(parts.record),
-        "converged": diagnosis.ok,
+        "converged": whole.converged,
         "r_hat": diagnosis.summary["r_hat"].max(),
         "ess": diagnosis.summary["ess_bulk"].min(),
         "seconds": whole.fit.settings["seconds"],
+        "anchor": anchor_of(whole.fit),
+        "distance": whole.distance,
     }

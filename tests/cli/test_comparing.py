@@ -7,6 +7,7 @@ from crowdgrade.cli import main
 
 SCALE = ["bad", "poor", "fair", "good"]
 CROWD = cg.simulate(60, 8, scale=SCALE, random_seed=2)
+SHORT = ["--draws", "30", "--tune", "5", "--chains", "2", "--cores", "1", "--sweeps", "1"]
 
 
 @pytest.fixture
@@ -19,14 +20,30 @@ def run(tmp_path, monkeypatch):
 
 
 def test_it_compares_the_two_variants_by_default(run, tmp_path):
-    result = run("--draws", "30", "--tune", "5", "--chains", "2", "--cores", "1", "--sweeps", "1")
+    result = run(*SHORT)
     assert result.exit_code == 0, result.output
     assert "Are withheld labels predicted?" in result.stdout
     table = pd.read_csv("out/comparison.csv")
     assert table["model"].tolist() == ["rank1", "full-rank"]
     assert "l0" not in table
     assert table["loo"].notna().all()
+    assert table["anchor"].tolist() == [2, 2]
+    assert "Even at the firmest anchor, 2," in result.stdout
     assert (tmp_path / "out/comparison.png").read_bytes().startswith(b"\x89PNG")
+    assert not (tmp_path / "out/learning_curve.csv").exists()
+
+
+def test_the_curves_are_written_and_do_not_outlive_their_run(run, tmp_path):
+    result = run(*SHORT, "--anchors", "0.3, 1", "--gold", "gold.csv")
+    assert result.exit_code == 0, result.output
+    path = pd.read_csv("out/path.csv")
+    assert path[["anchor", "model"]].to_numpy().tolist() == [[1, "rank1"], [1, "full-rank"]]
+    assert pd.read_csv("out/learning_curve.csv")["gold_items"].tolist() == [16, 32]
+    for name in ("path.png", "learning_curve.png"):
+        assert (tmp_path / "out" / name).read_bytes().startswith(b"\x89PNG")
+        assert name in result.stdout
+    assert run("--models", "mean,median").exit_code == 0
+    assert not [*tmp_path.glob("out/path.*"), *tmp_path.glob("out/learning_curve.*")]
 
 
 def test_the_files_hold_what_python_returns(run):
@@ -48,6 +65,8 @@ def test_the_files_hold_what_python_returns(run):
     [
         (["--models", "rank1,rank2"], "not 'rank2'"),
         (["--models", "rank1"], "two or more models"),
+        (["--anchors", "1,weak"], "'weak' is not a valid float"),
+        (["--anchors", "1", "--priors", "paper"], "with no priors given"),
         (["--gold", "absent.csv"], "absent.csv"),
     ],
 )

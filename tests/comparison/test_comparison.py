@@ -45,19 +45,23 @@ def pair():
 def assert_same(one, other):
     assert_frame_equal(one.table.drop(columns="seconds"), other.table.drop(columns="seconds"))
     assert_frame_equal(one.differences, other.differences)
+    assert_frame_equal(one.path.drop(columns="seconds"), other.path.drop(columns="seconds"))
     assert_frame_equal(one.disagreements, other.disagreements)
     assert_frame_equal(one.fits["rank1"].items, other.fits["rank1"].items)
 
 
 def test_every_model_gets_every_figure_that_applies(everything):
     table, sampled = everything.table, ["loo", "bad_k", "r_hat", "ess"]
+    anchored = ["anchor", "distance"]
     assert table.index.tolist() == list(everything.fits) == list(MODELS)
     assert table.columns.tolist() == [
         *GOLD_COLUMNS,
         *["stability", "held_out", "loo", "bad_k"],
         *["parameters", "converged", "r_hat", "ess", "seconds"],
+        *anchored,
     ]
-    assert np.isfinite(table.drop(columns=sampled).to_numpy(float)).all()
+    assert np.isfinite(table.drop(columns=sampled + anchored).to_numpy(float)).all()
+    assert table[anchored].dropna(how="all").index.tolist() == PAIR
     assert table.loc[list(MODELS)[:4], sampled].notna().all(axis=None)
     assert table.loc[list(MODELS)[4:], sampled].isna().all(axis=None)
     assert (table["held_out"] > np.log(1 / 4)).all()
@@ -72,7 +76,7 @@ def test_gold_scores_the_grades_that_the_fit_reports(everything):
 
 
 def test_neither_gold_nor_the_other_models_reach_a_fit(everything, pair):
-    alone = cg.fit(CROWD.ratings, model="rank1", **SHORT)
+    alone = cg.fit(CROWD.ratings, model="rank1", priors="ordinal", **SHORT)
     assert_frame_equal(everything.fits["rank1"].probabilities, alone.probabilities)
     shared = pair.table.columns.drop("seconds")
     assert not set(shared) & set(GOLD_COLUMNS)
@@ -82,10 +86,11 @@ def test_neither_gold_nor_the_other_models_reach_a_fit(everything, pair):
 def test_parameters_are_counted(everything):
     workers, grades = 8, 4
     confusion, boundaries = workers * grades * (grades - 1), grades - 1
+    prevalence = grades - 1  # which the ordinal priors learn
     assert everything.table["parameters"].to_dict() == {
         "auto": confusion + workers + grades - 1,
-        "rank1": confusion + boundaries * (workers + grades - 1),
-        "full-rank": confusion + boundaries * workers * grades,
+        "rank1": confusion + boundaries * (workers + grades - 1) + prevalence,
+        "full-rank": confusion + boundaries * workers * grades + prevalence,
         "dawid-skene": confusion,
         **dict.fromkeys(["majority", "median", "mean"], 0),
         "ds-em": confusion + grades - 1,
@@ -103,7 +108,7 @@ def test_loo_is_what_arviz_gives_for_the_fit(pair):
 
 def test_held_out_and_stability_come_from_a_fit_without_those_labels(pair):
     withheld = jobs.withhold(CROWD.ratings, np.random.default_rng(0).spawn(2)[0])
-    refit = cg.fit(keep_labels(CROWD.ratings, ~withheld), model="rank1", **SHORT)
+    refit = cg.fit(keep_labels(CROWD.ratings, ~withheld), model="rank1", priors="ordinal", **SHORT)
     confusion = refit.confusion["probability"]
     chances = [
         sum(
@@ -200,6 +205,47 @@ def test_it_says_what_each_figure_answers(everything, pair):
     assert "Not converged: rank1, full-rank" in repr(pair)
 
 
+def test_no_difference_from_a_fit_that_failed_is_starred(everything):
+    gaps = everything.differences
+    assert not everything.table.at["auto", "converged"]
+    assert ((gaps["lower"] > 0) | (gaps["upper"] < 0)).any()
+    assert not gaps["clear"].any()
+    assert repr(everything).count("*") == everything._repr_html_().count("*") == 1  # the legend
+    assert "By l1, mean and auto cannot be ranked" in repr(everything)
+
+
+def test_withheld_labels_count_only_if_their_own_fit_converged(monkeypatch):
+    crowd = cg.simulate(600, 8)
+
+    def clear():
+        result = cg.compare(crowd.ratings, ["ds-em", "mean"], crowd.truth)
+        return result.differences.loc["mean", "clear"], " ".join(repr(result).split())
+
+    before, said = clear()
+    assert before[["l1", "held_out"]].all()
+    assert "By l1, mean is worse than ds-em" in said
+    refit = jobs.refit
+    monkeypatch.setattr(jobs, "refit", lambda *given: refit(*given)._replace(converged=False))
+    after, said = clear()
+    assert after[["l1", "held_out", "stability"]].tolist() == [True, False, False]
+    assert "held_out are not starred for mean" in said
+
+
+def test_it_says_which_priors_each_model_had(everything):
+    said = repr(everything)
+    assert "Priors of rank1 and full-rank: Priors('ordinal')." in said
+    assert "Priors of dawid-skene: Priors('paper')." in said
+    assert "Priors of auto: Priors('ordinal', confusion='learned')." in said
+
+
+def test_a_picture_that_does_not_apply_is_refused(pair):
+    plain = cg.compare(CROWD.ratings, ["mean", "median"], GOLD)
+    assert plain.path is plain.learning_curve is pair.learning_curve is None
+    for kind, message in {"path": "no path", "learning_curve": "25 or more", "x": "kind"}.items():
+        with pytest.raises(cg.InputError, match=message):
+            plain.plot(kind)
+
+
 def test_the_plot_has_a_panel_for_each_measure(everything, pair):
     def titles(result):
         return [a.get_title("left") for a in result.plot().axes if a.get_visible()]
@@ -258,6 +304,12 @@ def test_no_seed_picks_one_for_all_fits():
         ({"random_seed": -1}, "seed"),
         ({"gold": {"nobody": "good"}}, "none of the rated items"),
         ({"models": ["rank1", "mean"], "prior_counts": {"worker1": 5}}, "mean takes no prior"),
+        ({"anchors": []}, "positive numbers"),
+        ({"anchors": [1, 0]}, "positive numbers"),
+        ({"anchors": "0.5"}, "positive numbers"),
+        ({"anchors": [np.inf]}, "anchor must be"),
+        ({"anchors": [1], "priors": "paper"}, "with no priors given"),
+        ({"anchors": [1], "models": ["rank1", "mean"]}, "rank1 and full-rank together"),
         ({"executor": 4}, "executor must be"),
     ],
 )
