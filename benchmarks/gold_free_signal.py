@@ -11,13 +11,22 @@ import argparse
 import numpy as np
 import pandas as pd
 from common import print_table, sets_with_gold
-from rank1_against_full_rank import cut
 
 import crowdgrade as cg
 
 MODELS = ["rank1", "full-rank", "dawid-skene"]
+MOST_LABELS = 6_000
 SIGNALS = ["stability", "held_out", "loo"]
 CHAINS = {"chains": 2, "cores": 1, "draws": 60, "tune": 20, "sweeps": 2, "progressbar": False}
+
+
+def cut(data: cg.datasets.Dataset, rng: np.random.Generator) -> pd.DataFrame:
+    labels = data.ratings.to_frame()
+    sizes = labels["item"].value_counts()[rng.permutation(data.gold.index)]
+    kept = labels[labels["item"].isin(sizes.index[sizes.cumsum() <= MOST_LABELS])]
+    return kept.astype({"item": object, "worker": str, "label": int}).sample(
+        frac=1, random_state=rng
+    )
 
 
 def differences(data: cg.datasets.Dataset, seed: int) -> pd.DataFrame:

@@ -1,82 +1,158 @@
-"""When does rank1 beat full-rank, and by how much, as labels per worker grow?
+"""Does the default comparison of rank1 and full-rank converge, and does it name the right model?
 
-    python benchmarks/rank1_against_full_rank.py
+    python benchmarks/rank1_against_full_rank.py real [--sets web] [--keep FOLDER]
+    python benchmarks/rank1_against_full_rank.py simulated [--seeds 10] [--keep FOLDER]
+    python benchmarks/rank1_against_full_rank.py prevalence
 
-Each real set is cut to random gold items with about 6,000 labels. Each worker's labels are then
-dealt among accounts of about 5 to 320, so only the number of parameters changes. A set counts
-at a size if its workers have at least that many labels, for the median label. Chains are short.
+Every run is ``cg.compare`` with its defaults. With ``--keep``, each is saved as it ends, and is
+read back the next time. ``prevalence`` repeats Web with the grades' shares held equal.
 """
 
+import argparse
+import json
 import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import print_table, score, sets_with_gold
-from scipy.stats import t
+from common import held, print_table, sets_with_gold
 
 import crowdgrade as cg
 
-SIZES = (5, 20, 80, 320)
-MOST_LABELS = 6_000
-SHORT = {"chains": 2, "draws": 40, "tune": 20, "sweeps": 2, "adapt": 60, "cores": 1}
+PAIR = ["rank1", "full-rank"]
+SIGNALS = ["stability", "held_out", "loo"]
+ITEMS, GRADES, LABELS = 1_500, 5, 4
+# How many raters there are, and the decays and offsets that are dealt among them.
+CROWDS = {
+    "rank-1": (60, [0.1, 0.5, 0.5, 0.7], [0]),
+    "not rank-1": (60, [0.15], [-1, 0, 1]),
+    "no difference": (5, [0.25], [0]),
+}
 
 
-def cut(data: cg.datasets.Dataset, rng: np.random.Generator) -> pd.DataFrame:
-    labels = data.ratings.to_frame()
-    sizes = labels["item"].value_counts()[rng.permutation(data.gold.index)]
-    kept = labels[labels["item"].isin(sizes.index[sizes.cumsum() <= MOST_LABELS])]
-    return kept.astype({"item": object, "worker": str, "label": int}).sample(
-        frac=1, random_state=rng
+def simulated(kind: str, seed: int) -> cg.datasets.Dataset:
+    """Label = grade + offset + two-sided geometric noise, cut off at the ends of the scale.
+
+    With no offset, a label's log odds between neighbouring grades is ± log(decay), so the best
+    boundaries are exactly rank-1. An offset moves where that sign changes, for that rater alone.
+    """
+    rng, (n_raters, decays, offsets) = np.random.default_rng(seed), CROWDS[kind]
+    truth, item = rng.integers(GRADES, size=ITEMS), np.arange(ITEMS).repeat(LABELS)
+    rater = rng.random((ITEMS, n_raters)).argsort(axis=1)[:, :LABELS].ravel()
+    noise = np.subtract(*rng.geometric(1 - np.resize(decays, n_raters)[rater], (2, len(item))))
+    label = (truth[item] + np.resize(offsets, n_raters)[rater] + noise).clip(0, GRADES - 1)
+    labels = pd.DataFrame({"item": item, "worker": rater, "label": label})
+    return cg.datasets.Dataset(cg.read_ratings(labels), pd.Series(truth))
+
+
+def interval(gap: pd.Series) -> str:
+    return "{difference:+.3f} ({lower:+.3f} to {upper:+.3f})".format(**gap)
+
+
+def named(gap: pd.Series, lower_is_better: bool = True) -> str:
+    if not gap.get("converged", True):
+        return "not converged"
+    return PAIR[int((gap["difference"] < 0) == lower_is_better)] if gap["clear"] else "tie"
+
+
+def measure(data: cg.datasets.Dataset, seed: int = 0, **options: object) -> dict:
+    started = time.process_time()
+    result = cg.compare(
+        data.ratings, PAIR, data.gold, cores=1, progressbar=False, random_seed=seed, **options
     )
-
-
-def dealt(labels: pd.DataFrame, size: int) -> pd.DataFrame | None:
-    """Split each worker into accounts of about ``size`` labels, if the workers are that busy."""
-    workers = labels.groupby("worker")["worker"]
-    if (busy := workers.transform("size")).median() < size:
-        return None
-    account = workers.cumcount() % (busy / size).round().clip(1).astype(int)
-    return labels.assign(worker=labels["worker"] + "/" + account.astype(str))
-
-
-def errors(labels: pd.DataFrame, data: cg.datasets.Dataset, priors: str) -> dict[str, float]:
-    ratings = cg.read_ratings(labels, scale=data.ratings.scale.tolist())
-    fits = {
-        model: cg.fit(ratings, model=model, priors=priors, progressbar=False, **SHORT)
-        for model in ("rank1", "full-rank")
+    table, gaps = result.table, result.differences.loc["full-rank"]
+    curve, path = result.learning_curve, result.path
+    return {
+        "anchor": table["anchor"].iloc[0],
+        "converged": bool(table["converged"].all()),
+        "forced": "forced by the prior" in " ".join(repr(result).split()),
+        **table["l1"].to_dict(),
+        **gaps.loc["l1", ["lower", "upper"]].to_dict(),
+        "gap": gaps.at["l1", "difference"],
+        "difference": interval(gaps.loc["l1"]),
+        "names": named(gaps.loc["l1"]),
+        **{signal: named(gaps.loc[signal], False) for signal in SIGNALS},
+        "labels a rater": curve["labels_per_rater"].iloc[-1],
+        "gold gap": curve["difference"].iloc[-1],
+        "from gold": interval(curve.iloc[-1]),
+        "gold names": named(curve.iloc[-1]),
+        "curve": curve.assign(names=curve.apply(named, axis=1)).reset_index().to_dict("list"),
+        "path": None if path is None else path.reset_index().to_dict("list"),
+        "CPU s": round(time.process_time() - started),
     }
-    gold = data.gold[ratings.items]
-    return {model: score(fit.model_probabilities, gold)["l1"] for model, fit in fits.items()}
 
 
-def summarise(runs: pd.DataFrame) -> pd.Series:
-    gap = runs["full-rank"] - runs["rank1"]
-    lower, upper = t.interval(0.9, len(gap) - 1, gap.mean(), gap.sem())
-    return pd.Series(
-        {
-            "sets": len(runs),
-            "`rank1`": runs["rank1"].mean(),
-            "`full-rank`": runs["full-rank"].mean(),
-            "difference": f"{gap.mean():+.3f} ({lower:+.3f} to {upper:+.3f})",
-            "`rank1` ahead by 0.02": (gap > 0.02).sum(),
-            "behind by 0.02": (gap < -0.02).sum(),
-        }
-    )
+def kept(folder: Path | None, name: str, run: Callable[[], dict]) -> dict:
+    if folder and (folder / f"{name}.json").exists():
+        return json.loads((folder / f"{name}.json").read_text())
+    row = run()
+    print(name, {k: x for k, x in row.items() if k not in ("curve", "path")}, file=sys.stderr)
+    if folder:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.json").write_text(json.dumps(row))
+    return row
+
+
+def stacked(tables: pd.Series) -> pd.DataFrame:
+    return pd.concat(tables.map(pd.DataFrame).to_dict(), names=tables.index.names)
+
+
+def real(options: argparse.Namespace) -> None:
+    sets = sets_with_gold()
+    names = options.sets or sorted(sets, key=lambda name: len(sets[name].ratings))
+    rows = {name: kept(options.keep, name, partial(measure, sets[name])) for name in names}
+    runs = pd.DataFrame.from_dict(rows, "index").rename_axis("set").sort_index()
+    shown = ["anchor", "converged", "forced", *PAIR, "difference", "labels a rater", "from gold"]
+    title = f"Both converge on {runs['converged'].sum()} of {len(runs)}. Mean l1:"
+    print_table(title, runs[[*shown, "CPU s"]])
+    for signal in ["gold names", *SIGNALS]:
+        print_table(f"What l1 names, against {signal}.", pd.crosstab(runs["names"], runs[signal]))
+
+    points = stacked(runs["curve"])
+    points["labels a rater"] = pd.cut(points["labels_per_rater"], [0, 5, 20, 80, 320, np.inf])
+    last = points.groupby(["labels a rater", "set"], observed=True).last().reset_index()
+    counts = pd.crosstab(last["labels a rater"], last["names"])
+    print_table("Learned from gold: each set's last point in each range.", counts)
+
+
+def simulations(options: argparse.Namespace) -> None:
+    rows = {
+        (kind, seed): kept(
+            options.keep, f"{kind} {seed}", partial(measure, simulated(kind, seed), seed)
+        )
+        for seed in range(options.seeds)
+        for kind in CROWDS
+    }
+    runs = pd.DataFrame.from_dict(rows, "index").rename_axis(["truth", "seed"]).reset_index()
+    for column in ["anchor", "forced", "names", "gold names", *SIGNALS]:
+        print_table(f"{column}:", pd.crosstab(runs["truth"], runs[column]))
+    gaps = runs.groupby("truth")[["gap", "gold gap"]].agg(["mean", "sem"])
+    print_table("`full-rank` less `rank1`, in l1.", gaps, 4)
+
+    points = stacked(runs.set_index(["truth", "seed"])["curve"])
+    mean = points.groupby(["truth", "gold_items"])["difference"].transform("mean")
+    print("The curves' intervals hold the mean over the seeds:", end=" ")
+    print(f"{held(mean, points['lower'], points['upper']):.0%} of {len(points)}.")
+
+
+def prevalence(options: argparse.Namespace) -> None:
+    equal = cg.Priors("ordinal", anchor=0.25, prevalence=1e4)
+    row = kept(options.keep, "web held", partial(measure, sets_with_gold()["web"], priors=equal))
+    print_table("Web, at an anchor of 0.25.", pd.DataFrame([row])[[*PAIR, "difference", "names"]])
 
 
 def main() -> None:
-    rows = {}
-    for name, data in sets_with_gold().items():
-        labels = cut(data, np.random.default_rng(0))
-        for size in SIZES:
-            if (accounts := dealt(labels, size)) is not None:
-                for priors in ("paper", "ordinal"):
-                    rows[priors, size, name] = errors(accounts, data, priors)
-                    print(name, size, priors, rows[priors, size, name], file=sys.stderr, flush=True)
-    table = pd.DataFrame(rows).T.rename_axis(["priors", "labels a worker", "set"])
-    for priors, runs in table.groupby("priors"):
-        title = f"Mean l1 with {priors} priors, and a 90% interval over the sets."
-        print_table(title, runs.groupby("labels a worker").apply(summarise))
+    parts = {"real": real, "simulated": simulations, "prevalence": prevalence}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--sets", nargs="+")
+    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--keep", type=Path)
+    options = parser.parse_args()
+    parts[options.part](options)
 
 
 if __name__ == "__main__":
