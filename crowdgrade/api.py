@@ -123,7 +123,7 @@ def fit(
     prompts : column name, Series, mapping or path, optional
         What each item answers, where the groups answer the same prompts. Implies ``generalize``.
     generalize : bool
-        Widen the groups' intervals from the items at hand to new items like them.
+        Widen the intervals of the shares and the groups, from the items at hand to new ones.
     per : column name, optional
         Fit each value of this column apart, as for several criteria. The gold has it too.
     reference : "all", list of rater ids, or ratings, optional

@@ -77,7 +77,7 @@ _selection_option = click.option(
 @_covariates_option
 @_prompts_option
 @_slices_option
-@click.option("--generalize", is_flag=True, help="Widen the groups' intervals to new items.")
+@click.option("--generalize", is_flag=True, help="Give shares and groups for new items.")
 @click.option("--per", metavar="COLUMN", help="Fit each criterion in this column apart.")
 @click.option(
     "--criteria",

@@ -108,5 +108,22 @@ def group_draws(
     return GroupDraws(shares, shares @ grade_values(scale) if scores is None else sums / totals)
 
 
+def further_shares(grades: Ints, n_grades: int, prompt: Ints | None) -> Floats:
+    """Return each grade's share of further items like these, for each row of ``grades``.
+
+    It is a Bayesian bootstrap of the items, or of their prompts. Each grade also has half an
+    item of its own, so that one which was never seen stays possible.
+    """
+    rng, shares = np.random.default_rng(0), np.empty((len(grades), n_grades))
+    for total, drawn in zip(shares, grades, strict=True):
+        if prompt is None:
+            total[:] = rng.standard_gamma(np.bincount(drawn, minlength=n_grades))
+        else:
+            weights = rng.standard_exponential(int(prompt.max()) + 1)
+            total[:] = np.bincount(drawn, weights[prompt], n_grades)
+    shares += rng.standard_gamma(0.5, shares.shape)
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
 def _shares(grades: Ints, n_grades: int) -> Floats:
     return np.array([np.bincount(drawn, minlength=n_grades) for drawn in grades]) / grades.shape[1]

@@ -2,11 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from crowdgrade.inference.conditionals import draw_dirichlet
-from crowdgrade.methods.draws import DIMS, Draws, group_draws
+from crowdgrade.methods.draws import DIMS, Draws, further_shares, group_draws
 from crowdgrade.methods.interface import Request
 from crowdgrade.methods.layout import plain
 
@@ -18,10 +16,10 @@ def pack_posterior(
     values: dict[Any, Any] = dict(zip(Draws._fields, zip(DIMS, draws, strict=True), strict=True))
     values |= {name: (x.dims[1:], x.to_numpy()) for name, x in truth.items()}
     chains = chains.assign_coords({d: x for d, x in truth.coords.items() if d not in chains.dims})
-    if truth.data_vars and "prevalence" in chains:  # among further items, by the true grades
-        counts = 1 + draws.grade_share * draws.true_grade.shape[1]
-        values["prevalence"] = (("grade",), draw_dirichlet(np.random.default_rng(0), counts))
     facts, scale = request.facts, request.ratings.scale
+    if truth.data_vars and "prevalence" in chains:  # among further items, by the true grades
+        shares = further_shares(draws.true_grade, len(scale), facts.prompt)
+        values["prevalence"] = (("grade",), shares)
     if facts.group_names is not None:
         groups = group_draws(draws.true_grade, scale, facts, request.settings.generalize)
         values["group_mean"] = (("group",), groups.means)

@@ -79,8 +79,8 @@ class Settings:
             raise InputError(
                 f"gold_selection must be 'auto', 'random' or 'chosen', not {self.gold_selection!r}."
             )
-        if self.groups is None and self.criteria is None and settled.generalize:
-            raise InputError(f"generalize and prompts are for groups. Give {option('groups')} too.")
+        if self.groups is None and self.criteria is None and self.prompts is not None:
+            raise InputError(f"prompts are for groups. Give {option('groups')} too.")
         return settled
 
 

@@ -14,10 +14,10 @@ _SURPRISING = 0.025  # in either tail
 _NEGLIGIBLE = 0.1  # of the simulated value
 
 
-def share_table(scale: pd.Index, draws: Floats, level: Level) -> pd.DataFrame:
-    """Tabulate draws of each grade's share of the items."""
+def share_table(scale: pd.Index, at_hand: Floats, draws: Floats, level: Level) -> pd.DataFrame:
+    """Tabulate each grade's share of the items ``at_hand``, with the interval of the ``draws``."""
     lower, upper = level.ends(draws).clip(0, 1)
-    share = draws.mean(axis=0).clip(0, 1)
+    share = at_hand.mean(axis=0).clip(0, 1)
     columns = {"share": share, "lower": np.minimum(lower, share), "upper": np.maximum(upper, share)}
     return pd.DataFrame(columns, index=scale)
 

@@ -18,7 +18,7 @@ from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis
 from crowdgrade.inference.prediction import simulate_labels
 from crowdgrade.io.reading import read_ratings
-from crowdgrade.methods.draws import Draws, GroupDraws, group_draws
+from crowdgrade.methods.draws import Draws, GroupDraws, further_shares, group_draws
 from crowdgrade.methods.interface import Extras, Method
 from crowdgrade.methods.layout import Record
 from crowdgrade.methods.registry import find_method
@@ -65,6 +65,19 @@ class Parts:
         return self.method.crowd_draws(self.record)
 
     @property
+    def generalizes(self) -> bool:
+        """Whether shares and groups' means are for new items, and not for the items at hand."""
+        return bool(self.record.settings.get("generalize"))
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each grade's share of the items at hand or of new ones, by (draw, grade)."""
+        if not self.generalizes:
+            return self.draws.grade_share
+        n_grades, prompt = len(self.record.ratings.scale), self.record.facts.prompt
+        return further_shares(self.draws.true_grade, n_grades, prompt)
+
+    @property
     def grouped_facts(self) -> ItemFacts:
         if self.record.facts.group is None:
             raise NoTable(f"This fit has no groups. Fit again with {option('groups')}.")
@@ -72,7 +85,7 @@ class Parts:
 
     @cached_property
     def groups(self) -> GroupDraws:
-        return self.by_group(self.grouped_facts, self.record.settings["generalize"])
+        return self.by_group(self.grouped_facts, self.generalizes)
 
     def by_group(self, facts: ItemFacts, generalize: bool) -> GroupDraws:
         """Summarise the draws by any grouping of the items."""
@@ -154,7 +167,7 @@ class Parts:
         values = grade_values(record.ratings.scale)
         outcome = np.where((record.gold >= 0) & self.random_gold, values[record.gold], np.nan)
         outcome[self.out_of_reach] = np.nan
-        if record.settings["generalize"]:
+        if self.generalizes:
             units = np.arange(len(outcome)) if facts.prompt is None else facts.prompt
         return design_means(self.mean_labels, facts.group, outcome, values, units)
 

@@ -98,10 +98,10 @@ class Tables:
 
     @cached_property
     def shares(self) -> pd.DataFrame:
-        """The share of the items that has each grade, with an interval."""
-        return self._marked(
-            share_table(self.ratings.scale, self._parts.draws.grade_share, self._parts.level)
-        )
+        """Each grade's share, with an interval: for these items, unless ``new_items`` is true."""
+        parts = self._parts
+        table = share_table(self.ratings.scale, parts.draws.grade_share, parts.shares, parts.level)
+        return self._marked(table).assign(new_items=parts.generalizes)
 
     @cached_property
     def groups(self) -> pd.DataFrame:

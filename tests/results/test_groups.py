@@ -145,7 +145,7 @@ def test_requests_that_need_groups_say_so(fitted):
     with pytest.raises(cg.InputError, match="has no groups"):
         fitted.contrasts  # noqa: B018
     with pytest.raises(cg.InputError, match="are for groups"):
-        cg.fit(TABLE, generalize=True)
+        cg.fit(TABLE, prompts=CROWD.groups)
     with pytest.raises(cg.InputError, match="past the limit of 500"):
         cg.fit(TABLE, groups=pd.Series(range(600), CROWD.truth.index))
     with pytest.raises(cg.InputError, match="was given no groups"):

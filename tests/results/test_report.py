@@ -145,7 +145,9 @@ def test_the_raters_to_check_are_those_simulated_to_be_bad(page, fit, crowd):
 
 
 def test_shares_notes_and_settings_are_the_fits(page, fit):
-    for row, (share, lower, upper) in zip(page.table("answer"), fit.shares.values, strict=True):
+    for row, (share, lower, upper) in zip(
+        page.table("answer"), fit.shares.values[:, :3], strict=True
+    ):
         assert row[1] == f"{share:.1%} {lower:.1%} to {upper:.1%}"
     assert page.table("agreement")[-3][1] == f"{fit.check_agreement()['observed'].iloc[0]:.1%}"
     alpha = cg.agreement(fit.ratings).iloc[0]

@@ -71,16 +71,17 @@ def width_table(fit: Tables, more: list[int]) -> pd.DataFrame:
     doubt = (chances @ values**2 - (chances @ values) ** 2).clip(0)
     mean, shares = (draws.grade_share @ values)[:, None], draws.grade_share
     mean_left = overall(mean, doubt.mean())
+    shares_left = overall(shares, (chances * (1 - chances)).mean(axis=0))
+    # Gold cannot remove the doubt about new items.
+    at_hand = (shares.var(axis=0) / (parts.shares.var(axis=0) + _TINY)).clip(max=1)
     widths = {
         "mean": _width(mean, mean_left, parts.level),
-        "share": _width(
-            shares, overall(shares, (chances * (1 - chances)).mean(axis=0)), parts.level
-        ),
+        "share": _width(parts.shares, 1 - (1 - shares_left) * at_hand, parts.level),
     }
 
     if (group := record.facts.group) is not None:
         reported = means = parts.groups.means
-        if fit.settings["generalize"]:  # gold cannot remove the doubt about new items
+        if parts.generalizes:
             means = group_draws(draws.true_grade, ratings.scale, record.facts, False).means
         sampling = np.bincount(group, doubt) / np.bincount(group) ** 2
         own = (means - mean).var(axis=0)
