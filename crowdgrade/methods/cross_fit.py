@@ -53,15 +53,19 @@ class CrossFit:
             )
 
     def training(self, spec: TruthSpec, without: int | None = None) -> Gold:
-        """Return the gold items' predictors and grades. Fold ``without`` reaches neither."""
+        """Return the gold items' predictors and grades, in the order of the items.
+
+        Fold ``without`` reaches neither.
+        """
         hidden = set() if without is None else {without}
         used = [
             fold[: _MOST_GOLD // _FOLDS * (f not in hidden)] for f, fold in enumerate(self.folds)
         ]
         readings = (self.blind[frozenset({f, *hidden})] for f in range(len(used)))
         designs = [spec.design(r, items) for r, items in zip(readings, used, strict=True)]
-        joined = Design(*map(np.concatenate, zip(*designs, strict=True)))
-        return Gold(joined, self.gold[np.concatenate(used)])
+        order = (items := np.concatenate(used)).argsort()
+        joined = Design(*(np.concatenate(x)[order] for x in zip(*designs, strict=True)))
+        return Gold(joined, self.gold[items[order]])
 
     def check(self, model: Callable[[Readings], TruthSpec], rng: np.random.Generator) -> Floats:
         """Grade each fold by the whole method, rerun without it. Rows follow the items' order."""

@@ -24,6 +24,8 @@ from crowdgrade.methods.layout import Record
 from crowdgrade.methods.registry import find_method
 from crowdgrade.models.decisions import grade_values
 from crowdgrade.results.design import DesignMeans, design_means
+from crowdgrade.results.for_arviz.labels import CrowdLabels
+from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.results.overall import agreement_check
 from crowdgrade.results.planning.next_label import NextLabel, next_label
 
@@ -129,6 +131,10 @@ class Parts:
         labels, rng = self.explained, np.random.default_rng(0)
         most = int(np.clip(5e6 / len(labels), 20, 200))
         return agreement_check(labels, self.replicas(most, rng), self.level)
+
+    def observations(self) -> Observations:
+        """Return those labels as ArviZ checks them."""
+        return CrowdLabels(self.record, self.method)
 
     def read_new(self, source: Any, **options: Any) -> Any:
         """Read later labels as the fit's were read."""

@@ -21,6 +21,7 @@ from crowdgrade.methods import format1, layout
 from crowdgrade.models.decisions import choose_grades
 from crowdgrade.models.priors import Priors
 from crowdgrade.results import for_arviz, paragraph
+from crowdgrade.results.for_arviz.gold import GoldGrades
 from crowdgrade.results.groups import (
     contrast_table,
     design_of_contrasts,
@@ -193,11 +194,21 @@ class Tables:
         """
         return self._parts.diagnosis
 
-    def to_arviz(self, *, predictive: bool = False, random_seed: int | None = 0) -> Any:
+    def to_arviz(
+        self, *, predictive: bool = False, random_seed: int | None = 0, observed: str = "labels"
+    ) -> Any:
         """Return the draws as the installed ArviZ takes them, for ``az.loo`` and the rest.
 
-        With ``predictive``, add the groups ``prior``, ``prior_predictive`` and
-        ``posterior_predictive``, in which the same workers label the same items again.
+        Parameters
+        ----------
+        predictive : bool
+            Add the groups ``prior`` and ``prior_predictive``, in which the same workers label the
+            same items again. On large data, ``posterior_predictive`` too comes only with these.
+        random_seed : int or None
+        observed : {"labels", "gold"}
+            The data that the likelihood and the predictions are of. The labels check the crowd
+            model, or the model of the reference raters. Random gold checks the model of the true
+            grade, which the tables come from.
 
         Returns
         -------
@@ -211,7 +222,11 @@ class Tables:
         >>> len(az.summary(fit.to_arviz(), var_names=["grade_share"]))
         4
         """
-        return for_arviz.to_arviz(self._parts.record, self._parts.method, predictive, random_seed)
+        if observed not in ("labels", "gold"):
+            raise InputError(f"observed must be 'labels' or 'gold', not {observed!r}.")
+        record = self._parts.record
+        model = GoldGrades(record) if observed == "gold" else self._parts.observations()
+        return for_arviz.to_arviz(record, model, predictive, random_seed)
 
     def methods(self) -> str:
         """Describe the model, priors, sampler, diagnostics and versions, with references.

@@ -94,6 +94,12 @@ class TruthSpec:
     def name(self, draws: Parameters) -> Variables:
         return {"trust": draws.trust} | self.terms.name(draws.coefficients, draws.scales)
 
+    def log_priors(self, draws: Variables) -> Variables:
+        """Return what :meth:`Terms.log_priors` does, and the log prior of any ``trust``."""
+        steps = np.rint(draws["trust"] * TRUST_STEPS).astype(int)
+        trust = {"trust": np.log(self.trust_prior[steps])} if self.trust else {}
+        return self.terms.log_priors(draws) | trust
+
     def draw_prior(self, n: int, rng: np.random.Generator) -> Parameters:
         """Draw from the prior. Each variable is stratified, so that few draws give steady means."""
         terms = self.terms
@@ -104,6 +110,12 @@ class TruthSpec:
         levels = uniform[:, first + 1 :], uniform[:, :first]
         coefficients, scales = terms.quantiles(*levels)
         return Parameters(coefficients, trust, scales)
+
+
+def mixture(design: Design, coefficients: Floats, trust: Floats) -> Floats:
+    """Return P(z_i = k) by (draw, item, grade)."""
+    regressed = regression(design, coefficients)[0].T
+    return regressed + trust[:, None, None] * (design.crowd - regressed)
 
 
 def regression(design: Design, coefficients: Floats) -> tuple[Floats, Floats, Floats]:

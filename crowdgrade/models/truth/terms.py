@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
-from scipy.special import ndtri, stdtrit
+from scipy.special import betaln, log_ndtr, ndtri, stdtrit
 
 from crowdgrade.data.arrays import Floats, Ints
 
@@ -35,6 +35,13 @@ class Scale:
     def log_prior(self, value: Floats) -> Floats:
         """Return the log density of its logarithm, less a constant."""
         return -((np.log(value / self.median) / self.deviation) ** 2) / 2
+
+    def log_density(self, value: Floats) -> Floats:
+        """Return the log density of the scale itself."""
+        kept = (
+            0 if self.most is None else log_ndtr(np.log(self.most / self.median) / self.deviation)
+        )
+        return self.log_prior(value) - np.log(value * self.deviation * math.tau**0.5) - kept
 
     def quantile(self, level: Floats) -> Floats:
         return self.median * np.exp(self.deviation * ndtri(level))
@@ -59,6 +66,15 @@ class Prior:
     scale: float | Floats | Scale
     mean: float | Floats = 0.0
     freedom: float = math.inf
+
+    def log_density(self, values: Floats) -> Floats:
+        """The scale must be fixed."""
+        assert not isinstance(self.scale, Scale)
+        squares, freedom = ((values - self.mean) / self.scale) ** 2, self.freedom
+        if math.isinf(freedom):
+            return -squares / 2 - np.log(self.scale * math.tau**0.5)
+        total = np.log(self.scale * freedom**0.5) + betaln(0.5, freedom / 2)
+        return -(freedom + 1) / 2 * np.log1p(squares / freedom) - total
 
 
 @dataclass(frozen=True, eq=False)
@@ -204,6 +220,12 @@ class Terms:
         slope[:, self._heavy] *= (freedom + 1) / (freedom + cost[:, self._heavy])
         cost[:, self._heavy] = (freedom + 1) * np.log1p(cost[:, self._heavy] / freedom)
         return -cost.sum(axis=1) / 2, slope
+
+    def log_priors(self, draws: Variables) -> Variables:
+        """Return the log density of each learned scale, and of the terms that have none."""
+        fixed = {t.name: t.prior for t in self if not isinstance(t.prior.scale, Scale)}
+        priors: dict[str, Prior | Scale] = {**fixed, **{x.name: x for x in self.scales}}
+        return {name: x.log_density(draws[name].astype(float)) for name, x in priors.items()}
 
     def quantiles(self, levels: Floats, scale_levels: Floats) -> tuple[Floats, Floats]:
         """Turn uniform numbers into prior draws of the coefficients and of the learned scales."""

@@ -10,7 +10,6 @@ import pandas as pd
 from crowdgrade.data.wording import count, option
 from crowdgrade.errors import InputError
 from crowdgrade.io.costs import Costs
-from crowdgrade.results import for_arviz
 from crowdgrade.results.fit import Fit
 from crowdgrade.results.pairs import planning
 from crowdgrade.results.pairs.paragraph import pairs_paragraph
@@ -60,14 +59,6 @@ class PairFit(Fit):
     def plot(self, kind: str = "groups", **options: Any) -> "Figure":
         """Draw ``groups``, ``contrasts`` (who beats whom), ``workers`` or ``convergence``."""
         return super().plot(kind, **options)
-
-    def to_arviz(self, *, predictive: bool = False, random_seed: int | None = 0) -> Any:
-        """Return the draws as the installed ArviZ takes them."""
-        if predictive:
-            raise InputError(
-                "A fit of pairs keeps no draws by item, so it has no predictive groups."
-            )
-        return for_arviz.as_installed(for_arviz.groups_of(self._parts.record), self._parts.record)
 
     def methods(self) -> str:
         """Describe the model, the sampler and the diagnosis, for a paper."""

@@ -12,9 +12,14 @@ from crowdgrade.errors import InputError
 from crowdgrade.methods.draws import GroupDraws
 from crowdgrade.methods.interface import Method
 from crowdgrade.methods.pairs import PAIRS
+from crowdgrade.methods.reference import Model
 from crowdgrade.models.pairs.chances import Chances, round_robin
+from crowdgrade.models.pairs.spec import specify
 from crowdgrade.models.pairs.terms import PairReadings
+from crowdgrade.models.reference.priors import ReferencePriors
+from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.results.parts import NoTable, Parts
+from crowdgrade.results.reference.for_arviz import ReferenceObservations
 
 
 def refuse(*_: object, **__: object) -> NoReturn:
@@ -51,6 +56,10 @@ class PairParts(Parts):
             "of pairs has each judge's bias for position in its workers, and its plan says what "
             "more verdicts would do."
         )
+
+    def observations(self) -> Observations:
+        whole = specify(self.readings, ReferencePriors(**self.record.settings["reference_priors"]))
+        return ReferenceObservations(Model(self.readings, self.spec, self.posterior), whole)
 
     @property
     def judged(self) -> bool:

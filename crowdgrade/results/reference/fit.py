@@ -23,7 +23,7 @@ from crowdgrade.models.reference.readings import StudyReadings
 from crowdgrade.results.fit import Fit
 from crowdgrade.results.novelty import label_gap
 from crowdgrade.results.planning.forecasts import Plan
-from crowdgrade.results.reference import for_arviz, paragraph, planning
+from crowdgrade.results.reference import paragraph, planning
 from crowdgrade.results.reference.items import scored_items
 from crowdgrade.results.reference.parts import ReferenceParts
 from crowdgrade.results.reference.presenter import ReferencePresenter
@@ -100,10 +100,6 @@ class ReferenceFit(Fit):
         If they have rated all, the lot is among all. See :meth:`Fit.suggest_gold`.
         """
         return planning.pick_items(self, n, random_seed)
-
-    def to_arviz(self, *, predictive: bool = False, random_seed: int | None = 0) -> Any:
-        """Return the draws, with the reference labels as observations. See :meth:`Fit.to_arviz`."""
-        return for_arviz.to_arviz(self._parts, predictive, random_seed)
 
     def methods(self) -> str:
         """Describe the model, priors, sampler, diagnostics and versions, with references."""

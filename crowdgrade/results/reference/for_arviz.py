@@ -1,57 +1,60 @@
-"""A fit with reference raters as ArviZ takes it. The observations are the reference labels."""
+"""The reference labels, as the second stage explains them."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 import xarray as xr
 
-from crowdgrade.data.tallies import spaced
+from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.methods.reference import Model
-from crowdgrade.models.truth.terms import Variables
-from crowdgrade.results.for_arviz import MOST_SIMULATED, as_installed, groups_of
-from crowdgrade.results.reference.parts import ReferenceParts
-from crowdgrade.results.reference.replicas import latent_labels
+from crowdgrade.models.pairs.terms import Difference
+from crowdgrade.models.reference.spec import ReferenceSpec
+from crowdgrade.models.truth.terms import Scale, Terms, Variables
+from crowdgrade.results.for_arviz.observations import Observations, labelled
+from crowdgrade.results.reference.replicas import Latent, latent_labels
 
 _LABEL = "reference_label"  # its coordinates are positions among all the observations
 
 
-def to_arviz(parts: ReferenceParts, predictive: bool, random_seed: int | None) -> Any:
-    model, groups = parts.model, groups_of(parts.record)
-    posterior, grade = groups["posterior"], model.readings.grade
-    coords = {_LABEL: np.flatnonzero(~model.readings.is_judged)}
+class ReferenceObservations(Observations):
+    """If the fit stores only some of the terms of the ``whole`` model, the others' effects are
+    integrated out of each label alone."""
 
-    def by_label(values: np.ndarray, like: xr.Dataset) -> xr.Dataset:
-        draws = {dim: like[dim] for dim in ("chain", "draw")}
-        values = values.reshape(*like["shift"].shape, len(grade))
-        return xr.Dataset({"rating": ((*draws, _LABEL), values)}, draws | coords)
+    def __init__(self, model: Model, whole: ReferenceSpec) -> None:
+        self.model, self.whole = model, whole
+        places = {_LABEL: np.flatnonzero(~model.readings.is_judged)}
+        self.seen = xr.DataArray(model.readings.grade, places, _LABEL, "rating")
 
-    shape = posterior["shift"].shape
-    every = np.arange(shape[0] * shape[1])
-    logs = (labels.log_likelihood(grade) for labels in latent_labels(model, every))
-    kind = np.float64 if len(every) * len(grade) < MOST_SIMULATED else np.float32
-    groups["log_likelihood"] = by_label(np.fromiter(logs, (kind, grade.shape)), posterior)
-    groups["observed_data"] = xr.Dataset({"rating": (_LABEL, grade)}, coords)
-    if predictive:
-        rng = np.random.default_rng(random_seed)
-        kept = spaced(shape[1], max(int(MOST_SIMULATED / len(grade) / shape[0]), 1))
-        like, chosen = posterior.isel(draw=kept), every.reshape(shape)[:, kept].ravel()
-        prior = _prior_draws(model, len(chosen), rng)
-        groups["prior"] = xr.Dataset(
-            {name: like[name].copy(data=x.reshape(like[name].shape)) for name, x in prior.items()}
-        )
-        sources = {
-            "posterior": latent_labels(model, chosen),
-            "prior": latent_labels(model._replace(draws=prior), range(len(chosen))),
-        }
-        for name, source in sources.items():
-            labels = np.array([one.simulate(rng).astype(grade.dtype) for one in source])
-            groups[f"{name}_predictive"] = by_label(labels, like)
-    return as_installed(groups, parts.record)
+    def log_likelihood(self, chosen: Ints) -> Iterator[Floats]:
+        grade = self.model.readings.grade
+        return (labels.log_likelihood(grade) for labels in self._labels(chosen))
+
+    def simulate(self, chosen: Ints, rng: np.random.Generator) -> Iterator[Ints]:
+        return (labels.simulate(rng) for labels in self._labels(chosen))
+
+    def sample_prior(self, n: int, rng: np.random.Generator) -> tuple[xr.Dataset, Iterator[Ints]]:
+        draws: Variables = {}
+        for terms in vars(self.whole).values():
+            levels = (rng.random((n, len(x))) for x in (terms.mean, terms.scales))
+            draws |= terms.name(*terms.quantiles(*levels))
+        labels = latent_labels(Model(self.model.readings, self.whole, draws), range(n))
+        stored = {name: x for name, x in draws.items() if name in self.model.draws}
+        return labelled(stored, all_terms(self.whole)), (x.simulate(rng) for x in labels)
+
+    def log_prior(self) -> xr.Dataset:
+        terms = all_terms(self.whole)
+        return labelled(terms.log_priors(self.model.draws), terms)
+
+    def _labels(self, chosen: Ints) -> Iterator[Latent]:
+        model = self.model
+        variance = np.zeros(len(model.draws["shift"]))
+        for term in all_terms(self.whole):
+            if term.name not in model.draws:
+                assert isinstance(term.prior.scale, Scale)
+                sides = 2 if isinstance(term, Difference) else 1
+                variance += sides * model.draws[term.prior.scale.name] ** 2
+        return latent_labels(model, chosen, variance)
 
 
-def _prior_draws(model: Model, n: int, rng: np.random.Generator) -> Variables:
-    draws: Variables = {}
-    for terms in vars(model.spec).values():
-        levels = (rng.random((n, len(x))) for x in (terms.mean, terms.scales))
-        draws |= terms.name(*terms.quantiles(*levels))
-    return draws
+def all_terms(spec: ReferenceSpec) -> Terms:
+    return Terms(term for terms in vars(spec).values() for term in terms)

@@ -19,7 +19,9 @@ from crowdgrade.methods.reference import REFERENCE, Model
 from crowdgrade.models.decisions import grade_values
 from crowdgrade.models.reference.population import Population
 from crowdgrade.results.design import DesignMeans, design_means
+from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.results.parts import Parts
+from crowdgrade.results.reference.for_arviz import ReferenceObservations
 from crowdgrade.results.reference.replicas import latent_labels
 
 _SOME_DRAWS = 16
@@ -84,6 +86,9 @@ class ReferenceParts(Parts):
     def replicas(self, most: int, rng: np.random.Generator) -> Iterator[Ints]:
         chosen = spaced(len(self.model.draws["shift"]), most)
         return (labels.simulate(rng) for labels in latent_labels(self.model, chosen))
+
+    def observations(self) -> Observations:
+        return ReferenceObservations(self.model, self.model.spec)
 
     def read_new(self, source: Any, **options: Any) -> Study:
         """Read later labels as the fit's were read."""

@@ -33,8 +33,13 @@ class Latent(NamedTuple):
         return whole + np.log(-np.expm1(log_ndtr(low) - whole))
 
 
-def latent_labels(model: Model, chosen: Iterable[int]) -> Iterator[Latent]:
-    """Yield the distribution of the same raters' labels of the same items, in ``chosen`` draws."""
+def latent_labels(
+    model: Model, chosen: Iterable[int], unstored: Floats | None = None
+) -> Iterator[Latent]:
+    """Yield the distribution of the same raters' labels of the same items, in ``chosen`` draws.
+
+    ``unstored`` is the variance, by draw, of any effects that the draws leave out.
+    """
     readings: Any = model.readings
     spec, draws = model.spec, model.draws
     place, rater, boundaries = readings.place, readings.rater, spec.boundaries(draws)
@@ -45,8 +50,11 @@ def latent_labels(model: Model, chosen: Iterable[int]) -> Iterator[Latent]:
         return np.exp(draws[name][s])[level] if name in draws else np.ones(len(level))
 
     for s in chosen:
-        mean = (design @ effects[s] + draws["item_effect"][s])[place]
+        own = draws["item_effect"][s] if "item_effect" in draws else 0
+        mean = (design @ effects[s] + own)[place]
         mean -= sum(matrix @ draws[name][s] for name, matrix in habits.items())
         noise = factor("log_difficulty", s, place) / factor("log_consistency", s, rater)
+        if unstored is not None:
+            noise = np.sqrt(noise**2 + unstored[s])
         stretch = factor("log_stretch", s, rater)
         yield Latent(mean / stretch, noise / stretch, boundaries[s])

@@ -1,0 +1,53 @@
+"""What a model must say of its data, for ArviZ to check it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+import numpy as np
+import xarray as xr
+
+from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.models.truth.terms import Terms, Variables
+
+
+class Observations(ABC):
+    """Some data, and the stored draws of the model that explains them.
+
+    Draws are numbered through each chain in turn, and lie along the dimension ``sample``.
+
+    Attributes
+    ----------
+    seen : DataArray
+        The data, named and on one dimension, as positions on the scale.
+    """
+
+    seen: xr.DataArray
+
+    @abstractmethod
+    def log_likelihood(self, chosen: Ints) -> Iterator[Floats]:
+        """Yield the log probability of each observation, for each of the ``chosen`` draws."""
+
+    @abstractmethod
+    def simulate(self, chosen: Ints, rng: np.random.Generator) -> Iterator[Ints]:
+        """Yield new data for each of the ``chosen`` draws."""
+
+    @abstractmethod
+    def sample_prior(
+        self, n: int, rng: np.random.Generator
+    ) -> tuple[xr.Dataset, Iterator[Ints]] | None:
+        """Return draws from the prior and new data for each, unless the prior is the user's."""
+
+    @abstractmethod
+    def log_prior(self) -> xr.Dataset:
+        """Return the log density of each variable whose prior is not itself learned."""
+
+    def by_item(self) -> xr.Dataset | None:
+        """Return a likelihood of whole items, by chain and draw, if that is the one to compare."""
+        return None
+
+
+def labelled(values: Variables, terms: Terms) -> xr.Dataset:
+    """Name the dimensions of pooled values of the variables of some ``terms``."""
+    dims = terms.dims
+    group = xr.Dataset({n: (("sample", *dims.get(n, ())), x) for n, x in values.items()})
+    return group.assign_coords({d: [*x] for d, x in terms.coords.items() if d in group.dims})
