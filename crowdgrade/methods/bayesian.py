@@ -154,10 +154,23 @@ class Bayesian(CrowdReader):
     def declare_truth(self, record: Record) -> Any:
         if record.truth == "crowd":
             return super().declare_truth(record)
-        tree, crowd = record.tree, None if record.fallback else record.model_probabilities
-        readings = Readings(record.ratings, crowd, layout.unpack_consensus(tree), record.facts)
-        gold = truth_layout.unpack_gold(tree) if record.truth == "gold" else None
-        return exact_stage(readings, truth_layout.unpack_truth(tree)[0], gold).declare()
+        gold = truth_layout.unpack_gold(record.tree) if record.truth == "gold" else None
+        spec = truth_layout.unpack_truth(record.tree)[0]
+        return exact_stage(readings_of(record), spec, gold).declare()
+
+    def declare_items(self, record: Record, model: Any, items: Ints) -> None:
+        from crowdgrade.models.truth.declaration import declare_items
+
+        spec = truth_layout.unpack_truth(record.tree)[0]
+        with model:
+            model.add_coord("item", layout.plain(record.ratings.items[items]))
+            declare_items(spec, spec.design(readings_of(record), items), record.gold[items])
+
+
+def readings_of(record: Record) -> Readings:
+    """Return what a fit's second stage read of its items."""
+    crowd = None if record.fallback else record.model_probabilities
+    return Readings(record.ratings, crowd, layout.unpack_consensus(record.tree), record.facts)
 
 
 class _Graded(NamedTuple):

@@ -130,3 +130,10 @@ class Method(ABC):
             "This fit has no model of the true grade that gold has updated. Fit auto, with gold "
             "that was drawn at random."
         )
+
+    def declare_items(self, record: Record, model: Any, items: Ints) -> None:
+        """Add some items' ``grade_probabilities`` to what :meth:`declare_truth` returned."""
+        raise InputError(
+            "The model of reference raters gives items scores, and no probabilities of grades. "
+            "Leave out the items."
+        )

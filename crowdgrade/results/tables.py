@@ -13,7 +13,7 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ids import find_ids
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import expected_counts, for_workers, per_item
-from crowdgrade.data.wording import option
+from crowdgrade.data.wording import option, some
 from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis
 from crowdgrade.io.item_facts import read_new_facts
@@ -298,8 +298,15 @@ class Tables:
         probabilities = self._parts.method.predict(record, ratings, known, facts)
         return self._item_table(ratings, probabilities, confusion, np.full(len(ratings.items), -1))
 
-    def truth_model(self) -> Any:
-        """Return the model of the true grade, with this fit's priors and gold, to inspect.
+    def truth_model(self, items: Any = None) -> Any:
+        """Return the model of the true grade, with this fit's priors and gold, to build on.
+
+        Parameters
+        ----------
+        items : sequence of item ids, optional
+            The model then has ``grade_probabilities``: these items' chances of each grade, given
+            its variables. An outcome that depends on the true grade is a mixture with these
+            weights. A fit with reference raters has no such variable.
 
         Returns
         -------
@@ -312,7 +319,15 @@ class Tables:
         >>> cg.fit(crowd.ratings, crowd.truth[:20], progressbar=False).truth_model()["shift"]
         shift
         """
-        return self._parts.method.declare_truth(self._parts.record)
+        record, method = self._parts.record, self._parts.method
+        model = method.declare_truth(record)
+        if items is not None:
+            ids = pd.Index(items, tupleize_cols=False)
+            if ((places := find_ids(self.ratings.items, ids)) < 0).any() or not len(ids):
+                unknown = f"It has no {some(ids[places < 0], 3)}" if len(ids) else "You gave none"
+                raise InputError(f"Give some of the fit's items. {unknown}.")
+            method.declare_items(record, model, places)
+        return model
 
     def _item_table(
         self, ratings: Ratings, probabilities: Floats, confusion: Floats, gold: Ints

@@ -6,21 +6,38 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from crowdgrade.models.truth.spec import FARTHEST, TRUST_STEPS, WIDEST, Gold, TruthSpec
+from crowdgrade.data.arrays import Ints
+from crowdgrade.models.truth.spec import FARTHEST, TRUST_STEPS, WIDEST, Design, Gold, TruthSpec
 
 
 def declare_truth(spec: TruthSpec, gold: Gold | None) -> None:
     """Add the priors to the current model, and the likelihood of any ``gold``."""
-    trust: Any = 0.0
     if spec.trust:
         steps = pm.BetaBinomial("trust_steps", *spec.trust_shape, n=TRUST_STEPS)
-        trust = pm.Deterministic("trust", steps / TRUST_STEPS)
-    location, noise, pull = (terms.declare() for terms in (spec.location, spec.noise, spec.pull))
+        pm.Deterministic("trust", steps / TRUST_STEPS)
+    spec.terms.declare()
     if gold is not None and len(gold.grades):
-        design = gold.design
-        centre = pt.clip(design.mean + pt.dot(design.location, location), -FARTHEST, FARTHEST)
-        sigma = pt.exp(pt.clip(pt.dot(design.noise, noise), -WIDEST, WIDEST))
-        distance = (np.arange(design.crowd.shape[1]) - centre[:, None]) / sigma[:, None]
-        regression = pt.special.softmax(pt.dot(design.pull, pull) - distance**2 / 2, axis=1)
-        chances = trust * design.crowd + (1 - trust) * regression
-        pm.Categorical("gold", chances, observed=gold.grades)
+        pm.Categorical("gold", _chances(spec, gold.design), observed=gold.grades)
+
+
+def declare_items(spec: TruthSpec, design: Design, gold: Ints) -> None:
+    """Add some items' probabilities to that model. An item with ``gold`` is sure of its grade."""
+    # Not quite zero, since a mixture takes the logarithm of its weights and then its gradient.
+    known = np.eye(design.crowd.shape[1])[gold]
+    chances = pt.where(gold[:, None] >= 0, known, _chances(spec, design)) + 1e-30
+    pm.Deterministic("grade_probabilities", chances, dims=("item", "grade"))
+
+
+def _chances(spec: TruthSpec, design: Design) -> Any:
+    """Return P(z_i = k), given the variables of the current model."""
+    model = pm.modelcontext(None)
+    location, noise, pull = (
+        pt.concatenate([pt.atleast_1d(model[term.name]) for term in terms])
+        for terms in (spec.location, spec.noise, spec.pull)
+    )
+    centre = pt.clip(design.mean + pt.dot(design.location, location), -FARTHEST, FARTHEST)
+    sigma = pt.exp(pt.clip(pt.dot(design.noise, noise), -WIDEST, WIDEST))
+    distance = (np.arange(design.crowd.shape[1]) - centre[:, None]) / sigma[:, None]
+    regression = pt.special.softmax(pt.dot(design.pull, pull) - distance**2 / 2, axis=1)
+    trust = model["trust"] if spec.trust else 0.0
+    return trust * design.crowd + (1 - trust) * regression
