@@ -3,6 +3,7 @@
 import json
 import os
 import time
+import warnings
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -34,6 +35,7 @@ from crowdgrade.results.criteria import Criteria
 from crowdgrade.results.fit import Fit
 from crowdgrade.results.pairs.fit import PairFit
 from crowdgrade.results.reference.fit import ReferenceFit
+from crowdgrade.results.verdict import idle_covariates
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -119,7 +121,8 @@ def fit(
     groups : column name, Series, mapping or path, optional
         Each item's system, model or condition, for ``Fit.groups`` and ``Fit.contrasts``.
     covariates : column names, DataFrame or path, optional
-        Numbers that may sway the raters, such as an answer's length.
+        Numbers that may sway the raters, such as an answer's length. Without random gold or a
+        ``reference`` nothing shows their effects, and the fit warns.
     prompts : column name, Series, mapping or path, optional
         What each item answers, where the groups answer the same prompts. Implies ``generalize``.
     generalize : bool
@@ -181,10 +184,14 @@ def fit(
         level=level,
     )
     if per is None:
-        return run(prepare(ratings, gold, settings))
-    return fit_each(
-        read_parts(ratings, reference, per, criteria, scale=scale), gold, per, **vars(settings)
-    )
+        result: Any = run(prepare(ratings, gold, settings))
+    else:
+        parts = read_parts(ratings, reference, per, criteria, scale=scale)
+        result = fit_each(parts, gold, per, **vars(settings))
+    fits = [result] if per is None else result.values()
+    for doubt in {doubt for one in fits for doubt in idle_covariates(one)}:
+        warnings.warn(doubt, stacklevel=3)  # past the decorator
+    return result
 
 
 @compile_notice()

@@ -10,7 +10,7 @@ import numpy as np
 from crowdgrade.inference.truth_sampler import TruthSampler
 from crowdgrade.methods.second_stage import DIVERGING, Sampler, SecondStage, joined
 from crowdgrade.models.truth.readings import Readings
-from crowdgrade.models.truth.spec import Gold, TruthSpec, regression
+from crowdgrade.models.truth.spec import Gold, TruthSpec, mixture
 from crowdgrade.models.truth.terms import Terms, Variables
 
 _MONITORED = 200  # items
@@ -52,7 +52,9 @@ class ExactGold:
         if self.gold is None:  # the draws are independent
             return {}
         names = ["shift", "log_noise", "trust", *(scale.name for scale in terms.scales)]
-        return {name: draws[name] for name in names} | _expected(readings, self.spec(terms), draws)
+        return {name: draws[name] for name in names} | expected_figures(
+            readings, self.spec(terms), draws
+        )
 
     def declare(self, readings: Readings, terms: Terms) -> None:
         from crowdgrade.models.truth.declaration import declare_truth
@@ -64,7 +66,7 @@ def exact_stage(readings: Readings, spec: TruthSpec, gold: Gold | None) -> Secon
     return SecondStage(readings, ExactGold(spec.noise, spec.pull, spec.trust, gold), spec.location)
 
 
-def _expected(readings: Readings, spec: TruthSpec, draws: Variables) -> Variables:
+def expected_figures(readings: Readings, spec: TruthSpec, draws: Variables) -> Variables:
     """Return the grades' shares and the groups' means, over some items from every group."""
     group = readings.levels("group", readings.items).clip(0)
     sizes = np.bincount(group)
@@ -72,12 +74,10 @@ def _expected(readings: Readings, spec: TruthSpec, draws: Variables) -> Variable
     within = (np.arange(each) + 0.5) / each * sizes[:, None]
     items = members[(sizes.cumsum() - sizes)[:, None] + within.astype(int)].ravel()
     design, trust = spec.design(readings, items), draws["trust"]
-    crowd = design.crowd.reshape(len(sizes), each, -1).mean(axis=1)
-    shares = np.empty((*trust.shape, *crowd.shape))
+    shares = np.empty((*trust.shape, len(sizes), readings.n_grades))
     for chain, coefficients in enumerate(spec.terms.gather(draws)):
-        chances = regression(design, coefficients)[0]
-        regressed = chances.reshape(len(chances), len(sizes), each, -1).mean(axis=2).T
-        shares[chain] = regressed + trust[chain, :, None, None] * (crowd - regressed)
+        chances = mixture(design, coefficients, trust[chain])
+        shares[chain] = chances.reshape(len(chances), len(sizes), each, -1).mean(axis=2)
     expected = {"expected_share": sizes / sizes.sum() @ shares}
     if readings.facts.group is not None:
         expected["expected_mean"] = shares @ np.arange(readings.n_grades)

@@ -13,6 +13,7 @@ from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.display.text import percent
 from crowdgrade.inference.diagnosis import Diagnosis
 from crowdgrade.models.truth.selection import CHOSEN
+from crowdgrade.results import sensitivity
 from crowdgrade.results.gold_check import GoldCheck, check_gold, rate_interval
 from crowdgrade.results.overall import findings_of
 from crowdgrade.results.tables import NO_RATERS, Tables, parts_of
@@ -26,6 +27,7 @@ _SHARED_BIAS = (
     "If the truth is instead what raters like these would say, fit with "
     f"{option('reference', 'all')}."
 )
+_FROM_THE_PRIOR = "Until then, the intervals' allowance for such a bias rests on the prior alone."
 _MISFIT = (
     "Raters may err together, or differ in taste. Treat the figures for single items and raters "
     "with care."
@@ -235,6 +237,8 @@ def _evidence(check: GoldCheck) -> str:
 def _cautions(fit: Tables, check: GoldCheck | None) -> list[str]:
     chosen = fit.settings.get("gold_selection") == "chosen"
     cautions = [] if fit.items["gold"].any() and not chosen else [_SHARED_BIAS]
+    if parts_of(fit).record.truth == "prior":
+        cautions = [f"{_SHARED_BIAS} {_FROM_THE_PRIOR}"]
     if chosen:
         cautions.insert(0, next(note for note in fit.notes if CHOSEN in note))
     if (gold_means := parts_of(fit).extras.gold_means) is not None:
@@ -244,6 +248,8 @@ def _cautions(fit: Tables, check: GoldCheck | None) -> list[str]:
             "So little gold can miss a bias shared by all raters. About 100 random items are "
             "enough to check and correct it."
         )
+    cautions += idle_covariates(fit)
+    cautions += sensitivity.caution(sensitivity.of_exact_grades(parts_of(fit).record))
     cautions += parts_of(fit).method.cautions(parts_of(fit).record)
     if (alone := (fit.items["labels"] == 1).mean()) > 0.5:
         cautions.append(
@@ -251,6 +257,22 @@ def _cautions(fit: Tables, check: GoldCheck | None) -> list[str]:
             "them, so these estimates rest largely on the model's assumptions."
         )
     return cautions + [NO_RATERS] * fit.ratings.anonymous
+
+
+def idle_covariates(fit: Tables) -> list[str]:
+    """Say if a fit was given covariates, and nothing to learn their effects from."""
+    record = parts_of(fit).record
+    if record.facts.covariates is None or record.truth not in ("crowd", "prior"):
+        return []
+    result = (
+        "Their effects are draws from the prior, which widen the intervals and correct nothing."
+        if record.truth == "prior"
+        else "This fit ignores them."
+    )
+    return [
+        f"The effects of covariates are learned only from random {option('gold')}, or "
+        f"from {option('reference')} labels. {result}"
+    ]
 
 
 def _worthless(gold_means: Floats, level: Level) -> list[str]:

@@ -14,6 +14,7 @@ from crowdgrade.models.pairs.chances import round_robin
 from crowdgrade.models.pairs.judges import covariate_units
 from crowdgrade.models.pairs.spec import shows_position
 from crowdgrade.models.reference.spec import FEWEST_TASTES
+from crowdgrade.results import sensitivity
 from crowdgrade.results.pairs.parts import PairParts
 from crowdgrade.results.pairs.raters import usual_habits
 from crowdgrade.results.verdict import Verdict, ranking
@@ -26,6 +27,8 @@ def judge_pairs(fit: Any, parts: PairParts) -> Verdict:
     leaders = ranking(fit)
     findings = (*_habits(fit.workers, parts), *_covariates(parts))
     cautions = (*_apart(parts), *_unbeaten(parts), *_circles(parts), *_unseen(parts))
+    resting = sensitivity.of_group_means(parts.spec, parts.posterior, fit.groups.index)
+    cautions += tuple(sensitivity.caution(resting))
     return Verdict(
         fit.diagnose(), _sureness(fit.groups, parts), {}, None, leaders, cautions, findings
     )

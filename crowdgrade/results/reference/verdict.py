@@ -8,6 +8,7 @@ import pandas as pd
 from crowdgrade.data.ratings import ANONYMOUS
 from crowdgrade.data.wording import count, quote, some
 from crowdgrade.display.text import percent
+from crowdgrade.results import sensitivity
 from crowdgrade.results.reference.parts import ReferenceParts
 from crowdgrade.results.tables import parts_of
 from crowdgrade.results.verdict import (
@@ -30,9 +31,10 @@ _MISFIT = (
 def judge_scores(fit: Any) -> Verdict:
     """Say whose opinion the scores are, how sure they are, and what stands out."""
     parts: Any = parts_of(fit)
-    leaders, doubts = None, []
+    leaders, doubts, resting = None, [], []
     if hasattr(fit, "groups"):
         leaders = ranking(fit)
+        resting = sensitivity.of_group_means(parts.model.spec, parts.model.draws, fit.groups.index)
         doubts = disputes(fit, "reference labels", "have more of those groups' items rated")
         if len(bare := fit.groups.index[fit.groups["gold"] == 0]):
             doubts.append(
@@ -41,6 +43,7 @@ def judge_scores(fit: Any) -> Verdict:
             )
     findings = (*_hard_items(fit.items, parts), *_raters(fit.workers[_named(fit, parts)]))
     cautions = (*_idle_judges(parts), *parts.method.cautions(parts.record), *_unseen(parts))
+    cautions += tuple(sensitivity.caution(resting))
     cautions += (*unsampled(fit, "items to rate were"), *failed_checks(fit, _MISFIT))
     sureness, evidence = _sureness(fit.items, parts), _reliability(fit, parts)
     return Verdict(
