@@ -1,4 +1,6 @@
-"""The one error that users are expected to meet."""
+"""The one error that users are expected to meet, and the one warning about their input."""
+
+import warnings
 
 
 class InputError(ValueError):
@@ -10,3 +12,17 @@ class InputError(ValueError):
     >>> issubclass(cg.InputError, ValueError)
     True
     """
+
+
+class Doubt(UserWarning):
+    """A sign that the input was misread. The reading's notes hold it too."""
+
+    note = ""  # the message, without the name of the source
+
+
+def doubt(note: str, place: str = "") -> str:
+    """Warn of a note, which is easily overlooked in Python, and return it."""
+    warning = Doubt(f"{place}: {note}" if place else note)
+    warning.note = note
+    warnings.warn(warning, stacklevel=3)
+    return note

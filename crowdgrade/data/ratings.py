@@ -23,6 +23,8 @@ class Origin:
     guessed: tuple[str, ...] = ()  # the options that were not given, but worked out
     where: Mapping[Hashable, list[str]] = field(default_factory=dict)
     decimal_comma: bool = False
+    item: tuple[Hashable, ...] = ()  # the columns that options named
+    label: tuple[Hashable, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,6 +1,5 @@
 """Cutting sliders and continuous scores into ordered grades."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import pairwise
@@ -15,7 +14,7 @@ from crowdgrade.data.arrays import Floats
 from crowdgrade.data.ids import distinct
 from crowdgrade.data.scale import scores_in
 from crowdgrade.data.wording import count, option, quote
-from crowdgrade.errors import InputError
+from crowdgrade.errors import InputError, doubt
 from crowdgrade.io.table import Labels
 
 Edges = tuple[float, ...]
@@ -97,8 +96,7 @@ def doubt_range(cells: pd.Series, edges: Edges, locate: Callable[[int], str]) ->
         f"All {len(scores):,} scores, from {scores.min():g} to {scores.max():g}, fall in the "
         f"{'highest' if grades[0] else 'lowest'} bin. Check that they are in the units of the bins."
     )
-    warnings.warn(note, stacklevel=2)
-    return [note]
+    return [doubt(note)]
 
 
 def doubt_far(
@@ -118,8 +116,7 @@ def doubt_far(
             f"{found} Give them in the same units, or fit with {option('bins')} at edges that "
             f"span both. People's ratings on a scale of their own are for {option('reference')}."
         )
-    warnings.warn(note := f"{found} Each counts as a score at the nearer end.", stacklevel=2)
-    return [note]
+    return [doubt(f"{found} Each counts as a score at the nearer end.")]
 
 
 def distinct_scores(cells: pd.Series) -> Floats:

@@ -15,9 +15,14 @@ from crowdgrade.io.table import ROLES, Request, Table
 UNNAMED = "Unnamed: "  # as pandas names them too
 KEY = "_key"  # the column that holds the keys of a JSON mapping
 FILE, POSITION = "file", "position"  # columns that are made: of a folder's files, and in a list
+COLUMN = "column"  # the column that is made of a wide table's headings
 PART = "part"  # the column that names an item or a region of a Label Studio task
 SEAT = "_seat"  # the column that holds a label's place in its innermost list
 FILE_NAMES, HEADINGS = "the name of the file", "the headings"  # sources of ids, beside columns
+NO_RATERS = (
+    f"If they are criteria, choose one with {option('label')}, or fit each with --per {COLUMN}. If "
+    f"they are systems, give {option('item')} both the rows' ids and {quote(COLUMN)}."
+)
 NAMES = {
     "item": ("item", "task", "id"),
     "worker": ("worker", "rater", "annotator", "judge"),
@@ -38,6 +43,10 @@ _LESS_USUAL = {
         r"|turker|contributor)(s|ids?|name)?|(worker|rater|annotator|judge)ids|completedby"
     ),
     "label": re.compile(r"(value|answer|response|vote|annotation|judge?ment|choice)s?|relevance"),
+}
+_NUMBERED_AS = {
+    "worker": re.compile(r"(worker|rater|annotator|judge|coder|reviewer)[\W_\d]", re.I),
+    "item": re.compile(r"(item|task)[\W_\d]", re.I),
 }
 _NUMBERED = re.compile(r"(\D*?)[\W_]?(\d{1,4})(\D*)")
 _REMARK = re.compile(
@@ -97,11 +106,9 @@ def is_summary(name: Hashable) -> bool:
     return bool(_SUMMARY.fullmatch(plain(name)))
 
 
-def gold_notes(table: Table, ignored: Iterable[Hashable]) -> list[str]:
-    """Say how to use the gold that a table carries beside its labels."""
-    found = [n for n in ignored if is_gold(n) and not is_blank(table.cells[[n]].iloc[:, 0]).all()]
-    remedy = f"is used only if you also pass this table to {option('gold')}"
-    return [f"The gold in {some(found)} {remedy}."] if found else []
+def is_numbered_as(name: Hashable, role: str) -> bool:
+    """Tell whether a heading is named like a worker, as ``rater_1`` is, or like an item."""
+    return bool(_NUMBERED_AS[role].match(str(name)))
 
 
 def repeats(cells: pd.Series) -> bool:
@@ -257,7 +264,8 @@ def lacking(table: Table, roles: Sequence[str]) -> InputError:
             remedy += " If there is no header, give positions, as in --item 1."
     return InputError(
         f"{start} {remedy} For a column per worker, pass {option('wide', 'workers')}; for a column "
-        "per item, --wide items; for a column of votes per grade, --counts."
+        "per item, --wide items; for a column of votes per grade, --counts; for a column per "
+        f"system, give --item both the rows' ids and {quote(COLUMN)}."
     )
 
 
@@ -277,7 +285,9 @@ def required(table: Table, names: Sequence[str]) -> list[pd.Series]:
 
 
 def ids_from(table: Table, names: Sequence[Hashable]) -> pd.Series:
-    """Return the ids in one column, or those in several joined by colons, as ``q49:p3659``."""
+    """Return the ids in one column, or those in several joined by colons, or else the index."""
+    if not names:
+        return table.cells.index.to_series()
     parts = [column(table, name) for name in names]
     if len(parts) == 1:
         return parts[0]

@@ -1,25 +1,34 @@
 """The signs that a table was misread, whatever its layout, and the question that settles each."""
 
 import re
-import warnings
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from crowdgrade.data import limits
 from crowdgrade.data.arrays import Ints
-from crowdgrade.data.ids import blank_codes, distinct
+from crowdgrade.data.ids import blank_codes, distinct, is_blank
 from crowdgrade.data.ratings import ANONYMOUS
-from crowdgrade.data.scale import grade_key, is_unanswered, scores_in
+from crowdgrade.data.scale import grade_key, is_unanswered, number_in, scores_in
 from crowdgrade.data.wording import count, option, quote, some
+from crowdgrade.errors import InputError, doubt
 from crowdgrade.io import columns
 from crowdgrade.io.numbers import rough_key
-from crowdgrade.io.table import Labels
+from crowdgrade.io.table import Labels, Request
 
 _MAX_LABELS, _MAX_CELLS = 100_000, 5_000_000  # so many show any of the signs
 _FEW_ITEMS, _FEW_RATERS = 3, 12
-_PART = re.compile(r"(system|sys|condition|criteri(on|a)|aspect|dimension|metric)(id|name)?")
+_MANY_ALIKE, _ENOUGH_ROWS = 8, 20
+_IDS = ("item", "worker")
+_ASPECT = re.compile(r"(criteri(on|a)|aspect|dimension)(id|name)?")
+_PART = re.compile(rf"(system|sys|condition|metric)(id|name)?|{_ASPECT.pattern}")
+_SYSTEM = re.compile(r"(system|sys|condition|method|variant|candidate)(.|\d+)|baseline|ours|anchor")
 _MODEL = re.compile(r"model(id|name)?")  # which may be what was rated, or who rated it
 _BOOKKEEPING = re.compile(
     r".*(position|index|idx|trial|round|order|epoch|batch|page|time|timestamp|date|edat|seconds)"
@@ -30,23 +39,46 @@ _CRITERION = re.compile(
 )
 
 
-def doubts_about(labels: Labels, item_option: str = "item") -> tuple[str, ...]:
-    """Return the doubts about a reading, the likeliest cause first, and warn of each."""
-    found = _Sample(labels)
+class Advice(NamedTuple):
+    """How the user says which columns hold a table's items and labels."""
+
+    item: str = option("item")
+    label: str = option("label")
+
+
+_USUAL = Advice()
+
+
+def checked(labels: Labels, request: Request, advice: Advice = _USUAL) -> Labels:
+    """Refuse a reading that is surely wrong. Note any doubts, the likeliest cause first."""
+    found = _Sample(labels, request, advice)
     if not len(found.item):
-        return ()
-    signs = _pooled(found, item_option), _one_valued(found), _criteria(found)
-    doubts = tuple(doubt for sign in signs for doubt in sign)
-    for doubt in doubts:
-        warnings.warn(f"{labels.name}: {doubt}", stacklevel=2)
-    return doubts
+        return labels
+    signs = _counts, _reach, _no_raters, _pooled, _unshared, _odd_names, _one_valued, _criteria
+    doubts = [note for sign in signs for note in sign(found)]
+    labels = labels.noting(*(doubt(note, labels.name) for note in doubts))
+    if not doubts and "wide" in found.guessed and found.has_plain_headings:
+        return labels.noting(f"The columns were taken for raters. {_ask_of_columns(found)}")
+    return replace(labels, doubts=tuple(doubts))
+
+
+@contextmanager
+def explained(labels: Labels) -> Iterator[None]:
+    """Add the doubts to any refusal of these labels, since a wrong reading may be its cause."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError("\n".join([str(error), *labels.doubts])) from error
 
 
 class _Sample:
     """The labels of the first items, less blanks, with ids and other cells as codes."""
 
-    def __init__(self, labels: Labels) -> None:
-        self.labels, self.guessed = labels, labels.origin.guessed
+    def __init__(self, labels: Labels, request: Request, advice: Advice) -> None:
+        self.labels, self.request, self.advice = labels, request, advice
+        self.guessed, self.sources = labels.origin.guessed, labels.sources
+        # The role that a wide table's headings play.
+        self.across = next((r for r in _IDS if self.sources.get(r) == columns.HEADINGS), None)
         size = min(_MAX_LABELS, _MAX_CELLS // (labels.others.shape[1] + 1))
         item, self.items = distinct(labels.item)
         last = np.searchsorted(np.bincount(item + 1).cumsum(), size)
@@ -55,7 +87,8 @@ class _Sample:
         self.entries, self.item, self.label = entries, item[entries], labels.label.iloc[entries]
         self.worker, self.workers = distinct(labels.worker.iloc[entries])
         self.anonymous = [*self.workers] == [ANONYMOUS]
-        self.seats = None if labels.seats is None else labels.seats[entries]
+        seats = None if self.across == "item" else labels.seats
+        self.seats = None if seats is None else distinct(seats.iloc[entries])[0]
         # Without ids, the places in a list stand for the raters, whom a second list repeats.
         places = np.arange(len(entries)) if self.seats is None else self.seats
         self.rater = places if self.anonymous else self.worker
@@ -75,26 +108,46 @@ class _Sample:
             if len(values) > 1
         }
 
+    @cached_property
+    def grid(self) -> pd.DataFrame:
+        """The numbers of a table with a column for each of a few raters, or else nothing."""
+        if self.across != "worker" or self.labels.seats is None:
+            return pd.DataFrame()
+        column, names = distinct(self.labels.seats)
+        if not 1 < len(names) <= limits.MAX_GRADES:
+            return pd.DataFrame()
+        grid = np.full((len(self.labels.others), len(names)), np.nan)
+        grid[self.labels.rows, column] = scores_in(self.labels.label)
+        return pd.DataFrame(grid, columns=names)
+
+    @property
+    def has_plain_headings(self) -> bool:
+        """Whether the workers are headings that do not say that they are raters."""
+        if self.across != "worker" or self.labels.numbered or self.anonymous:
+            return False
+        return not any(columns.is_numbered_as(name, "worker") for name in self.workers)
+
+    @cached_property
+    def dividers(self) -> list[Hashable]:
+        """The columns that likeliest tell apart the labels of what was taken for one item."""
+        return sorted(_telling_apart(self) or _parts_of_items(self), key=self.is_numeric)[:3]
+
     def is_numeric(self, name: Hashable) -> bool:
         return not np.isnan(scores_in(self.cells(name).iloc[:100])).all()
 
     def is_like_label(self, name: Hashable) -> bool:
-        return is_on_scale_of(self.label, self.cells(name))
-
-
-def is_on_scale_of(labels: pd.Series, cells: pd.Series) -> bool:
-    """Tell whether an unused column could hold grades like the labels."""
-    name, own = cells.name, scores_in(labels)
-    cells = cells[~is_unanswered(cells)]
-    if not len(cells) or _is_bookkeeping(name) or columns.is_id(name) or columns.is_summary(name):
-        return False
-    if np.isnan(own).all():
-        words = {*map(grade_key, distinct(labels)[1])}
-        return bool(np.mean([grade_key(cell) in words for cell in cells.iloc[:1000]]) > 0.7)
-    other, low, high = scores_in(cells.iloc[:1000].map(rough_key)), np.nanmin(own), np.nanmax(own)
-    near = abs(other - (low + high) / 2) <= high - low
-    near &= (other % 1 == 0) | (np.nanmax(own % 1) > 0)
-    return bool(near.mean() > 0.9 and np.nanmax(other) >= (low + high) / 2)
+        """Tell whether an unused column could hold grades like the labels."""
+        cells, own = self.cells(name), scores_in(self.label)
+        cells = cells[~is_unanswered(cells)].iloc[:1000]
+        if cells.empty or _is_bookkeeping(name) or columns.is_id(name) or columns.is_summary(name):
+            return False
+        if np.isnan(own).all():
+            words = {*map(grade_key, distinct(self.label)[1])}
+            return bool(np.mean([grade_key(cell) in words for cell in cells]) > 0.7)
+        other, low, high = scores_in(cells.map(rough_key)), np.nanmin(own), np.nanmax(own)
+        near = abs(other - (low + high) / 2) <= high - low
+        near &= (other % 1 == 0) | (np.nanmax(own % 1) > 0)
+        return bool(near.mean() > 0.9 and np.nanmax(other) >= (low + high) / 2)
 
 
 def _kinds(*codes: Ints) -> int:
@@ -119,16 +172,15 @@ def _is_bookkeeping(name: Hashable) -> bool:
     return bool(_BOOKKEEPING.fullmatch(_last_word(name)))
 
 
-def _pooled(found: _Sample, item_option: str) -> Iterator[str]:
+def _pooled(found: _Sample) -> Iterator[str]:
     """Several things were taken for one item, or several raters for one."""
-    names = sorted(_telling_apart(found) or _parts_of_items(found), key=found.is_numeric)[:3]
-    item, said = option(item_option), []
+    names, item, said = found.dividers, found.advice.item, []
     if found.anonymous and found.repeated.any():
         example = quote(found.items[found.item[found.repeated.argmax()]])
         said.append(f"Pooled the rows that share an item, such as {example}.")
     if names:
         others = f" (or {some(names[1:])})" if names[1:] else ""
-        each = ", or fit each with --per" if item_option == "item" else ""
+        each = ", or fit each with --per" if item == _USUAL.item else ""
         said.append(
             f"Labels that differ in {quote(names[0])}{others} were taken as labels of the same "
             f"item. If they are not, name that column too with {item}. If it holds criteria or "
@@ -137,36 +189,31 @@ def _pooled(found: _Sample, item_option: str) -> Iterator[str]:
     elif said:
         said.append(f"If they are different items, name another column too with {item}.")
     is_open = "worker" in found.guessed and not (found.anonymous and found.repeated.any())
-    if names and is_open and found.labels.sources.get("worker") in (None, columns.FILE_NAMES):
+    if names and is_open and found.sources.get("worker") in (None, columns.FILE_NAMES):
         said.append(f"If it names the raters, give it to {option('worker')}.")
-    yield from _wrong_rater(found, names)
+    if "item" not in found.sources:  # the rows are the items, so nothing varies within one
+        for name in [name for name in found.others if _ASPECT.fullmatch(_last_word(name))][:1]:
+            said.append(
+                f"{quote(name)} may hold criteria. If so, choose one with {option('where')}."
+            )
     if said:
         yield " ".join(said)
 
 
-def _wrong_rater(found: _Sample, names: list[Hashable]) -> Iterator[str]:
-    """Ask who the raters are. ``names`` are the columns that tell an item's labels apart."""
-    source, many = found.labels.sources.get("worker"), found.repeated.mean() >= 0.5
-    listed = found.seats is not None and found.repeated.any()
-    is_column = source not in (None, columns.FILE_NAMES, columns.HEADINGS)
-    is_fixed = not _varies(found.worker, found.item)
-    names = [name for name in names if name != columns.POSITION]
-    either = " or ".join(map(quote, names))
-    instead = f"If {either} names the raters, give it to {option('worker')}."
-    unnamed = f"If the labels are different raters', pass {option('worker', ANONYMOUS)}."
-    if source == columns.FILE_NAMES and (listed or (many and not names)):
+def _unshared(found: _Sample) -> Iterator[str]:
+    """The ids of the labels themselves were taken for those of the items."""
+    n = len(found.item)
+    if found.anonymous or found.across or n < _MANY_ALIKE or _kinds(found.item) < n:
+        return
+    if names := [
+        name
+        for name, codes in found.others.items()
+        if _kinds(codes) <= n / 2 and _kinds(codes, found.worker) == n and not _is_bookkeeping(name)
+    ]:
         yield (
-            f"Each file was taken for one rater, but gives an item several labels. {unnamed} If "
-            f"the files are systems, also add {quote(columns.FILE)} to {option('item')}."
+            f"No item has two labels, but the raters share the values of {some(names, 3)}. If that "
+            f"names the items, give it to {found.advice.item}."
         )
-    elif source == columns.HEADINGS and names and found.repeated.any():
-        yield (
-            f"The headings {some(found.workers)} were taken for raters. If they are criteria, and "
-            f"{either} names the raters, choose one with {option('label')}."
-        )
-    elif is_column and (names or (many and len(found.workers) > 1)) and is_fixed:
-        remedy = instead if names else unnamed
-        yield f"The worker, from {source}, never varies within an item. {remedy}"
 
 
 def _telling_apart(found: _Sample) -> list[Hashable]:
@@ -186,7 +233,7 @@ def _telling_apart(found: _Sample) -> list[Hashable]:
 
 def _parts_of_items(found: _Sample) -> list[Hashable]:
     """Return the columns that may divide the items, although no rater repeats a label."""
-    n, n_items, sources = len(found.item), _kinds(found.item), found.labels.sources
+    n, n_items, sources = len(found.item), _kinds(found.item), found.sources
     few = n_items <= _FEW_ITEMS and n > 3 * n_items and sources.get("item") != columns.HEADINGS
     unasked = found.anonymous and found.seats is not None and "worker" in found.guessed
     by_file = found.anonymous or sources.get("worker") == columns.FILE_NAMES
@@ -204,49 +251,163 @@ def _parts_of_items(found: _Sample) -> list[Hashable]:
     return [name for name, codes in inside.items() if divides(name, codes)]
 
 
-def _one_valued(found: _Sample) -> Iterator[str]:
-    """A status or a setting was taken for a rater's grades, or for an item's."""
-    sources = found.labels.sources
-    wide = columns.HEADINGS in (sources.get("item"), sources.get("worker"))
-    role = "item" if sources.get("item") == columns.HEADINGS else "worker"
-    codes, ids = (found.item, found.items) if role == "item" else (found.worker, found.workers)
-    label = pd.Series(distinct(found.label)[0])
-    if "label" not in found.guessed or label.nunique() < 2:
+def _counts(found: _Sample) -> Iterator[str]:
+    """Raters agree, so their sum varies more than its parts. Counts of votes trade off instead."""
+    request, grid, votes = found.request, found.grid, np.nan_to_num(found.grid)
+    if len(votes) < 3 or found.labels.numbered or (votes < 0).any() or (votes % 1).any():
         return
+    names = list(grid)
+    numbers = [number_in(grade_key(name)) for name in names]
+    for stem, family in columns.numbered_families(names).items():
+        slots = columns.role_of(stem) or columns.likely([stem], "worker")  # as rating_1 is
+        if len(family) == len(names) and not slots:
+            numbers = list(family)
+    like_grades = {b - a for a, b in pairwise(numbers)} in ({1}, {-1}) and len(names) <= 11
+    if request.scale is not None and not pd.api.types.is_numeric_dtype(request.scale):
+        like_grades = set(map(grade_key, names)) <= set(map(grade_key, request.scale))
+    has_zeros = (grid == 0).any(axis=None)
+    parts, whole = votes.var(axis=0).sum(), votes.sum(axis=1).var()
+    constant = whole == 0 < parts and len(votes) > 4 and grid.notna().all(axis=None)
+    trades_off = whole < parts / 2 and len(votes) > 4 and has_zeros
+    many = like_grades and votes.max() > limits.MAX_GRADES and not request.binned
+    sign = f"The columns {some(names)} may count the votes for each grade."
+    remedy = option("counts", True)
+    refusal = f"{found.labels.name}: {sign} If so, pass {remedy}."
+    if many and request.scale is None:
+        raise InputError(f"{refusal} For scores, pass {option('bins')}.")
+    if not request.wide and (constant or (like_grades and trades_off)):
+        raise InputError(f"{refusal} If they are raters, pass {option('wide', 'workers')}.")
+    if constant or trades_off or many or (has_zeros and (like_grades or whole == 0 < parts)):
+        yield f"{sign} They were read as raters, but if they are counts, pass {remedy}."
+
+
+def _reach(found: _Sample) -> Iterator[str]:
+    """A column of ages, seconds or another question would stretch the scale."""
+    labels, request = found.labels, found.request
+    if not found.across or request.label or request.scale is not None or request.binned:
+        return
+    sizes = pd.Series(abs(scores_in(labels.label)))
+    tops = sizes.groupby(labels.seats, observed=True, sort=False).max().dropna()
+    if len(odd := tops.index[tops > max(10, 2 * tops.quantile(0.5, "lower"))]):
+        raise InputError(
+            f"In {labels.name}, the numbers under {some(odd)} are far larger than the others. "
+            f"Choose the columns of grades with {option('label')} or, if these are grades too, "
+            f"give {option('scale')}. If they are a code for no answer, give the scale and "
+            f"{option('skip_off_scale', True)}."
+        )
+    usual = tops.quantile(0.75, "lower")
+    if len(labels.others) > _FEW_ITEMS and len(odd := tops.index[tops >= usual + 2]):
+        yield (
+            f"{some(odd)} may be on another scale: the other columns end near {usual:g}. To leave "
+            f"a column out, name the others with {option('label')}."
+        )
+
+
+def _odd_names(found: _Sample) -> Iterator[str]:
+    """A ``batch`` stands beside ``rater1`` and ``rater2``, and its numbers pass for grades."""
+    labels, role = found.labels, found.across
+    if not role or labels.seats is None or found.request.label:
+        return
+    names, filled = distinct(labels.seats)[1], distinct(labels.seats[~is_blank(labels.label)])[1]
+    odd = [name for name in names if not columns.is_numbered_as(name, role)]
+    if 2 * len(odd) < len(names) and (odd := [name for name in odd if name in filled]):
+        raise InputError(
+            f"In {labels.name}, the columns of grades are named as {role}s, except {some(odd)}. "
+            f"Choose them with {option('label')}, as a pattern, or as '*' to take every column."
+        )
+    families = columns.numbered_families(filled)  # a heading that repeats is its family's stem
+    odd = [name for name in filled if not any(map(str.isdigit, str(name))) and name not in families]
+    if odd and max(map(len, families.values()), default=0) > max(2, len(filled) / 2):
+        yield (
+            f"The other {role}s are numbered, unlike {some(odd)}. If that is no {role}, choose the "
+            f"columns of grades with {option('label')}."
+        )
+
+
+def _one_valued(found: _Sample) -> Iterator[str]:
+    """A status or a setting was taken for the labels, for a rater's, or for an item's."""
+    role, label = found.across or "worker", pd.Series(distinct(found.label)[0])
+    codes, ids = (found.item, found.items) if role == "item" else (found.worker, found.workers)
+    if "label" not in found.guessed:
+        return
+    remedy = f"choose the columns of grades with {found.advice.label}"
+    if not found.across:
+        remedy += f", or the rows with {option('where')}"
     each = label.groupby(codes).agg(["size", "nunique", "first"]).drop(-1, errors="ignore")
     names, flat = ids[each.index], ((each["nunique"] == 1) & (each["size"] > 3)).to_numpy()
-    numbered = np.array([any(map(str.isdigit, str(name))) for name in names], dtype=bool)
     if role == "item":  # raters may well agree on an item
+        numbered = np.array([any(map(str.isdigit, str(name))) for name in names], dtype=bool)
         flat = flat & ~numbered & (each["size"] > 4).to_numpy()
-    elif not wide and flat.mean() < 0.8:  # a crowd has its careless members
+    elif not found.across and flat.mean() < 0.8:  # a crowd has its careless members
         chance = label.value_counts(normalize=True)[each["first"]].to_numpy() ** each["size"]
         flat = flat & (chance < 0.001).to_numpy() & (len(each) <= _FEW_RATERS)
-    remedy = f"choose the columns of grades with {option('label')}"
-    if not wide:
-        remedy += f", or the rows with {option('where')}"
-    if flat.any():
+    whose, is_odd = f"for {count(flat.sum(), role)}: {some(names[flat])}", flat.any()
+    if label.nunique() == 1:
+        whose = f"in {found.sources.get('label', 'the labels')}"
+        is_odd = _kinds(found.item) >= _MANY_ALIKE
+    if is_odd:
         varying = [name for name, cells in found.others.items() if _varies(cells, codes)]
-        varying = [name for name in varying if not wide and found.is_numeric(name)]
+        varying = [name for name in varying if not found.across and found.is_numeric(name)]
         hint = f" These columns do vary: {some(varying, 5)}." if varying else ""
         yield (
-            f"One value stands throughout for {count(flat.sum(), role)}: {some(names[flat])}. If "
-            f"that is a status or a setting, {remedy}.{hint}"
+            f"One value stands throughout {whose}. If that is a status or a setting, "
+            f"{remedy}.{hint}"
         )
-    family = max(map(len, columns.numbered_families(names).values()), default=0)
-    if wide and family > max(2, len(names) / 2) and len(odd := names[~numbered & ~flat]):
-        yield f"The other {role}s are numbered, unlike {some(odd)}. If that is no {role}, {remedy}."
+
+
+def _no_raters(found: _Sample) -> Iterator[str]:
+    """Criteria, systems, files or customers were taken for the raters."""
+    workers, source = found.workers, found.sources.get("worker")
+    names = [name for name in found.dividers if name != columns.POSITION]
+    either, many = " or ".join(map(quote, names)), found.repeated.mean() >= 0.5
+    unnamed = f"If the labels are different raters', pass {option('worker', ANONYMOUS)}."
+    like_criteria = sum(bool(_CRITERION.fullmatch(_last_word(name))) for name in workers)
+    are_criteria = like_criteria >= max(2, len(workers) / 2)
+    if found.has_plain_headings:
+        has_label = "wide" in found.guessed and len(columns.likely(workers, "label")) == 1
+        raters = [name for name in names if not _PART.fullmatch(_last_word(name))]
+        signs = {
+            "are named like criteria": are_criteria or has_label,
+            "are named like systems": any(_SYSTEM.fullmatch(_last_word(n)) for n in workers),
+            f"repeat for each {either}, which may be the rater": raters and found.repeated.any(),
+            "hardly agree on the items": "wide" in found.guessed and _disagree(found.grid),
+        }
+        if sign := next((sign for sign, seen in signs.items() if seen), None):
+            yield f"The workers {some(workers)} {sign}. {_ask_of_columns(found)}"
+    elif source is None or found.across == "worker":
+        return
+    elif are_criteria and "worker" in found.guessed:
+        yield (
+            f"The workers {some(workers)} are named like criteria. If they are, choose one with "
+            f"{option('where')} or --label, or fit each with --per."
+        )
+    elif source == columns.FILE_NAMES:
+        if (found.seats is not None and found.repeated.any()) or (many and not names):
+            yield (
+                f"Each file was taken for one rater, but gives an item several labels. {unnamed} "
+                f"If the files are systems, also add {quote(columns.FILE)} to {option('item')}."
+            )
+    elif (names or (many and len(workers) > 1)) and not _varies(found.worker, found.item):
+        instead = f"If {either} names the raters, give it to {option('worker')}."
+        remedy = instead if names else unnamed
+        yield f"The worker, from {source}, never varies within an item. {remedy}"
+
+
+def _disagree(grid: pd.DataFrame) -> bool:
+    """Tell whether the columns' average correlation is under a fifth, over enough rows to tell."""
+    pairs = grid.corr(min_periods=_ENOUGH_ROWS).mask(np.eye(grid.shape[1], dtype=bool))
+    return bool(pairs.abs().mean().mean() < 0.2)
+
+
+def _ask_of_columns(found: _Sample) -> str:
+    if found.request.wide:
+        return f"{columns.NO_RATERS} For either, leave out --wide."
+    return f"{columns.NO_RATERS} If they are raters, --wide workers says so."
 
 
 def _criteria(found: _Sample) -> Iterator[str]:
-    """One of several criteria was picked, or criteria were taken for raters."""
-    sources = found.labels.sources
-    has_label = "wide" in found.guessed and len(columns.likely(found.workers, "label")) == 1
-    if has_label or ({"worker", "wide"} & {*found.guessed} and _are_criteria(found.workers)):
-        remedy = f"choose one with {option('label')}"
-        if sources.get("worker") != columns.HEADINGS:
-            remedy = f"choose one with {option('where')} or --label, or fit each with --per"
-        yield f"The workers {some(found.workers)} are named like criteria. If they are, {remedy}."
-    if "label" not in found.guessed or columns.HEADINGS in sources.values():
+    """One of several criteria was picked."""
+    if "label" not in found.guessed or columns.HEADINGS in found.sources.values():
         return
     # What describes only the item or only the rater is no grade.
     groups = [ids for ids in (found.item, found.worker) if _varies(distinct(found.label)[0], ids)]
@@ -259,11 +420,7 @@ def _criteria(found: _Sample) -> Iterator[str]:
     ]
     if names:
         yield (
-            f"The label is from {sources['label']}, but the same scale is used in {some(names)}. "
-            f"If those are other criteria, say which is meant with {option('label')}."
+            f"The label is from {found.sources['label']}, but the same scale is used in "
+            f"{some(names)}. If those are other criteria, say which is meant with "
+            f"{found.advice.label}."
         )
-
-
-def _are_criteria(workers: Iterable[Hashable]) -> bool:
-    named = [bool(_CRITERION.fullmatch(_last_word(name))) for name in workers]
-    return sum(named) > 1 and 2 * sum(named) >= len(named)

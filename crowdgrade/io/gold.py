@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crowdgrade.data.ids import distinct, find_ids, is_blank
+from crowdgrade.data.ids import distinct, is_blank
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.scale import BLANK, OFF_SCALE, place_on_scale
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
 from crowdgrade.io.binning import Edges, cut, doubt_range
-from crowdgrade.io.doubts import is_on_scale_of
+from crowdgrade.io.doubts import explained
 from crowdgrade.io.grading import refuse_uncomputed, show_scale
 from crowdgrade.io.layouts.exports import accepted, input_columns
 from crowdgrade.io.layouts.nested import unpack
-from crowdgrade.io.matching import matched, table_for
+from crowdgrade.io.matching import checked_by_item, item_ids, matched, shared_names, table_for
 from crowdgrade.io.numbers import plain_grades
-from crowdgrade.io.table import Request, Table, from_entries
+from crowdgrade.io.table import Labels, Request, Table, from_entries
 
 GoldSource: TypeAlias = (
     str | os.PathLike[str] | pd.DataFrame | pd.Series | Mapping[Any, Any] | Table | None
@@ -49,10 +49,14 @@ def read_gold(source: GoldSource | Gold, ratings: Ratings) -> Gold:
     """
     if isinstance(source, Gold):
         return source
-    codes = np.full(len(ratings.items), -1, dtype=np.int64)
     if source is None:
-        return Gold(codes)
-    table = gold_table(source, ratings)
+        return Gold(np.full(len(ratings.items), -1, dtype=np.int64))
+    table, found = _gold_table(source, ratings)
+    with explained(found):
+        return _matched(replace(table, notes=found.notes), ratings)
+
+
+def _matched(table: Table, ratings: Ratings) -> Gold:
     for _, cells in table.cells.items():
         refuse_uncomputed(cells, table.locate)
     if ratings.bins:
@@ -80,6 +84,7 @@ def read_gold(source: GoldSource | Gold, ratings: Ratings) -> Gold:
             f"rater used, list every grade with {option('scale')}. If the gold holds means, or is "
             f"on a scale of its own, give the people's ratings as {option('reference')} instead."
         )
+    codes = np.full(len(ratings.items), -1, dtype=np.int64)
     codes[items[known]] = grades[known]
     if (clash := known & (codes[items] != grades)).any():
         row = int(clash.argmax())
@@ -107,40 +112,43 @@ def _binned(table: Table, edges: Edges, scale: pd.Index) -> Table:
     return table.with_column("label", cut(scores, edges, scale).tolist()).noting(note, *doubts)
 
 
-def gold_table(source: GoldSource, ratings: Ratings) -> Table:
-    """Return the gold as it was given, in the columns ``item`` and ``label``."""
+def _gold_table(source: GoldSource, ratings: Ratings) -> tuple[Table, Labels]:
+    """Return the gold as it was given, in the columns ``item`` and ``label``, and its check."""
     if isinstance(source, Mapping | pd.Series):
         table = from_entries("The gold", source.items(), ["item", "label"])
         if table.cells["label"].map(pd.api.types.is_list_like).any():
             raise InputError(
                 f"The gold has several grades for an item. Give them as {option('reference')}."
             )
-        return table
+        return table, table.labels(dict(table.cells), {})
     table = table_for(ratings, source, gold=True)
     if not any(map(columns.is_answer, table.columns)):
         table = unpack(table, Request())
-    if (label := _label_column(table)) != "answer":
+    if (label := _label_column(table, ratings)) != "answer":
         table = accepted(table)
-    item = _item_columns(table, label, ratings.items)
-    ids = columns.ids_from(table, item) if item else table.cells.index.to_series()
+    inputs = input_columns(table)
+    usual = [inputs] if inputs else [[name] for name in columns.usual(table.columns, "item")]
+    others = [name for name in table.columns if name != label and columns.role_of(name) is None]
+    by_index = not usual and not others and table.unit == "index"
+    item = [] if by_index else item_ids(table, ratings, usual, others)
     grades, notes = plain_grades(
         columns.column(table, label), table.decimal_comma, table.locate, strict=False
     )
-    cells = pd.DataFrame({"item": ids.array, "label": grades.array})
     origin = " + ".join(map(quote, item)) or "the index"
-    note = f"Gold columns: item from {origin}, label from {quote(label)}."
-    rest = [] if columns.is_gold(label) else [n for n in table.columns if n not in (label, *item)]
-    if alike := [n for n in rest if is_on_scale_of(cells["label"], table.cells[[n]].iloc[:, 0])]:
-        note += f" The same scale is used in {some(alike)}: to take another column, name it gold."
-    return replace(table, cells=cells.set_axis(table.cells.index)).noting(note, *notes)
+    table = table.noting(f"Gold columns: item from {origin}, label from {quote(label)}.", *notes)
+    found = checked_by_item(table, {"item": item, "label": [label]}, grades, "gold")
+    ids = columns.ids_from(table, item)
+    return table.with_columns([ids.rename("item"), grades.rename("label")]), found
 
 
-def _label_column(table: Table) -> Hashable:
+def _label_column(table: Table, ratings: Ratings) -> Hashable:
     marked = [name for name in table.columns if columns.is_gold(name)]
     filled = [name for name in marked if not is_blank(columns.column(table, name)).all()]
     found = filled or marked or columns.usual(table.columns, "label")
     if not found and len(table.columns) <= 2:
         found = [name for name in table.columns if columns.role_of(name) is None][-1:]
+    if not found:
+        found = shared_names(table, ratings.origin.label)
     if len(found) != 1:
         raise InputError(
             f"{table.name} needs one column of gold grades, but has "
@@ -148,32 +156,3 @@ def _label_column(table: Table) -> Hashable:
             f"other, gold. Several people's ratings are for {option('reference')}."
         )
     return found[0]
-
-
-def _item_columns(table: Table, label: Hashable, rated: pd.Index) -> list[Hashable]:
-    """Take the usual column or, since the ratings may have used another, one with their ids."""
-    usual = [[name] for name in columns.usual(table.columns, "item")]
-    if len(usual) == 1 and columns.plain(usual[0][0]) != "id":
-        return usual[0]
-    others = [name for name in table.columns if name != label and columns.role_of(name) is None]
-    if inputs := input_columns(table):
-        usual = [inputs]
-    if not usual and not others and table.unit == "index":
-        return []
-
-    def matches(names: list[Hashable]) -> int:
-        ids = distinct(columns.ids_from(table, names))[1]
-        return int((find_ids(rated, ids.tolist()) >= 0).sum())
-
-    joined = [others] if 1 < len(others) < 4 else []
-    choices = [*usual, *([name] for name in others), *joined]
-    scores = [matches(names) for names in choices]
-    best = [names for names, score in zip(choices, scores, strict=True) if score == max(scores)]
-    if len(usual) == 1 and (usual[0] in best or (inputs and scores[0])):
-        return usual[0]
-    if len(best) != 1 or (usual and scores[0]):
-        raise InputError(
-            f"{table.name} needs one column of item ids among {some(table.columns)}. Name that "
-            "column, and no other, item."
-        )
-    return best[0]

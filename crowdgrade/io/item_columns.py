@@ -20,14 +20,17 @@ from crowdgrade.data.ids import (
 )
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.wording import count, option, quote, some
-from crowdgrade.errors import InputError
+from crowdgrade.errors import InputError, doubt
 from crowdgrade.io import columns
+from crowdgrade.io.doubts import explained
 from crowdgrade.io.formats.files import as_path
-from crowdgrade.io.matching import matched, table_for
+from crowdgrade.io.grading import refuse_uncomputed
+from crowdgrade.io.matching import checked_by_item, item_ids, matched, table_for
 from crowdgrade.io.numbers import read_numbers
 from crowdgrade.io.pair_tables import both_sides
 from crowdgrade.io.table import Labels, Table
 
+_MANY_ITEMS = 8
 _MAX_KEPT_CELLS = 50_000_000
 _MAX_KEPT_BYTES = 200_000_000
 
@@ -49,29 +52,28 @@ def read_groups(source: Any, ratings: Ratings, role: str = "groups") -> Groups:
     table = _by_item(source, ratings, role)
     if role == "groups" and names_columns(source, ratings):
         _refuse_sides(table, ratings)
-    if len(table.columns) > 1 and not names_columns(source, ratings):
-        fitting = [n for n in table.columns if columns.plain(n) in (role, role.removesuffix("s"))]
-        if len(fitting) != 1:
-            raise InputError(
-                f"{table.name} has several columns that could be the {role}: "
-                f"{some(table.columns)}. Keep one, or name one {role.removesuffix('s')}."
-            )
-        table = Table(table.name, table.cells[fitting], table.notes)
-    _refuse_gaps(table, role)
     codes, values = distinct(columns.ids_from(table, table.columns))
     merged, texts = pd.factorize(pd.Index([*map(id_text, values.tolist())]))  # 7 and "7" agree
     order = natural_order(texts)
     names = (values if len(texts) == len(values) else texts)[order]
     note = f"{role.capitalize()}: {len(names):,} from {some(table.columns)} ({some(names, 5)})."
+    notes = [note, *look_alike(names, role), *table.notes]
+    if role != "prompts" and len(codes) >= _MANY_ITEMS and len(names) in (1, len(codes)):
+        sign = "the same for every item" if len(names) == 1 else "different for every item"
+        remedy = f"If that is a setting or an id, give {option(role)} another column."
+        notes.append(doubt(f"{some(table.columns)} is {sign}. {remedy}", table.name))
     positions = np.argsort(order)[merged[codes]]
-    notes = (note, *look_alike(names, role), *table.notes)
-    return Groups(positions, pd.Index(names.tolist(), name="group"), notes)
+    return Groups(positions, pd.Index(names.tolist(), name="group"), tuple(notes))
 
 
 def read_covariates(source: Any, ratings: Ratings) -> pd.DataFrame:
     """Return a number for every item under each name. ``source`` is as in :func:`read_groups`."""
+    return covariate_table(source, ratings).cells
+
+
+def covariate_table(source: Any, ratings: Ratings) -> Table:
+    """Return the covariates with the notes on their reading."""
     table = _by_item(source, ratings, "covariates")
-    _refuse_gaps(table, "covariates")
     numbers = {}
     for name in table.columns:
         cells = columns.column(table, name)
@@ -83,7 +85,7 @@ def read_covariates(source: Any, ratings: Ratings) -> pd.DataFrame:
                 f"Correct it or, for categories, use {option('groups')} or a 0/1 column for each."
             )
         numbers[str(name)] = found
-    return pd.DataFrame(numbers, ratings.items)
+    return replace(table, cells=pd.DataFrame(numbers, ratings.items))
 
 
 def _refuse_sides(table: Table, ratings: Ratings) -> None:
@@ -98,16 +100,6 @@ def _refuse_sides(table: Table, ratings: Ratings) -> None:
             )
 
 
-def _refuse_gaps(table: Table, role: str) -> None:
-    for name in table.columns:
-        if (blank := is_blank(columns.column(table, name))).any():
-            raise InputError(
-                f"{table.name} has no {quote(name)} for {count(blank.sum(), 'item')}: "
-                f"{some(table.cells.index[blank], 5)}. {option(role)} needs a value for every "
-                "rated item, under the same id as in the ratings."
-            )
-
-
 def names_columns(source: Any, ratings: Ratings) -> bool:
     if isinstance(source, pd.Series | pd.DataFrame | Mapping | os.PathLike):
         return False
@@ -117,46 +109,74 @@ def names_columns(source: Any, ratings: Ratings) -> bool:
 
 
 def _by_item(source: Any, ratings: Ratings, role: str) -> Table:
-    """Return a table with a row for each rated item, in their order."""
+    """Return a table with a row for each rated item, in their order, and no blank."""
     if names_columns(source, ratings):
-        return _own_columns(columns.as_list(source), ratings, role)
+        table = _own_columns(columns.as_list(source), ratings, role)
+    else:
+        table = _other_table(source, ratings, role)
+    for name, cells in table.cells.items():
+        if (blank := is_blank(cells)).any():
+            raise InputError(
+                f"{table.name} has no {quote(name)} for {count(blank.sum(), 'item')}: "
+                f"{some(table.cells.index[blank], 5)}. {option(role)} needs a value for every "
+                "rated item, under the same id as in the ratings."
+            )
+    return table
+
+
+def _other_table(source: Any, ratings: Ratings, role: str) -> Table:
+    heading = role.removesuffix("s")
     if isinstance(source, Mapping):
         nested = source and all(isinstance(value, Mapping) for value in source.values())
         source = pd.DataFrame(source.values(), [*source]) if nested else pd.Series(source)
     if isinstance(source, pd.Series):
-        name = role.removesuffix("s") if source.name is None else source.name
-        table, ids = Table(f"The {role}", source.to_frame(name), unit="index"), source.index
+        name = heading if source.name is None else source.name
+        table = Table(f"The {role}", source.to_frame(name), unit="index")
+        keys, names = list[Hashable](), table.columns
     else:
         table = table_for(ratings, source[0] if isinstance(source, list | tuple) else source)
-        table, ids = _split_ids(table, ratings)
+        keys, names = _split_columns(table, ratings, role)
+    ids = pd.Index(columns.ids_from(table, keys))
     item = matched(table.name, ids, ratings.items, "rated items")
-    rows = np.flatnonzero(item >= 0)
-    cells = {}
-    for name in table.columns:
-        cells[name] = _one_each(columns.column(table, name), rows, item[rows], ratings.items)
+    rows, cells = np.flatnonzero(item >= 0), {}
+    for name in names:
+        values = columns.column(table, name)
+        refuse_uncomputed(values, table.locate)
+        cells[name] = _one_each(values, rows, item[rows], ratings.items)
         if isinstance(cells[name], str):
-            raise InputError(f"In {table.name}, {cells[name]}")
-    unrated = ids[item < 0].unique()
-    note = f"Skipped the {role} of {count(len(unrated), 'unrated item')}: {some(unrated, 5)}."
-    notes = [note] if len(unrated) else []
-    return replace(table, cells=pd.DataFrame(cells), unit="item").noting(*notes)
+            with explained(
+                checked_by_item(table, {"item": keys, "label": [name]}, values, heading)
+            ):
+                raise InputError(f"In {table.name}, {cells[name]}")
+    if len(unrated := ids[item < 0].unique()):
+        skipped = f"{count(len(unrated), 'unrated item')}: {some(unrated, 5)}"
+        table = table.noting(f"Skipped the {role} of {skipped}.")
+    return replace(table, cells=pd.DataFrame(cells), unit="item")
 
 
-def _split_ids(table: Table, ratings: Ratings) -> tuple[Table, pd.Index]:
-    """Part the ids from the rest: a column with a usual name, the index, or the first column."""
-    found = columns.usual(table.columns, "item") or list(table.index_columns)
-    if not found and table.unit == "index":
+def _split_columns(
+    table: Table, ratings: Ratings, role: str
+) -> tuple[list[Hashable], list[Hashable]]:
+    """Return the columns of ids, which are none for the index, and those of values."""
+    usual = [[name] for name in columns.usual(table.columns, "item") or table.index_columns]
+    if not usual and table.unit == "index":
         first = find_ids(ratings.items, table.cells.iloc[:, 0].tolist())
         by_index = (find_ids(ratings.items, table.cells.index.tolist()) >= 0).sum()
-        if len(table.columns) == 1 or by_index >= len(set(first[first >= 0])):
-            return table, table.cells.index
-    name = columns.only(table, found or table.columns[:1], "item")
-    others = [n for n in table.columns if n != name and n != f"{columns.UNNAMED}0"]
-    others = [n for n in others if not columns.is_remark(n)] or others
-    if not others:
+        usual = [[]] if len(table.columns) == 1 or by_index >= len(set(first[first >= 0])) else []
+    keys = item_ids(table, ratings, usual or [table.columns[:1]], table.columns)
+    names = [n for n in table.columns if n not in keys and n != f"{columns.UNNAMED}0"]
+    names = [n for n in names if not columns.is_remark(n)] or names
+    if not names:
         raise InputError(f"{table.name} has only item ids. Add a column of values.")
-    ids = pd.Index(columns.column(table, name))
-    return replace(table, cells=table.cells[others]), ids
+    if role == "covariates" or len(names) == 1:
+        return keys, names
+    fitting = [n for n in names if columns.plain(n) in (role, role.removesuffix("s"))]
+    if len(fitting) != 1:
+        raise InputError(
+            f"{table.name} has several columns that could be the {role}: {some(names)}. Keep one, "
+            f"or name one {role.removesuffix('s')}."
+        )
+    return keys, fitting
 
 
 def _own_columns(wanted: list[Hashable], ratings: Ratings, role: str) -> Table:

@@ -11,7 +11,7 @@ from crowdgrade.data.ids import find_ids, folded
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
-from crowdgrade.io.item_columns import read_covariates, read_groups
+from crowdgrade.io.item_columns import covariate_table, read_groups
 
 MAX_GROUPS, MAX_COVARIATES, MAX_CELLS = 500, 50, 1000
 _FEWEST_IN_CELL = 3  # items, on average
@@ -25,7 +25,8 @@ def read_facts(
     by_group = None if groups is None else read_groups(groups, ratings)
     by_prompt = None if prompts is None else read_groups(prompts, ratings, "prompts")
     by_slice = None if slices is None else read_groups(slices, ratings, "slices")
-    numbers = None if covariates is None else read_covariates(covariates, ratings)
+    table = None if covariates is None else covariate_table(covariates, ratings)
+    numbers = None if table is None else table.cells
     if by_group is not None and len(by_group.names) > MAX_GROUPS:
         raise InputError(
             f"There are {count(len(by_group.names), 'group')}, past the limit of {MAX_GROUPS}. "
@@ -43,7 +44,7 @@ def read_facts(
     )
     if by_slice is not None:
         _check_cells(facts)
-    notes = [note for read in (by_group, by_prompt, by_slice) if read for note in read.notes]
+    notes = [note for read in (by_group, by_prompt, by_slice, table) if read for note in read.notes]
     if numbers is not None:
         notes.append(f"Covariates: {some(numbers.columns)}.")
         if len(fixed := numbers.columns[is_constant(numbers.to_numpy(dtype=float))]):

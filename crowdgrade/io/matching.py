@@ -1,23 +1,90 @@
 """Tables that are matched to the rated items, such as gold, groups and covariates."""
 
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Ints
 from crowdgrade.data.ids import distinct, find_ids
-from crowdgrade.data.ratings import Ratings
-from crowdgrade.data.wording import some
+from crowdgrade.data.ratings import Origin, Ratings
+from crowdgrade.data.wording import quote, some
 from crowdgrade.errors import InputError
+from crowdgrade.io import columns
+from crowdgrade.io.doubts import Advice, checked
 from crowdgrade.io.formats import read_table
+from crowdgrade.io.layouts.exports import input_columns
 from crowdgrade.io.layouts.headings import settle_header
 from crowdgrade.io.selecting import keep_rows
-from crowdgrade.io.table import Request, Table
+from crowdgrade.io.table import Labels, Request, Roles, Table, repeated
+
+
+def side_table(
+    source: object, request: Request, known: pd.Index | None = None, *, gold: bool = False
+) -> Table:
+    """Read a table up to the choice of its columns. ``known`` are ids that its rows should have."""
+    table = read_table(source, gold=gold, wanted=request.names)
+    return keep_rows(settle_header(table, request, known), request)
 
 
 def table_for(ratings: Ratings, source: object, *, gold: bool = False) -> Table:
-    """Read a table, and keep its rows as those of the ratings were kept."""
-    scale = ratings.scale if gold else None
-    request = Request(scale=scale, where=ratings.origin.where, secondary=True)
-    return keep_rows(settle_header(read_table(source, gold=gold), request, ratings.items), request)
+    """Read a table by item, and keep its rows as those of the ratings were kept."""
+    request = Request(
+        scale=ratings.scale if gold else None, where=ratings.origin.where, secondary=True
+    )
+    return side_table(source, request, ratings.items, gold=gold)
+
+
+def shared_names(table: Table, names: Sequence[Hashable]) -> list[Hashable]:
+    """Return the columns that an option named in another table, if this one has them all."""
+    found = [columns.matching(table.columns, name) for name in names]
+    return [name for part in found for name in part] if all(found) else []
+
+
+def item_ids(
+    table: Table, ratings: Ratings, usual: list[list[Hashable]], others: list[Hashable]
+) -> list[Hashable]:
+    """Take the usual columns of ids or, since the ratings may have used others, those that fit.
+
+    ``others`` are the columns that may hold ids too, and ``[]`` stands for the index.
+    """
+
+    def matches(names: list[Hashable]) -> int:
+        ids = distinct(columns.ids_from(table, names))[1]
+        return int((find_ids(ratings.items, ids.tolist()) >= 0).sum())
+
+    named = shared_names(table, ratings.origin.item)
+    if named[1:] and matches(named):
+        return named
+    if len(usual) == 1 and any(columns.plain(n) != "id" for n in columns.usual(usual[0], "item")):
+        return usual[0]
+    choices = [*usual, *([name] for name in others if [name] not in usual)]
+    choices += [others] if 1 < len(others) < 4 else []
+    scores = [matches(names) for names in choices]
+    best = [names for names, score in zip(choices, scores, strict=True) if score == max(scores)]
+    if len(usual) == 1 and (usual[0] in best or (usual[0] == input_columns(table) and scores[0])):
+        return usual[0]
+    if named and named in best:
+        return named
+    if len(best) != 1 or (usual and scores[0]):
+        raise InputError(
+            f"{table.name} needs one column of item ids among {some(table.columns)}. Name that "
+            "column, and no other, item."
+        )
+    return best[0]
+
+
+def checked_by_item(table: Table, used: Roles, label: pd.Series, heading: str) -> Labels:
+    """Check values by item as one rater's labels. A column named ``heading`` is no guess."""
+    cells = {"item": columns.ids_from(table, used["item"]), "label": label}
+    labels = table.labels(cells | {"worker": repeated(heading, len(label))}, used)
+    # A value may well be repeated beside each of an item's labels.
+    again = pd.DataFrame({role: distinct(part)[0] for role, part in cells.items()}).duplicated()
+    is_named = any(columns.is_gold(n) or heading in columns.plain(n) for n in used["label"])
+    labels = replace(labels, origin=Origin(() if is_named else ("label",)))
+    advice = Advice(label=f"the heading {quote(heading)}")
+    return checked(labels.take(np.flatnonzero(~again)), Request(), advice)
 
 
 def matched(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,11 @@ from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
 from crowdgrade.io.columns import plain
-from crowdgrade.io.doubts import doubts_about
+from crowdgrade.io.doubts import Advice, checked
 from crowdgrade.io.grading import refuse_uncomputed
+from crowdgrade.io.matching import shared_names
 from crowdgrade.io.numbers import read_numbers
-from crowdgrade.io.table import Labels, Table
+from crowdgrade.io.table import Request, Table
 
 SHOWN = ["prompt", "first", "second"]
 _ENDINGS = [("a", "b"), ("1", "2"), ("left", "right"), ("first", "second")]
@@ -35,13 +36,13 @@ class Names:
     worker: Sequence[Hashable]
     label: Sequence[Hashable]
 
+    @property
+    def guessed(self) -> tuple[str, ...]:
+        return tuple(role for role, given in vars(self).items() if not given)
+
     def within(self, table: Table) -> "Names":
         """Return those that a second table has too."""
-        found: dict[str, Any] = {
-            role: given if all(columns.matching(table.columns, name) for name in given) else []
-            for role, given in vars(self).items()
-        }
-        return Names(**found)
+        return Names(*(shared_names(table, given) for given in vars(self).values()))
 
 
 def both_sides(names: Iterable[Hashable], stem: re.Pattern[str] = _SYSTEM) -> list[list[Hashable]]:
@@ -96,13 +97,9 @@ def _doubts(
     shown = pd.DataFrame({role: distinct(cells[role])[0] for role in SHOWN if role in cells})
     rows = np.arange(len(shown))
     item = shown.groupby([*shown]).ngroup() if "prompt" in cells else pd.Series(rows)
-    others = table.cells.drop(columns=[name for found in used.values() for name in found])
-    sources = {role: some(found) for role, found in used.items() if found}
-    origin = Origin(("label",) * (not names.label and "label" in used))
-    about = table.locate, (), others, rows, sources, None, origin
-    return doubts_about(
-        Labels(table.name, item, cells["worker"], cells["label"], *about), "prompts"
-    )
+    used = {**used, "item": used["prompt"][:1]}
+    labels = replace(table.labels(cells | {"item": item}, used), origin=Origin(names.guessed))
+    return checked(labels, Request(), Advice(item=option("prompts"))).doubts
 
 
 def differences(table: Table, wanted: Sequence[Hashable]) -> pd.DataFrame:

@@ -16,7 +16,7 @@ from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.binning import Edges, bin_labels, declared_bins
 from crowdgrade.io.columns import as_list
-from crowdgrade.io.doubts import doubts_about
+from crowdgrade.io.doubts import checked, explained
 from crowdgrade.io.formats.grid import UNCOMPUTED
 from crowdgrade.io.grading import grade_labels, refuse_uncomputed
 from crowdgrade.io.item_columns import constant_columns
@@ -119,10 +119,8 @@ def read_each(
     """Read the ratings under each value of the column ``per``, or all of them under ""."""
     reading, found = check_options(per, scale, **options), {}
     for name, labels in checked_labels(source, reading).items():
-        try:
+        with explained(labels):
             found[name] = as_ratings(labels, grade(labels, reading), reading.repeats)[0]
-        except InputError as error:  # a wrong reading may be its cause
-            raise InputError("\n".join([str(error), *labels.doubts])) from error
     return found
 
 
@@ -183,11 +181,9 @@ def check_options(
 def checked_labels(source: object, reading: Reading) -> dict[str, Labels]:
     """Find the labels under each criterion, and note the signs that they were misread."""
     parts = read_labels(source, reading.request, reading.sheet)
-    for name, labels in parts.items():
+    for labels in parts.values():
         refuse_uncomputed(labels.label, labels.locate)
-        doubts = doubts_about(labels)
-        parts[name] = replace(labels, notes=(*labels.notes, *doubts), doubts=doubts)
-    return parts
+    return {name: checked(labels, reading.request) for name, labels in parts.items()}
 
 
 def grade(labels: Labels, reading: Reading) -> Graded:

@@ -1,6 +1,5 @@
 """Finding the reference raters' scale, and putting the judges' labels on it."""
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -20,7 +19,7 @@ from crowdgrade.data.scale import (
 )
 from crowdgrade.data.study import Conversion, convert, match_quantiles
 from crowdgrade.data.wording import count, option, quote, some
-from crowdgrade.errors import InputError
+from crowdgrade.errors import InputError, doubt
 from crowdgrade.io.binning import distinct_scores, doubt_far, stray
 from crowdgrade.io.reading import Graded, Reading, grade
 from crowdgrade.io.table import Labels
@@ -267,11 +266,11 @@ def _doubt_slider(worker: pd.Series, scores: Floats) -> list[str]:
     each = pd.Series(scores).groupby(worker.to_numpy(object), sort=False).agg(["max", "count"])
     apart = each.index[(each["max"] < found.min() + np.ptp(found) / 4) & (each["count"] >= 10)]
     if len(apart):
-        notes.append(
+        note = (
             f"The scores of {some(apart, 3)} stay in the lowest quarter of the reference raters' "
             f"range. If their scale is another, leave them out of {option('reference')}."
         )
-        warnings.warn(notes[-1], stacklevel=2)
+        notes.append(doubt(note))
     return notes
 
 

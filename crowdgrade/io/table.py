@@ -9,10 +9,11 @@ import pandas as pd
 from crowdgrade.data import limits
 from crowdgrade.data.arrays import Bools, Ints
 from crowdgrade.data.ratings import ANONYMOUS, Origin
-from crowdgrade.data.wording import count
+from crowdgrade.data.wording import count, quote
 from crowdgrade.errors import InputError
 
 ROLES = ("item", "worker", "label")
+Roles = Mapping[str, Sequence[Hashable]]
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ class Table:
     numbered: bool = False  # whether the columns are named by their position
     unpacked: frozenset[Hashable] = frozenset()  # the columns that came out of nested values
     # The columns guessed for a role, or those into which the ones that were named have turned.
-    roles: Mapping[str, Sequence[Hashable]] = field(default_factory=dict)
+    roles: Roles = field(default_factory=dict)
     decimal_comma: bool = False  # whether the separator suggests it, as a semicolon does
     wide: str | None = None  # a guess at what the columns stand for
 
@@ -93,6 +94,16 @@ class Table:
         cells[name] = pd.Series(np.fromiter(values, object), cells.index, dtype=object)
         return replace(self, cells=cells)
 
+    def labels(self, cells: Mapping[str, pd.Series], used: Roles) -> "Labels":
+        """Return a label for each row. ``used`` has the columns that gave each role's cells."""
+        sources = {role: " + ".join(map(quote, names)) for role, names in used.items() if names}
+        # The parts of an item's id may also be its group or its prompt.
+        gone = [n for role, names in used.items() if role != "item" or not names[1:] for n in names]
+        others, rows = self.cells.drop(columns=gone), np.arange(len(self.cells), dtype=np.int32)
+        worker = cells["worker"] if "worker" in cells else repeated(ANONYMOUS, len(rows))
+        found = cells["item"], worker, cells["label"]
+        return Labels(self.name, *found, self.locate, self.notes, others, rows, sources)
+
     def places(self) -> "Table":
         """Return the table without its cells, to keep only where the rows were."""
         return replace(self, cells=pd.DataFrame(index=self.cells.index))
@@ -123,7 +134,10 @@ class Labels:
     others: pd.DataFrame  # the columns that may describe the items or tell them apart
     rows: Ints  # each entry's row in ``others``
     sources: Mapping[str, str] = field(default_factory=dict)  # of each role, for messages
-    seats: Ints | None = None  # each entry's place in its list, if the labels came in lists
+    seats: pd.Series | None = (
+        None  # each entry's heading or place in its list, if a row has several
+    )
+    numbered: bool = False  # whether the headings are only positions
     origin: Origin = field(default_factory=Origin)
     doubts: tuple[str, ...] = ()  # the notes that suspect a wrong reading
 
@@ -136,8 +150,17 @@ class Labels:
             label=self.label.iloc[entries],
             locate=lambda entry: self.locate(entries[entry]),
             rows=self.rows[entries],
-            seats=None if self.seats is None else self.seats[entries],
+            seats=None if self.seats is None else self.seats.iloc[entries],
         )
+
+    def noting(self, *notes: str) -> "Labels":
+        """Return the labels with more notes."""
+        return replace(self, notes=(*self.notes, *notes))
+
+
+def repeated(value: str, times: int) -> pd.Series:
+    """Return a column that holds one value throughout."""
+    return pd.Series(pd.Categorical.from_codes(np.zeros(times, dtype=np.int8), [value]))
 
 
 def join_labels(name: str, parts: Sequence[Labels], notes: Sequence[str]) -> Labels:
@@ -155,8 +178,8 @@ def join_labels(name: str, parts: Sequence[Labels], notes: Sequence[str]) -> Lab
     offsets = np.cumsum([0, *(len(part.others) for part in parts)])
     rows = np.concatenate([part.rows + offsets[i] for i, part in enumerate(parts)])
     listed = [part.seats for part in parts if part.seats is not None]
-    seats = np.concatenate(listed) if len(listed) == len(parts) else None
-    about = parts[0].sources, seats, parts[0].origin
+    seats = pd.concat(listed, ignore_index=True) if len(listed) == len(parts) else None
+    about = parts[0].sources, seats, parts[0].numbered, parts[0].origin
     return Labels(name, item, worker, label, locate, tuple(notes), others, rows, *about)
 
 

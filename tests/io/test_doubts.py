@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 
 import crowdgrade as cg
+from crowdgrade.errors import Doubt
 from crowdgrade.io.gold import read_gold
+from crowdgrade.io.item_facts import read_facts
 from crowdgrade.io.pairs import read_pairs
 from crowdgrade.io.reference import read_studies
 
@@ -92,6 +94,27 @@ def doubts(source, **options):
             8,
         ),
         (
+            WIDE.set_axis(["item", "baseline", "ours", "big"], axis=1),
+            {},
+            "like systems.*--item.*'column'",
+            {"item": ["item", "column"]},
+            24,
+        ),
+        (
+            crossed(item=range(200), worker=RATERS).pivot(index="item", columns="worker")["label"],
+            {},
+            "hardly agree.*--wide workers",
+            {"wide": "workers"},
+            200,
+        ),
+        (
+            LONG.rename(columns={"item": "clip"}).assign(item=range(24)),
+            {},
+            "No item has two labels.*'clip'.*--item",
+            {"item": "clip"},
+            8,
+        ),
+        (
             pd.DataFrame({"item": ["a", "b"], "outputs": [["x", "y"]] * 2, "label": [[1, 2]] * 2}),
             {},
             "'outputs'.*--item",
@@ -113,6 +136,7 @@ def test_a_sign_is_heard_and_its_remedy_ends_it(table, given, says, remedy, n_it
         LONG.assign(model=LONG["worker"], trial=other_grades(LONG), flag=[0, 1] * 12),
         pd.concat([LONG, LONG[:2]]).assign(duration=[*range(50, 63)] * 2),
         WIDE.assign(text=ITEMS),
+        WIDE.assign(dee=WIDE["ann"]).set_axis(["item", *["How good?"] * 4], axis=1),
     ],
 )
 def test_ordinary_tables_raise_no_doubt(table):
@@ -165,5 +189,61 @@ def test_other_tables_are_checked_too():
         read_pairs(
             BOTH.rename(columns={"item": "prompt"}).assign(first="x", second="y"), label="label"
         )
-    gold = WIDE.set_axis(["item", "score", "tone", "style"], axis=1)
-    assert "used in 'tone', 'style'" in " ".join(read_gold(gold, cg.read_ratings(LONG)).notes)
+
+
+@pytest.mark.parametrize(
+    ("gold", "says"),
+    [
+        (WIDE.set_axis(["item", "score", "tone", "style"], axis=1), "used in 'tone', 'style'"),
+        (WIDE[["item"]].assign(label=2, stars=range(8)), "One value.*heading 'gold'.*'stars'"),
+    ],
+)
+def test_gold_is_checked(gold, says):
+    ratings = cg.read_ratings(LONG)
+    with pytest.warns(UserWarning, match=says):
+        assert re.search(says, " ".join(read_gold(gold, ratings).notes))
+    read_gold(gold.rename(columns={gold.columns[1]: "gold"}), ratings)  # the remedy ends it
+
+
+@pytest.mark.parametrize("role", ["gold", "groups", "covariates"])
+def test_a_table_by_item_names_the_column_that_parts_its_values(role):
+    ratings, table = cg.read_ratings(LONG), crossed(item=ITEMS, question=["q1", "q2"])
+    table = table.rename(columns={"label": role.removesuffix("s")})
+    with pytest.warns(Doubt), pytest.raises(cg.InputError, match=r"'question'.*--item"):
+        cg.fit(ratings, **{role: table}, model="mean")
+
+
+def test_groups_that_are_ids_or_a_setting_are_pointed_out():
+    ratings = cg.read_ratings(LONG.assign(run="x", url=LONG["item"] + ".png"))
+    for name, says in (("run", "the same for every"), ("url", "different for every")):
+        with pytest.warns(UserWarning, match=f"{says} item.*--groups"):
+            read_facts(ratings, name, None)
+
+
+def test_other_tables_take_the_columns_that_name_the_items():
+    ratings = cg.read_ratings(BOTH, item=["item", "question"])
+    table = crossed(item=ITEMS, question=["q1", "q2"])
+    gold = read_gold(table.rename(columns={"label": "gold"}), ratings).codes
+    facts, _ = read_facts(ratings, None, table.rename(columns={"label": "length"}))
+    assert (gold + 1).tolist() == facts.covariates["length"].tolist() == table["label"].tolist()
+
+
+def test_any_guessed_wide_table_asks_whether_its_columns_are_systems():
+    table = WIDE.set_axis(["item", "gpt", "llama", "phi"], axis=1)
+    assert "If they are systems" in repr(cg.read_ratings(table))
+    assert "systems" not in repr(cg.read_ratings(table, wide="workers"))
+    assert "systems" not in repr(
+        cg.read_ratings(WIDE.set_axis(["item", "rater1", "rater2", "rater3"], axis=1))
+    )
+    cells = cg.read_ratings(table, item=["item", "column"])
+    assert cells.to_frame()["label"].tolist() == LONG["label"].tolist()
+    assert cells.items[:2].tolist() == ["i0:gpt", "i0:llama"]
+
+
+def test_a_list_of_labels_for_each_system():
+    table = pd.DataFrame({"item": ["a", "b"], "gpt": [[1, 2], [2, 2]], "phi": [[3, 3], [1, 3]]})
+    with pytest.raises(cg.InputError, match=r"'gpt', 'phi' hold lists.*'column'"):
+        cg.read_ratings(table)
+    ratings = cg.read_ratings(table, item=["item", "column"])
+    assert ratings.items.tolist() == ["a:gpt", "a:phi", "b:gpt", "b:phi"]
+    assert ratings.to_frame()["label"].tolist() == [1, 2, 3, 3, 2, 2, 1, 3]

@@ -5,7 +5,9 @@ from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
 
+from crowdgrade.data.ids import is_blank
 from crowdgrade.data.ratings import Origin
+from crowdgrade.data.wording import option, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
 from crowdgrade.io.formats import read_table
@@ -18,7 +20,7 @@ from crowdgrade.io.layouts.folding import fold_ticks, stack_slots
 from crowdgrade.io.layouts.headings import number_repeats, settle_header
 from crowdgrade.io.layouts.long import long_labels
 from crowdgrade.io.layouts.nested import is_flat, spread_lists, unpack
-from crowdgrade.io.layouts.wide import guess_wide, wide_labels
+from crowdgrade.io.layouts.wide import guess_wide, melt, wide_labels
 from crowdgrade.io.numbers import plain_grades
 from crowdgrade.io.selecting import keep_rows, split_rows
 from crowdgrade.io.table import ROLES, Labels, Request, Table
@@ -50,6 +52,8 @@ def _labels(table: Table, request: Request, judge: str | None = None) -> dict[st
         table = table.with_column(columns.FILE, [judge] * len(table.cells))
         judge = None if columns.FILE in (*request.item, request.per) else judge
     table, judge = recognise(table, request), None if request.worker else judge
+    if _is_asked_for(columns.COLUMN, table, request):
+        table = melt(table, request)
     if table.cells.empty or (table := spread_lists(table, request, judge)).cells.empty:
         raise InputError(f"{table.name} has no ratings. {' '.join(table.notes)} Check the export.")
     table = keep_rows(table, request, [name for name in request.where if name not in early])
@@ -74,5 +78,11 @@ def _laid_out(table: Table, request: Request, judge: str | None) -> Labels:
             guessed.append("label")  # one field of the record that was named
     strict = request.scale is None
     label, notes = plain_grades(labels.label, table.decimal_comma, labels.locate, strict=strict)
-    origin = Origin(tuple(guessed), request.where, table.decimal_comma)
-    return replace(labels, label=label, notes=(*labels.notes, *notes), origin=origin)
+    if gold := [
+        n for n, x in labels.others.items() if columns.is_gold(n) and not is_blank(x).all()
+    ]:
+        remedy = f"is used only if you also pass this table to {option('gold')}"
+        notes.insert(0, f"The gold in {some(gold)} {remedy}.")
+    named = tuple(request.item), tuple(request.label)
+    origin = Origin(tuple(guessed), request.where, table.decimal_comma, *named)
+    return replace(labels.noting(*notes), label=label, origin=origin)

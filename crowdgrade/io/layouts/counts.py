@@ -15,9 +15,9 @@ from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
 from crowdgrade.io.layouts.long import long_labels
-from crowdgrade.io.layouts.wide import grade_columns, row_ids
+from crowdgrade.io.layouts.wide import grade_columns, row_ids, unfold
 from crowdgrade.io.numbers import read_numbers
-from crowdgrade.io.table import Labels, Request, Table
+from crowdgrade.io.table import Labels, Request, Table, repeated
 
 _GRADE_IN_NAME = re.compile(
     r"(\D*?)(?:(?:plus|pos)[_ ]?|(--?|(?:minus|neg)[_ ]?))?(\d{1,4}(?:\.\d+)?)(\D*)", re.I
@@ -32,7 +32,7 @@ def counted_labels(table: Table, request: Request) -> Labels:
         labels = long_labels(
             table if found["worker"] else table.assuming(request, worker=[ANONYMOUS]), request
         )
-        return labels.take(np.arange(len(table.cells)).repeat(_votes(table, tallies)[:, 0]))
+        return labels.take(_votes(table, unfold(table, [], labels.item, tallies)))
 
     grades = _grades_of(table, request, found["item"])
     taken, ids = row_ids(
@@ -52,30 +52,24 @@ def counted_labels(table: Table, request: Request) -> Labels:
                 f"many grades, or choose the columns with {option('label')}."
             )
         grades = dict(zip(grades, map(str, order), strict=True))
-    votes = _votes(table, list(grades))
-    row, column = np.divmod(np.arange(votes.size).repeat(votes.ravel()), len(grades))
+    cells = unfold(table, [], ids, [*grades])
+    votes = cells.take(_votes(table, cells))
     codes, names = pd.factorize(pd.Index(grades.values()))
-    label = pd.Categorical.from_codes(codes[column], names)
+    label = pd.Categorical.from_codes(codes[votes.worker.cat.codes], names)
     numbers = np.array([number_in(grade_key(name)) for name in names])
     if not np.isnan(numbers).any() and len(set(numbers)) == len(numbers) <= limits.MAX_GRADES:
-        label = pd.Categorical.from_codes(codes[column], numbers)
-        label = label.reorder_categories(np.sort(numbers), ordered=True)  # unused grades stay
-    others = [name for name in table.columns if name not in grades]
+        # Ordered, so that unused grades stay.
+        label = label.rename_categories(numbers).reorder_categories(np.sort(numbers), ordered=True)
     origin = " + ".join(map(quote, taken)) or f"the {table.unit}"
     note = f"Columns: item from {origin}, and counts of votes from {some(grades, 12)}."
-    if ignored := [name for name in others if name not in taken]:
+    if ignored := [name for name in cells.others if name not in taken]:
         note += f" Ignored: {some(ignored, 5)}."
-    return Labels(
-        table.name,
-        ids.iloc[row],
-        pd.Series(pd.Categorical.from_codes(np.zeros_like(row), [ANONYMOUS])),
-        pd.Series(label),
-        lambda entry: f"{table.locate(row[entry])}, column {quote([*grades][column[entry]])}",
-        (*table.notes, note, *columns.gold_notes(table, ignored)),
-        table.cells[others],
-        row,
-        {"item": origin, "label": columns.HEADINGS},
-        np.arange(len(row)) - np.searchsorted(row, row),
+    return replace(
+        votes.noting(note),
+        worker=repeated(ANONYMOUS, len(label)),
+        label=pd.Series(label),
+        sources={"item": origin, "label": columns.HEADINGS},
+        seats=pd.Series(np.arange(len(label)) - np.searchsorted(votes.rows, votes.rows)),
     )
 
 
@@ -120,20 +114,18 @@ def _words(name: Hashable) -> str:
     return " ".join(re.split("[._ ]", str(name).casefold()))
 
 
-def _votes(table: Table, names: list[Hashable]) -> Ints:
-    cells = pd.Series(table.cells[names].to_numpy(object).ravel(), dtype=object)
-
-    def locate(cell: int) -> str:
-        return f"{table.locate(cell // len(names))}, column {quote(names[cell % len(names)])}"
-
-    votes = np.where(is_unanswered(cells), 0, read_numbers(cells, table.decimal_comma, locate))
-    votes = votes.round(6)
+def _votes(table: Table, cells: Labels) -> Ints:
+    """Return each cell's position once for every vote that it counts."""
+    votes = read_numbers(cells.label, table.decimal_comma, cells.locate).round(6)
+    votes[is_unanswered(cells.label)] = 0
     if (bad := ~np.isfinite(votes) | (votes < 0) | (votes != votes.round())).any():
         raise InputError(
-            f"{locate(int(bad.argmax()))}: {quote(cells[bad.argmax()])} is not a number of votes. "
-            f"Give whole numbers, not shares, or choose the columns with {option('label')}."
+            f"{cells.locate(int(bad.argmax()))}: {quote(cells.label[bad.argmax()])} is not a "
+            "number of votes. Give whole numbers, not shares, or choose the columns with "
+            f"{option('label')}."
         )
     limits.check_size(table.name, rows=int(votes.sum()))
     if not votes.any():
-        raise InputError(f"{table.name} has no votes under {some(names)}. Check the columns.")
-    return votes.astype(np.int64).reshape(-1, len(names))
+        names = some(cells.worker.cat.categories)
+        raise InputError(f"{table.name} has no votes under {names}. Check the columns.")
+    return np.arange(len(votes)).repeat(votes.astype(np.int64))

@@ -1,6 +1,7 @@
 """A row for each label."""
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from crowdgrade.data.ratings import ANONYMOUS
 from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
-from crowdgrade.io.table import ROLES, Labels, Request, Table
+from crowdgrade.io.table import ROLES, Labels, Request, Table, repeated
 
 
 def long_labels(table: Table, request: Request, judge: str | None = None) -> Labels:
@@ -50,22 +51,17 @@ def long_labels(table: Table, request: Request, judge: str | None = None) -> Lab
     if nameless:
         _refuse_possible_raters(table, cells["item"], ignored)
 
-    sources = {role: " + ".join(map(quote, found)) for role, found in names.items()}
-    seats = table.cells[columns.SEAT].to_numpy() if columns.SEAT in table.columns else None
-    note = f"Columns: {', '.join(f'{role} from {source}' for role, source in sources.items())}."
-    if shown := [name for name in ignored if seats is None or name != columns.POSITION]:
-        note += f" Ignored: {some(shown, 5)}."
-    if "worker" not in cells:
-        everyone = judge if judge and "worker" not in settled else ANONYMOUS
-        cells["worker"] = pd.Series(everyone, table.cells.index, dtype=object)
-        sources |= {} if everyone == ANONYMOUS else {"worker": columns.FILE_NAMES}
-    notes = (*table.notes, note, *columns.gold_notes(table, ignored))
-    others = table.cells[[*ignored, *(names["item"] if len(names["item"]) > 1 else [])]]
-    rows = np.arange(len(others), dtype=np.int32)
-    item, worker, label = (cells[role] for role in ROLES)
-    return Labels(
-        table.name, item, worker, label, table.locate, notes, others, rows, sources, seats
-    )
+    labels = table.labels(cells, names)
+    sources = ", ".join(f"{role} from {source}" for role, source in labels.sources.items())
+    note = f"Columns: {sources}."
+    if columns.SEAT in table.columns:
+        others = labels.others.drop(columns=columns.SEAT)
+        labels = replace(labels, others=others, seats=table.cells[columns.SEAT])
+        ignored = [name for name in ignored if name != columns.POSITION]
+    if judge and "worker" not in cells and "worker" not in settled:
+        by_file = {**labels.sources, "worker": columns.FILE_NAMES}
+        labels = replace(labels, worker=repeated(judge, len(table.cells)), sources=by_file)
+    return labels.noting(f"{note} Ignored: {some(ignored, 5)}." if ignored else note)
 
 
 def _refuse_possible_raters(table: Table, item: pd.Series, ignored: Sequence[Hashable]) -> None:

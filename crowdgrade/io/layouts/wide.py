@@ -1,6 +1,5 @@
 """A column for each worker, or for each item."""
 
-import re
 from collections.abc import Hashable
 from dataclasses import replace
 
@@ -14,16 +13,13 @@ from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
 from crowdgrade.io.formats.grid import UNCOMPUTED
-from crowdgrade.io.layouts.doubts import doubt_columns
+from crowdgrade.io.layouts.nested import holds_lists
 from crowdgrade.io.numbers import rough_key
-from crowdgrade.io.table import Labels, Request, Table
+from crowdgrade.io.table import Labels, Request, Table, repeated
 
 _TELLING = 1000  # so many different cells tell what a column holds
+_CELL = "the cells"  # the column of labels, once each has a row
 _ROWS_ARE = {"workers": "item", "items": "worker"}
-_NUMBERED = {
-    "workers": re.compile(r"(worker|rater|annotator|judge|coder|reviewer)[\W_\d]", re.I),
-    "items": re.compile(r"(item|task)[\W_\d]", re.I),
-}
 
 
 def guess_wide(table: Table, request: Request, judge: str | None) -> str | None:
@@ -58,21 +54,22 @@ def guess_wide(table: Table, request: Request, judge: str | None) -> str | None:
     elif not raters and not judge and _holds_grades(str(grades[0]).split(".")[0]):
         identified = taken or table.index_columns or columns.usual(table.columns, "item")
         return "workers" if identified else None  # a record for each item, with grades by rater
-    numbered = [
-        wide
-        for wide, pattern in _NUMBERED.items()
-        if sum(bool(pattern.match(str(name))) for name in table.columns if name not in taken) > 1
-    ]
+    rest = [name for name in table.columns if name not in taken]
+    numbered = [wide for wide in _ROWS_ARE if len(_named_as(wide, rest)) > 1]
     if not taken:
-        named = numbered and all(_NUMBERED[numbered[0]].match(str(name)) for name in grades[1:])
-        return numbered[0] if named and len(grades) > 1 else None
+        named = numbered and grades[1:] and _named_as(numbered[0], grades[1:]) == grades[1:]
+        return numbered[0] if named else None
     wide = "workers" if ids["item"] else "items"
     # Text that repeats may be the other ids of a long table, under an unusual name.
     listed = request.label[1:] or "*" in "".join(map(str, request.label))
     texts = [] if listed else [name for name in others if not _is_aside(name)]
     long = any(columns.repeats(columns.column(table, name)) for name in texts)
-    paired = numbered and not any(_NUMBERED[numbered[0]].match(str(name)) for name in grades)
+    paired = numbered and not _named_as(numbered[0], grades)
     return None if long or paired or len(grades) < 2 or numbered not in ([], [wide]) else wide
+
+
+def _named_as(wide: str, names: list[Hashable]) -> list[Hashable]:
+    return [name for name in names if columns.is_numbered_as(name, wide.removesuffix("s"))]
 
 
 def wide_labels(table: Table, request: Request) -> Labels:
@@ -97,44 +94,75 @@ def wide_labels(table: Table, request: Request) -> Labels:
         remedy = f"Choose them with {option('label')}" + ", or check --wide" * bool(request.wide)
         raise InputError(f"{table.name} has no columns of grades. {remedy}.")
 
-    block = table.cells[grades]
-    codes, values = distinct(pd.Series(block.to_numpy(object).ravel(), dtype=object))
-    doubts = doubt_columns(table, grades, codes.reshape(block.shape), values, request)
-    if not table.wanted(request, "label"):
-        _refuse_odd_names(table, grades, across)
-    label = pd.Series(pd.Categorical.from_codes(codes, values))
-    kind, *kinds = block.dtypes
-    if getattr(kind, "ordered", False) and all(kind == other for other in kinds):
-        label = label.cat.set_categories(kind.categories, ordered=True)
-    rows = np.arange(len(block), dtype=np.int32).repeat(len(grades))
-    row_codes, row_names = distinct(ids)
-    down = pd.Categorical.from_codes(row_codes.astype(np.int32)[rows], row_names)
-    along = np.tile(np.arange(len(grades), dtype=np.int32), len(block))
-    names = _short_names(table, grades)
-    parts = {role: pd.Series(down), across: pd.Series(pd.Categorical.from_codes(along, names))}
-    source = " + ".join(map(quote, taken)) or f"the {table.unit}"
-    sources = {role: source, across: columns.HEADINGS}
+    if (
+        len(listed := [name for name, cells in table.cells[grades].items() if holds_lists(cells)])
+        > 1
+    ):
+        raise InputError(f"In {table.name}, {some(listed)} hold lists. {columns.NO_RATERS}")
+    labels, names = unfold(table, taken, ids, grades), _short_names(table, grades)
+    source, headings = labels.sources["item"], labels.worker.cat.rename_categories(names)
+    parts = {role: labels.item, across: headings}
     notes = [f"Columns: {role} from {source}, and {count(len(grades), across)}: {some(names)}."]
     if tasks:
-        task = columns.ids_from(table, tasks).astype(str).to_numpy(object)[rows]
-        parts["item"] = pd.Series(task + ":" + parts["item"].astype(str).to_numpy(object))
+        task = columns.ids_from(table, tasks).astype(str).to_numpy(object)[labels.rows]
+        parts["item"] = pd.Series(task + ":" + headings.astype(str).to_numpy(object))
         notes.append(f"Each of those is another item for each {some(tasks)}.")
-    if request.anonymous:
-        parts["worker"] = pd.Series(ANONYMOUS, label.index, dtype="category")
     if ignored:
         notes.append(
             f"Ignored columns that are not grades: {some(ignored)}. To choose the columns "
             f"yourself, use {option('label')}."
         )
+    return replace(
+        labels.noting(*notes),
+        item=parts["item"],
+        worker=repeated(ANONYMOUS, len(headings)) if request.anonymous else parts["worker"],
+        others=labels.others.drop(columns=tasks, errors="ignore"),
+        sources={role: source, across: columns.HEADINGS},
+    )
+
+
+def unfold(table: Table, taken: list[Hashable], ids: pd.Series, grades: list[Hashable]) -> Labels:
+    """List the cells under ``grades``, as if each row were an item and each heading a worker."""
+    block = table.cells[grades]
+    codes, values = distinct(pd.Series(block.to_numpy(object).ravel(), dtype=object))
+    label = pd.Series(pd.Categorical.from_codes(codes, values))
+    kind, *kinds = block.dtypes
+    if getattr(kind, "ordered", False) and all(kind == other for other in kinds):
+        label = label.cat.set_categories(kind.categories, ordered=True)
+    rows, along = np.divmod(np.arange(block.size, dtype=np.int32), len(grades))
+    row_codes, row_names = distinct(ids)
+    down = pd.Series(pd.Categorical.from_codes(row_codes.astype(np.int32)[rows], row_names))
+    headings = pd.Series(pd.Categorical.from_codes(along, grades))
 
     def locate(position: int) -> str:
         row, column = divmod(position, len(grades))
         return f"{table.locate(row)}, column {quote(grades[column])}"
 
-    said = (*table.notes, *notes, *doubts, *columns.gold_notes(table, ignored))
-    others = table.cells[[*ignored, *(taken if taken[1:] else [])]]
-    item, worker = parts["item"], parts["worker"]
-    return Labels(table.name, item, worker, label, locate, said, others, rows, sources)
+    others = table.cells.drop(columns=grades if taken[1:] else [*grades, *taken])
+    sources = {"item": " + ".join(map(quote, taken)) or f"the {table.unit}"}
+    about = table.notes, others, rows, sources, headings, table.numbered
+    return Labels(table.name, down, headings, label, locate, *about)
+
+
+def melt(table: Table, request: Request) -> Table:
+    """Give each grade a row, with its heading in a column that options can then name."""
+    named = (*request.item, *request.worker, *request.where, request.per)
+    taken = [name for want in named if want for name in columns.matching(table.columns, want)]
+    taken += [name for role in ("item", "worker") for name in columns.usual(table.columns, role)]
+    grades = grade_columns(table, taken, request)[0]
+    if request.wide or request.counts or not grades:
+        remedy = "Leave out --wide and --counts" if grades else f"Name them with {option('label')}"
+        raise InputError(
+            f"In {table.name}, {quote(columns.COLUMN)} needs columns of grades that are neither "
+            f"raters, items nor counts. {remedy}."
+        )
+    cells = unfold(table, [], table.cells.index.to_series(), grades)
+    headings = cells.worker.cat.rename_categories(_short_names(table, grades))
+    rest = [column.iloc[cells.rows] for _, column in cells.others.items()]
+    label = cells.label.astype(object).set_axis(table.cells.index[cells.rows]).rename(_CELL)
+    table = table.with_columns([label, headings.rename(columns.COLUMN), *rest])
+    note = f"Gave a row to each cell under {some(grades)}."
+    return replace(table, wide=None).following("label", [_CELL]).noting(note)
 
 
 def _tasks(table: Table, request: Request) -> list[Hashable]:
@@ -188,7 +216,7 @@ def _id_column(table: Table, role: str, request: Request) -> list[Hashable]:
     if table.numbered and not patchy and len(keys) > 10 and not (request.binned or request.counts):
         return [first]  # too many different numbers to be grades
     patchy |= table.numbered and any(isinstance(key, float) and key % 1 > 0 for key in keys)
-    is_grades = _NUMBERED[str(table.wide)].match(first) or (patchy and _has_grades(keys, request))
+    is_grades = _named_as(str(table.wide), [first]) or (patchy and _has_grades(keys, request))
     if ids or is_grades or (role == "worker" and request.anonymous):
         return ids
     if grades and not patchy:
@@ -259,18 +287,6 @@ def grade_columns(
             keys = {name: found for name, found in keys.items() if name not in table.unpacked}
         grades = {name for name in keys if name in graded or not keys[name] or not graded}
     return [n for n in names if n in grades], [n for n in names if n not in grades]
-
-
-def _refuse_odd_names(table: Table, grades: list[Hashable], across: str) -> None:
-    """Catch a ``batch`` beside ``rater1`` and ``rater2``, whose numbers would pass for grades."""
-    odd = [name for name in grades if not _NUMBERED[f"{across}s"].match(str(name))]
-    if 2 * len(odd) >= len(grades):
-        return
-    if odd := [name for name in odd if not is_blank(columns.column(table, name)).all()]:
-        raise InputError(
-            f"In {table.name}, the columns of grades are named as {across}s, except {some(odd)}. "
-            f"Choose them with {option('label')}, as a pattern, or as '*' to take every column."
-        )
 
 
 def _short_names(table: Table, grades: list[Hashable]) -> list[Hashable]:
