@@ -1,7 +1,6 @@
 """The options of every command that reads ratings, and ``crowdgrade check``."""
 
 import os
-import warnings
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -121,12 +120,11 @@ def check(
 
     if reference is not None and gold is not None:
         raise click.UsageError("--gold and --reference are two kinds of truth. Give only one.")
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # each is a note too
-        if reference is None:
-            ratings = read_ratings(labels, **reading)
-        else:
-            ratings = read_studies(labels, reference, **reading)[""].ratings
-        lines = [repr(ratings), *read_gold(gold, ratings).notes, *_at_a_glance(ratings)]
+    if reference is None:
+        ratings = read_ratings(labels, **reading)
+    else:
+        ratings = read_studies(labels, reference, **reading)[""].ratings
+    lines = [repr(ratings), *read_gold(gold, ratings).notes, *_at_a_glance(ratings)]
     if out is not None:
         destination = Destination(out.parent, "check", force)
         with destination.staged([out.name], header="item,worker,label") as folder:

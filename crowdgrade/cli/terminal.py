@@ -9,11 +9,20 @@ from contextlib import contextmanager
 import click
 
 from crowdgrade.data.wording import printable
+from crowdgrade.errors import Doubt
+
+_unsaid: dict[str, Doubt] = {}  # by note, the running command's doubts that it has not printed
 
 
 def echo(message: object = "", *, err: bool = False) -> None:
     """Print a line in which escape codes stay text. Commands use this, and not ``click.echo``."""
-    click.echo(printable(str(message)), err=err)
+    _cross_off(text := str(message))
+    click.echo(printable(text), err=err)
+
+
+def _cross_off(text: str) -> None:
+    for note in [note for note in _unsaid if note in text]:
+        del _unsaid[note]
 
 
 def warn(message: object) -> None:
@@ -23,10 +32,27 @@ def warn(message: object) -> None:
 
 @contextmanager
 def plain_warnings() -> Iterator[None]:
-    """Print Python's warnings without the file and line, which look like a crash."""
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: warn(message)
-        yield
+    """Print Python's warnings without the file and line, which look like a crash.
+
+    A doubt is also among a reading's notes, so it waits, and is printed only if those were not.
+    """
+
+    def show(message: Warning | str, *_: object, **__: object) -> None:
+        if isinstance(message, Doubt):
+            _unsaid[message.note] = message
+        else:
+            warn(message)
+
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = show
+            yield
+    except Exception as error:
+        _cross_off(str(error))
+        raise
+    finally:
+        while _unsaid:
+            warn(_unsaid.pop(next(iter(_unsaid))))
 
 
 def tolerate_any_text() -> None:

@@ -100,3 +100,21 @@ def test_check_lists_its_guesses_and_the_first_labels(labels):
         "  item '=1+1', worker 'ann', label '2'",
         "  item 'b', worker 'ann', label '1'",
     ]
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("check", 0),
+        ("fit --model mean --out out", 0),
+        ("fit --model mean --out out --scale 1..2", 2),  # the refusal carries it
+        ("fit --model mean --out out --per half", 0),
+        ("check --gold missing.csv", 2),  # no note is printed, so it is a warning
+    ],
+)
+def test_a_doubt_is_printed_once(command, status, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows = [f"{n},{w},{s},{n % 3 + 1},x" for n in range(6) for w in "ab" for s in "pq"]
+    (tmp_path / "labels.csv").write_text("\n".join(["item,worker,system,label,half", *rows]))
+    result = CliRunner().invoke(main, [*command.split(), "labels.csv"], catch_exceptions=False)
+    assert (result.exit_code, result.output.count("Labels that differ in 'system'")) == (status, 1)
