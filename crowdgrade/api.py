@@ -16,14 +16,11 @@ from crowdgrade.data.study import Study
 from crowdgrade.data.wording import option, quote
 from crowdgrade.errors import InputError
 from crowdgrade.inference.compiling import compile_notice
-from crowdgrade.io.criteria import stacked_facts
 from crowdgrade.io.gold import GoldSource, read_gold
-from crowdgrade.io.item_facts import read_facts
 from crowdgrade.io.netcdf import read_tree
 from crowdgrade.io.pairs import read_pairs
 from crowdgrade.io.prior_counts import PriorCounts, read_prior_counts
 from crowdgrade.io.reading import read_ratings
-from crowdgrade.io.reference import read_studies
 from crowdgrade.io.splitting import split_gold, split_ratings
 from crowdgrade.methods import layout
 from crowdgrade.methods.fitting import assemble, fit_request, method_of
@@ -36,6 +33,9 @@ from crowdgrade.results.fit import Fit
 from crowdgrade.results.pairs.fit import PairFit
 from crowdgrade.results.reference.fit import ReferenceFit
 from crowdgrade.results.verdict import idle_covariates
+from crowdgrade.studies.criteria import stacked_facts
+from crowdgrade.studies.item_facts import read_facts
+from crowdgrade.studies.reference import read_studies
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -15,11 +15,11 @@ from crowdgrade.data.study import Study
 from crowdgrade.data.wording import some
 from crowdgrade.errors import InputError
 from crowdgrade.io.reading import read_ratings
-from crowdgrade.io.reference import read_studies
 from crowdgrade.methods.registry import find_method
 from crowdgrade.methods.settings import NAMES
 from crowdgrade.models.decisions import choose_grades
 from crowdgrade.results.fit import Fit
+from crowdgrade.studies.reference import read_studies
 
 _COLUMNS = ["task", "worker", "label"]
 

@@ -116,7 +116,7 @@ def check(
     """Say how the ratings in LABELS are understood, and fit nothing."""
     from crowdgrade.io.gold import read_gold
     from crowdgrade.io.reading import read_ratings
-    from crowdgrade.io.reference import read_studies
+    from crowdgrade.studies.reference import read_studies
 
     if reference is not None and gold is not None:
         raise click.UsageError("--gold and --reference are two kinds of truth. Give only one.")

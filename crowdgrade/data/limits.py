@@ -3,6 +3,8 @@
 from crowdgrade.errors import InputError
 
 MAX_GRADES = 50
+MAX_GROUPS = 500
+MAX_COVARIATES = 50
 MAX_ROWS = 20_000_000
 MAX_CELLS = 100_000_000
 MAX_BYTES = 1_000_000_000

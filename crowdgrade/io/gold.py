@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from crowdgrade.data.binning import Edges, cut, doubt_range
 from crowdgrade.data.ids import distinct, is_blank
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.scale import BLANK, OFF_SCALE, place_on_scale
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
-from crowdgrade.io.binning import Edges, cut, doubt_range
 from crowdgrade.io.doubts import explained
 from crowdgrade.io.grading import refuse_uncomputed, show_scale
 from crowdgrade.io.layouts.exports import accepted, input_columns

@@ -9,6 +9,7 @@ import pandas as pd
 
 from crowdgrade.data.arrays import Ints
 from crowdgrade.data.ids import distinct, id_text, look_alike, natural_order
+from crowdgrade.data.limits import MAX_COVARIATES, MAX_GROUPS
 from crowdgrade.data.pairs import Pairs, verdict_scale
 from crowdgrade.data.ratings import ANONYMOUS, ANONYMOUS_JUDGES, from_codes
 from crowdgrade.data.scale import OFF_SCALE, declared_scale, place_on_scale
@@ -16,7 +17,6 @@ from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.columns import as_list
 from crowdgrade.io.formats import read_table
-from crowdgrade.io.item_facts import MAX_COVARIATES, MAX_GROUPS
 from crowdgrade.io.layouts.exports import accepted
 from crowdgrade.io.layouts.headings import settle_header
 from crowdgrade.io.pair_labels import Said, on_scale, understood

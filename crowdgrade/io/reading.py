@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Ints
+from crowdgrade.data.binning import Edges, bin_scores, declared_bins
 from crowdgrade.data.ids import blank_codes, distinct, id_text, look_alike, natural_order
 from crowdgrade.data.ratings import ANONYMOUS, ANONYMOUS_JUDGES, Ratings, from_codes
 from crowdgrade.data.scale import declared_scale
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
-from crowdgrade.io.binning import Edges, bin_labels, declared_bins
 from crowdgrade.io.columns import as_list
 from crowdgrade.io.doubts import checked, explained
 from crowdgrade.io.formats.grid import UNCOMPUTED
@@ -190,7 +190,8 @@ def grade(labels: Labels, reading: Reading) -> Graded:
     """Cut the labels if there are bins, and put them on the scale."""
     scale, edges, notes = reading.scale, None, list[str]()
     if reading.bins:
-        labels, scale, edges, notes = bin_labels(labels, reading.bins, scale)
+        cut = bin_scores(labels.name, labels.label, reading.bins, scale, labels.locate)
+        labels, scale, edges, notes = replace(labels, label=cut[0]), *cut[1:]
     scale, codes, found = grade_labels(labels, scale, reading.skip_off_scale)
     return Graded(scale, edges, codes, notes + found)
 

@@ -16,17 +16,17 @@ from crowdgrade.data.study import Study
 from crowdgrade.data.tallies import per_item
 from crowdgrade.data.wording import count, option, some
 from crowdgrade.errors import InputError
-from crowdgrade.io.criteria import stacked_facts
 from crowdgrade.io.gold import GoldSource, read_gold
 from crowdgrade.io.item_columns import names_columns, read_covariates, read_groups
-from crowdgrade.io.item_facts import read_facts
-from crowdgrade.io.reference import read_new_study
 from crowdgrade.methods.fitting import method_of
 from crowdgrade.methods.interface import Request
 from crowdgrade.methods.layout import Record
 from crowdgrade.methods.reference import REFERENCE
 from crowdgrade.methods.settings import FACTS, Settings
 from crowdgrade.models.truth.selection import CHOSEN, judge_gold
+from crowdgrade.studies.criteria import stacked_facts
+from crowdgrade.studies.item_facts import read_facts
+from crowdgrade.studies.reference import read_new_study
 
 EARLIER = "earlier"  # the group of a fit's own items, if it had no groups
 SAMPLING = (

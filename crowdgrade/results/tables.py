@@ -16,7 +16,6 @@ from crowdgrade.data.tallies import expected_counts, for_workers, per_item
 from crowdgrade.data.wording import option, some
 from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis
-from crowdgrade.io.item_facts import read_new_facts
 from crowdgrade.methods import format1, layout
 from crowdgrade.models.decisions import choose_grades
 from crowdgrade.models.priors import Priors
@@ -34,6 +33,7 @@ from crowdgrade.results.overall import share_table
 from crowdgrade.results.parts import NoTable, Parts
 from crowdgrade.results.slices import slice_table
 from crowdgrade.results.workers import confusion_table, worker_table
+from crowdgrade.studies.item_facts import read_new_facts
 
 NO_RATERS = "The labels have no rater ids, so there is nothing to say of any one rater."
 _NO_REFERENCE = (

@@ -11,9 +11,9 @@ import pytest
 import crowdgrade as cg
 from crowdgrade.errors import Doubt
 from crowdgrade.io.gold import read_gold
-from crowdgrade.io.item_facts import read_facts
 from crowdgrade.io.pairs import read_pairs
-from crowdgrade.io.reference import read_studies
+from crowdgrade.studies.item_facts import read_facts
+from crowdgrade.studies.reference import read_studies
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 CASES = Path(__file__).parents[1] / "cases"

@@ -7,7 +7,7 @@ from scipy.stats import norm, rankdata
 
 import crowdgrade as cg
 from crowdgrade.io.item_columns import read_groups
-from crowdgrade.io.reference import read_new_study, read_studies
+from crowdgrade.studies.reference import read_new_study, read_studies
 
 ITEMS = [f"i{n}" for n in range(200)]
 QUALITY = np.random.default_rng(0).permutation(np.arange(200) + 0.5) / 200

@@ -7,7 +7,7 @@ import crowdgrade as cg
 from crowdgrade.io.gold import read_gold
 from crowdgrade.io.item_columns import read_covariates, read_groups
 from crowdgrade.io.pairs import read_pairs
-from crowdgrade.io.reference import read_studies
+from crowdgrade.studies.reference import read_studies
 
 LOG = """\
 item,worker,kind,round,label

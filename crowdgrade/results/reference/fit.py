@@ -17,8 +17,6 @@ from crowdgrade.data.wording import count, option
 from crowdgrade.errors import InputError
 from crowdgrade.inference.reference.imputation import new_items
 from crowdgrade.io.costs import Costs
-from crowdgrade.io.criteria import stacked_facts
-from crowdgrade.io.item_facts import read_new_facts
 from crowdgrade.models.reference.readings import StudyReadings
 from crowdgrade.results.fit import Fit
 from crowdgrade.results.novelty import label_gap
@@ -30,6 +28,8 @@ from crowdgrade.results.reference.presenter import ReferencePresenter
 from crowdgrade.results.reference.raters import rater_table
 from crowdgrade.results.reference.variance import reliability_table, variance_table
 from crowdgrade.results.reference.verdict import whose_labels
+from crowdgrade.studies.criteria import stacked_facts
+from crowdgrade.studies.item_facts import read_new_facts
 
 
 class ReferenceFit(Fit):

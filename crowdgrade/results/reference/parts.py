@@ -12,7 +12,6 @@ from crowdgrade.data.ratings import Ratings, keep_labels
 from crowdgrade.data.study import Study
 from crowdgrade.data.tallies import per_item, spaced
 from crowdgrade.inference.reference.imputation import ItemDraws, fitted_items
-from crowdgrade.io.reference import read_new_study
 from crowdgrade.methods.draws import GroupDraws, group_draws
 from crowdgrade.methods.interface import Method
 from crowdgrade.methods.reference import REFERENCE, Model
@@ -23,6 +22,7 @@ from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.results.parts import Parts
 from crowdgrade.results.reference.for_arviz import ReferenceObservations
 from crowdgrade.results.reference.replicas import latent_labels
+from crowdgrade.studies.reference import read_new_study
 
 _SOME_DRAWS = 16
 _NEGLIGIBLE = 0.01  # of the scale

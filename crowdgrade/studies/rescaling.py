@@ -7,6 +7,7 @@ import pandas as pd
 
 from crowdgrade.data import limits
 from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.binning import distinct_scores, doubt_far, stray
 from crowdgrade.data.ids import distinct, id_text, is_blank, natural_order
 from crowdgrade.data.scale import (
     BLANK,
@@ -20,7 +21,6 @@ from crowdgrade.data.scale import (
 from crowdgrade.data.study import Conversion, convert, match_quantiles
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError, doubt
-from crowdgrade.io.binning import distinct_scores, doubt_far, stray
 from crowdgrade.io.reading import Graded, Reading, grade
 from crowdgrade.io.table import Labels
 

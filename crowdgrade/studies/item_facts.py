@@ -8,12 +8,13 @@ import pandas as pd
 
 from crowdgrade.data.facts import ItemFacts, is_constant
 from crowdgrade.data.ids import find_ids, folded
+from crowdgrade.data.limits import MAX_COVARIATES, MAX_GROUPS
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.item_columns import covariate_table, read_groups
 
-MAX_GROUPS, MAX_COVARIATES, MAX_CELLS = 500, 50, 1000
+MAX_CELLS = 1000
 _FEWEST_IN_CELL = 3  # items, on average
 _MARGIN = 0.5  # of a covariate's fitted range: a new value further beyond it is far outside
 

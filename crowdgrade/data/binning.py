@@ -1,7 +1,6 @@
 """Cutting sliders and continuous scores into ordered grades."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from itertools import pairwise
 from numbers import Integral
 from typing import Any
@@ -15,9 +14,9 @@ from crowdgrade.data.ids import distinct
 from crowdgrade.data.scale import scores_in
 from crowdgrade.data.wording import count, option, quote
 from crowdgrade.errors import InputError, doubt
-from crowdgrade.io.table import Labels
 
 Edges = tuple[float, ...]
+Locate = Callable[[int], str]  # says where a cell is in its source
 
 
 def declared_bins(bins: Any) -> int | Edges:
@@ -40,19 +39,19 @@ def declared_bins(bins: Any) -> int | Edges:
     )
 
 
-def bin_labels(
-    labels: Labels, bins: int | Edges, scale: pd.Index | None
-) -> tuple[Labels, pd.Index, Edges, list[str]]:
-    """Return the labels as grades, the scale (1, 2, ... unless one is given), edges and notes.
+def bin_scores(
+    name: str, cells: pd.Series, bins: int | Edges, scale: pd.Index | None, locate: Locate
+) -> tuple[pd.Series, pd.Index, Edges, list[str]]:
+    """Return the cells as grades, the scale (1, 2, ... unless one is given), edges and notes.
 
     A number of bins divides the range of the scores evenly. The outer two are left open, for gold
     and later ratings a little beyond that range, which :func:`doubt_range` finds from the width of
     the others. Where there are no others, they end one range further out.
     """
     if isinstance(bins, int):
-        if len(scores := distinct_scores(labels.label)) < 2:
+        if len(scores := distinct_scores(cells)) < 2:
             raise InputError(
-                f"{labels.name} has no range of numbers to cut. Check {option('label')}, or give "
+                f"{name} has no range of numbers to cut. Check {option('label')}, or give "
                 f"{option('bins')} the edges."
             )
         shown = np.linspace(scores[0], scores[-1], bins + 1).round(6).tolist()
@@ -66,7 +65,7 @@ def bin_labels(
             )
     else:
         shown, edges, advice = list(bins), bins, ""
-        doubts = doubt_range(labels.label, edges, labels.locate)
+        doubts = doubt_range(cells, edges, locate)
     scale = pd.Index(np.arange(1, len(edges))) if scale is None else scale
     if len(scale) != len(edges) - 1:
         raise InputError(
@@ -77,11 +76,10 @@ def bin_labels(
         f"Cut the scores into {len(scale)} grades at {', '.join(f'{x:g}' for x in shown)}. "
         f"A score on an edge takes the lower grade.{advice}"
     )
-    label = cut(labels.label, edges, scale)
-    return replace(labels, label=label), scale, edges, [note, *doubts]
+    return cut(cells, edges, scale), scale, edges, [note, *doubts]
 
 
-def doubt_range(cells: pd.Series, edges: Edges, locate: Callable[[int], str]) -> list[str]:
+def doubt_range(cells: pd.Series, edges: Edges, locate: Locate) -> list[str]:
     """Refuse or point out scores that are on another scale than those for which bins were made."""
     scores, widths = scores_in(cells), np.diff(edges[1:-1])
     if np.isinf([edges[0], edges[-1]]).all() and len(widths) and np.ptp(widths) < widths[0] / 100:
@@ -99,9 +97,7 @@ def doubt_range(cells: pd.Series, edges: Edges, locate: Callable[[int], str]) ->
     return [doubt(note)]
 
 
-def doubt_far(
-    scores: Floats, ends: tuple[float, float], which: str, locate: Callable[[int], str]
-) -> list[str]:
+def doubt_far(scores: Floats, ends: tuple[float, float], which: str, locate: Locate) -> list[str]:
     """Point out scores that pass a range by a third of it, and refuse them if they are many."""
     low, high = ends
     far = (np.maximum(low - scores, scores - high) > (high - low) / 3) & (high > low)

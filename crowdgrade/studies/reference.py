@@ -1,0 +1,120 @@
+"""From ratings, and whose opinion is the truth, to a :class:`Study`."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crowdgrade.data.arrays import Bools, Floats
+from crowdgrade.data.ids import distinct
+from crowdgrade.data.ratings import ANONYMOUS, ANONYMOUS_JUDGES, Ratings
+from crowdgrade.data.scale import slider_ends
+from crowdgrade.data.study import Conversion, Crossing, Study
+from crowdgrade.data.wording import count, option, some
+from crowdgrade.errors import InputError
+from crowdgrade.io.reading import Graded, Reading, as_ratings, check_options
+from crowdgrade.io.reference import as_ids, checked_ids, read_judged, read_reference
+from crowdgrade.io.table import Labels
+from crowdgrade.studies.criteria import crossing_of, stack
+from crowdgrade.studies.joining import among, join_tables, renamed
+from crowdgrade.studies.rescaling import grade_again, grade_study
+
+
+def read_studies(
+    source: Any,
+    reference: Any,
+    per: Hashable = None,
+    scale: Any = None,
+    jointly: bool = False,
+    **options: Any,
+) -> dict[str, Study]:
+    """Read a study under each value of the column ``per``, or the only one under "".
+
+    ``reference`` is "all", the ids of some raters in ``source``, or other ratings: a table, a file,
+    ``Ratings``, or labels keyed by item. ``scale`` and ``bins`` are the reference raters'.
+    ``jointly`` makes one study of all the values of ``per``.
+    """
+    ends = slider_ends(scale)
+    reading = check_options(per, None if ends else scale, **options)
+    ids = as_ids(reference)
+    holder = source if ids is not None else reference
+    if isinstance(holder, Ratings) and holder.bins:  # it is cut already
+        reading, ends = reading._replace(scale=holder.scale, bins=None), None
+    parts = read_judged(source, reading)
+    if ids is None:
+        tables = read_reference(reference, reading, parts)
+    elif ids != ["all"]:
+        ids = checked_ids(ids, [w for part in parts.values() for w in distinct(part.worker)[1]])
+    if jointly:
+        parts = {"": stack(parts, per)}
+        tables = {"": stack(tables, per)} if ids is None else {}
+    studies = {}
+    for name, labels in parts.items():
+        orders = _order(tables[name] if ids is None else labels), _order(labels)
+        if ids is None:
+            labels, people = join_tables(labels, tables[name])
+        else:
+            people = among(labels.worker, ids) | (ids == ["all"])
+        if not people.any():
+            raise InputError(f"{labels.name} has no label by a reference rater.")
+        graded, fine, conversions = grade_study(labels, people, reading, ends, orders)
+        if isinstance(holder, Ratings) and holder.bins:
+            graded = graded._replace(edges=holder.bins)
+        studies[name] = _study(labels, people, graded, fine, conversions, reading)
+    if jointly:
+        studies[""] = replace(studies[""], crossing=crossing_of(studies[""].ratings, per))
+    return studies
+
+
+def read_new_study(
+    source: Any,
+    fitted: Ratings,
+    is_reference: Bools,
+    conversions: list[Conversion],
+    crossing: Crossing | None = None,
+    **options: Any,
+) -> Study:
+    """Read later labels as the fit's were read.
+
+    A rater who is new to the fit is a reference rater only if all of the fit's raters are.
+    """
+    cut = isinstance(source, Ratings) and source.bins is not None
+    given = {"scale": fitted.scale.tolist(), "bins": None if cut else fitted.bins}
+    reading = check_options(crossing and crossing.column, **(options | given))
+    parts = read_judged(source, reading)
+    labels = stack(parts, crossing.column) if crossing else parts[""]
+    if ANONYMOUS_JUDGES in fitted.workers:
+        labels = replace(labels, worker=renamed(labels.worker, {ANONYMOUS: ANONYMOUS_JUDGES}))
+    people = among(labels.worker, fitted.workers[is_reference]) | is_reference.all()
+    graded, fine = grade_again(labels, reading, conversions, fitted.workers)
+    if not (graded.codes >= 0).any():
+        raise InputError(f"{labels.name} has only blank labels. Check {option('label')}.")
+    study = _study(labels, people, graded._replace(edges=fitted.bins), fine, conversions, reading)
+    return replace(study, crossing=crossing and crossing_of(study.ratings, *crossing[:2]))
+
+
+def _study(
+    labels: Labels,
+    people: Bools,
+    graded: Graded,
+    fine: Floats,
+    conversions: list[Conversion],
+    reading: Reading,
+) -> Study:
+    ratings, entries = as_ratings(labels, graded, reading.repeats)
+    people = people[entries]
+    is_reference = np.bincount(ratings.worker_codes[people], minlength=len(ratings.workers)) > 0
+    rated = len(np.unique(ratings.item_codes[people]))
+    note = (
+        f"Reference: {count(people.sum(), 'label')} on {rated:,} of "
+        f"{count(len(ratings.items), 'item')}, from {some(ratings.workers[is_reference], 5)}."
+    )
+    notes = dict.fromkeys([*[note] * bool(rated), *ratings.notes])
+    ratings = replace(ratings, notes=tuple(notes))
+    return Study(ratings, is_reference, fine[entries] if conversions else None, conversions)
+
+
+def _order(labels: Labels) -> pd.Index | None:
+    return labels.label.cat.categories if getattr(labels.label.dtype, "ordered", False) else None
