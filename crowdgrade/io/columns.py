@@ -1,7 +1,7 @@
 """Finding the item, worker and label columns by their names."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from fnmatch import fnmatchcase
 
 import pandas as pd
@@ -49,15 +49,7 @@ _NUMBERED_AS = {
     "item": re.compile(r"(item|task)[\W_\d]", re.I),
 }
 _NUMBERED = re.compile(r"(\D*?)[\W_]?(\d{1,4})(\D*)")
-_REMARK = re.compile(
-    r"(\A|[\W_])(comment|feedback|note|remark|reason|reasoning|rationale|explanation)s?\Z", re.I
-)
-_ID = re.compile(r"((\A|[\W_])(?i:id)|[a-z]I[dD])\Z")
 _OF = r"(label|rating|grade|score|vote|rater|worker|annotator|judge)s?"
-_SUMMARY = re.compile(
-    rf"({_OF})?((grand)?totals?|sum|mean|average|avg|median|mode|majority|consensus|sd|std|stdd?ev"
-    rf"|standarddeviation|variance|count)({_OF})?|(n|num|numberof|min|max|final){_OF}"
-)
 
 
 def plain(name: Hashable) -> str:
@@ -76,34 +68,24 @@ def is_gold(name: Hashable) -> bool:
     return text.startswith("golden:") or role_of(re.sub(r"\Ainput[.:]", "", text)) == "gold"
 
 
-def is_input(name: Hashable) -> bool:
-    """Tell whether a column holds what MTurk or Toloka showed to the worker."""
-    return str(name).casefold().startswith(("input.", "input:"))
+def _named_like(pattern: str, form: Callable[[Hashable], str] = str) -> Callable[[Hashable], bool]:
+    """Return a test of whether a name, written in this form, fits the pattern as a whole."""
+    fits = re.compile(pattern, re.DOTALL).fullmatch
+    return lambda name: bool(fits(form(name)))
 
 
-def is_answer(name: Hashable) -> bool:
-    """Tell whether a column holds what an MTurk or Toloka worker answered."""
-    return str(name).casefold().startswith(("answer.", "output:"))
-
-
-def is_tally(name: Hashable) -> bool:
-    """Tell whether a column is named like a number of votes."""
-    return bool(re.fullmatch(r"n|(n|num|vote)?(count|vote)s?|freq(uency)?", plain(name)))
-
-
-def is_remark(name: Hashable) -> bool:
-    """Tell whether a column holds a rater's comments."""
-    return bool(_REMARK.search(str(name)))
-
-
-def is_id(name: Hashable) -> bool:
-    """Tell whether a column is named like ``id``, ``user_id`` or ``EssayId``."""
-    return bool(_ID.search(str(name)))
-
-
-def is_summary(name: Hashable) -> bool:
-    """Tell whether a row or a column is named like ``Total``, ``Mean score`` or ``n_ratings``."""
-    return bool(_SUMMARY.fullmatch(plain(name)))
+is_input = _named_like(r"(?i)input[.:].*")  # what MTurk or Toloka showed to the worker
+is_answer = _named_like(r"(?i)(answer\.|output:).*")  # and what the worker answered
+is_id = _named_like(r"(.*[\W_])?(?i:id)|.*[a-z]I[dD]")  # id, user_id or EssayId
+is_tally = _named_like(r"n|(n|num|vote)?(count|vote)s?|freq(uency)?", plain)  # a number of votes
+is_remark = _named_like(
+    r"(?i)(.*[\W_])?(comment|feedback|note|remark|reason|reasoning|rationale|explanation)s?"
+)
+is_summary = _named_like(  # of a row or a column: Total, Mean score or n_ratings
+    rf"({_OF})?((grand)?totals?|sum|mean|average|avg|median|mode|majority|consensus|sd|std|stdd?ev"
+    rf"|standarddeviation|variance|count)({_OF})?|(n|num|numberof|min|max|final){_OF}",
+    plain,
+)
 
 
 def is_numbered_as(name: Hashable, role: str) -> bool:
@@ -237,6 +219,12 @@ def named(table: Table, wanted: Sequence[Hashable], role: str) -> list[Hashable]
             )
         found += matches
     return list(dict.fromkeys(found))
+
+
+def shared_names(table: Table, names: Sequence[Hashable]) -> list[Hashable]:
+    """Return the columns that an option named in another table, if this one has them all."""
+    found = [matching(table.columns, name) for name in names]
+    return [name for part in found for name in part] if all(found) else []
 
 
 def only(table: Table, found: Sequence[Hashable], role: str) -> Hashable:

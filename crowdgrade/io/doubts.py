@@ -19,6 +19,7 @@ from crowdgrade.data.scale import grade_key, is_unanswered, number_in, scores_in
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError, doubt
 from crowdgrade.io import columns
+from crowdgrade.io.grading import refuse_uncomputed
 from crowdgrade.io.numbers import rough_key
 from crowdgrade.io.table import Labels, Request
 
@@ -51,6 +52,7 @@ _USUAL = Advice()
 
 def checked(labels: Labels, request: Request, advice: Advice = _USUAL) -> Labels:
     """Refuse a reading that is surely wrong. Note any doubts, the likeliest cause first."""
+    refuse_uncomputed(labels.label, labels.locate)
     found = _Sample(labels, request, advice)
     if not len(found.item):
         return labels
@@ -263,17 +265,17 @@ def _counts(found: _Sample) -> Iterator[str]:
         if len(family) == len(names) and not slots:
             numbers = list(family)
     like_grades = {b - a for a, b in pairwise(numbers)} in ({1}, {-1}) and len(names) <= 11
-    if request.scale is not None and not pd.api.types.is_numeric_dtype(request.scale):
-        like_grades = set(map(grade_key, names)) <= set(map(grade_key, request.scale))
+    if request.grades is not None and not pd.api.types.is_numeric_dtype(request.grades):
+        like_grades = set(map(grade_key, names)) <= set(map(grade_key, request.grades))
     has_zeros = (grid == 0).any(axis=None)
     parts, whole = votes.var(axis=0).sum(), votes.sum(axis=1).var()
     constant = whole == 0 < parts and len(votes) > 4 and grid.notna().all(axis=None)
     trades_off = whole < parts / 2 and len(votes) > 4 and has_zeros
-    many = like_grades and votes.max() > limits.MAX_GRADES and not request.binned
+    many = like_grades and votes.max() > limits.MAX_GRADES and not request.has_scores
     sign = f"The columns {some(names)} may count the votes for each grade."
     remedy = option("counts", True)
     refusal = f"{found.labels.name}: {sign} If so, pass {remedy}."
-    if many and request.scale is None:
+    if many and request.grades is None:
         raise InputError(f"{refusal} For scores, pass {option('bins')}.")
     if not request.wide and (constant or (like_grades and trades_off)):
         raise InputError(f"{refusal} If they are raters, pass {option('wide', 'workers')}.")
@@ -284,7 +286,7 @@ def _counts(found: _Sample) -> Iterator[str]:
 def _reach(found: _Sample) -> Iterator[str]:
     """A column of ages, seconds or another question would stretch the scale."""
     labels, request = found.labels, found.request
-    if not found.across or request.label or request.scale is not None or request.binned:
+    if not found.across or request.label or request.grades is not None or request.has_scores:
         return
     sizes = pd.Series(abs(scores_in(labels.label)))
     tops = sizes.groupby(labels.seats, observed=True, sort=False).max().dropna()

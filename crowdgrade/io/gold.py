@@ -20,7 +20,7 @@ from crowdgrade.io.doubts import explained
 from crowdgrade.io.grading import refuse_uncomputed, show_scale
 from crowdgrade.io.layouts.exports import accepted, input_columns
 from crowdgrade.io.layouts.nested import unpack
-from crowdgrade.io.matching import checked_by_item, item_ids, matched, shared_names, table_for
+from crowdgrade.io.matching import checked_by_item, item_ids, matched, table_for
 from crowdgrade.io.numbers import plain_grades
 from crowdgrade.io.table import Labels, Request, Table, from_entries
 
@@ -148,7 +148,7 @@ def _label_column(table: Table, ratings: Ratings) -> Hashable:
     if not found and len(table.columns) <= 2:
         found = [name for name in table.columns if columns.role_of(name) is None][-1:]
     if not found:
-        found = shared_names(table, ratings.origin.label)
+        found = columns.shared_names(table, ratings.origin.label)
     if len(found) != 1:
         raise InputError(
             f"{table.name} needs one column of gold grades, but has "

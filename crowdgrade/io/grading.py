@@ -1,12 +1,15 @@
 """Putting labels on a scale, and saying which ones could not be put there."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from crowdgrade.data import limits
 from crowdgrade.data.arrays import Ints
+from crowdgrade.data.binning import Edges, bin_scores
 from crowdgrade.data.ids import distinct
 from crowdgrade.data.scale import (
     BLANK,
@@ -22,16 +25,27 @@ from crowdgrade.data.scale import (
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.formats.grid import UNCOMPUTED
-from crowdgrade.io.table import Labels
+from crowdgrade.io.table import Labels, Request
 
 _SKIP = f"pass {option('skip_off_scale', True)} to skip such labels"
 _BIN = f"Bin continuous scores into a few ordered grades with {option('bins', 5)}."
 
 
-def grade_labels(
-    labels: Labels, scale: pd.Index | None, skip_off_scale: bool
-) -> tuple[pd.Index, Ints, list[str]]:
-    """Return the scale, each label's position on it (negative if skipped), and notes."""
+class Graded(NamedTuple):
+    """Each label's position on the scale, which is negative if the label is skipped."""
+
+    scale: pd.Index
+    edges: Edges | None
+    codes: Ints
+    notes: list[str]
+
+
+def grade(labels: Labels, request: Request) -> Graded:
+    """Cut the labels if there are bins, and put them on the scale."""
+    scale, skip_off_scale, edges, notes = request.scale, request.skip_off_scale, None, list[str]()
+    if request.bins:
+        cut = bin_scores(labels.name, labels.label, request.bins, scale, labels.locate)
+        labels, scale, edges, notes = replace(labels, label=cut[0]), *cut[1:]
     dtype = labels.label.dtype
     if scale is None and isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
         scale = declared_scale(dtype.categories)
@@ -40,7 +54,6 @@ def grade_labels(
         scale = _infer_scale(labels, skip_off_scale)
     grades = place_on_scale(labels.label, scale)
 
-    notes = []
     if (blank := grades == BLANK).any():
         marks = sorted({str(mark).strip() for mark in distinct(labels.label[blank])[1]} - {""})
         spelled = f", counting {some(marks)} as blank" if marks else ""
@@ -62,7 +75,7 @@ def grade_labels(
             f"{labels.name} has no label on the scale {show_scale(scale)}. "
             f"Check {option('scale')} and {option('label')}."
         )
-    return scale, grades, notes + _describe_scale(labels, scale, grades, inferred)
+    return Graded(scale, edges, grades, notes + _describe_scale(labels, scale, grades, inferred))
 
 
 def refuse_uncomputed(cells: pd.Series, locate: Callable[[int], str]) -> None:
@@ -137,47 +150,37 @@ def _infer_scale(labels: Labels, skip_words: bool) -> pd.Index:
     return scale
 
 
-def _has_failure_code(used: pd.Index) -> bool:
-    """Tell a −1 below 0 to 3 from the low end of a scale that is centred on zero."""
-    numeric = pd.api.types.is_integer_dtype(used)
-    return (
-        numeric
-        and len(used) > 2
-        and used[0] < 0 <= used[1]
-        and used[-1] > 1
-        and used[-1] != -used[0]
-    )
-
-
 def _describe_scale(labels: Labels, scale: pd.Index, grades: Ints, inferred: bool) -> list[str]:
-    notes = []
-    if pd.api.types.is_float_dtype(scale):
-        commas = [value for value in distinct(labels.label[grades >= 0])[1] if "," in str(value)]
-        if commas:
-            notes.append(f"Read decimal commas, as in {quote(min(commas))}.")
-    if pd.api.types.is_numeric_dtype(scale):
-        values = distinct(labels.label[grades >= 0])[1]
-        if worded := sorted(str(value) for value in values if isinstance(grade_key(value), str)):
-            notes.append(f"Took the number in each of {some(worded, 12)} for its grade.")
+    notes, spellings = [], sorted(map(str, distinct(labels.label[grades >= 0])[1]))
+    if pd.api.types.is_float_dtype(scale) and (commas := [x for x in spellings if "," in x]):
+        notes.append(f"Read decimal commas, as in {quote(commas[0])}.")
+    worded = [text for text in spellings if isinstance(grade_key(text), str)]
+    if worded and pd.api.types.is_numeric_dtype(scale):
+        notes.append(f"Took the number in each of {some(worded, 12)} for its grade.")
     uses = np.bincount(grades[grades >= 0], minlength=len(scale))
     if not uses.all():
         remedy = f" If that is wrong, list the grades with {option('scale')}." if inferred else ""
         notes.append(f"On the scale, though nobody used it: {some(scale[uses == 0])}.{remedy}")
-    used = np.flatnonzero(uses)
-    if inferred and _has_failure_code(scale[used]):
-        low, *others = scale[used]
-        place = labels.locate(int((grades == used[0]).argmax()))
+    if inferred and (odd := _odd_end(scale, uses)):
+        end, sign, example = odd
         notes.append(
-            f"{place}: '{low:g}' is the only negative grade ({count(uses[used[0]], 'label')}). If "
-            f"it is a code for no answer, give the scale, as in --scale {others[0]:g}.."
-            f"{others[-1]:g}, and {_SKIP}."
-        )
-    elif inferred and (gaps := np.diff(used)).max() > 3:
-        cut = used[gaps.argmax()]
-        below = uses[: cut + 1].sum() < uses[cut + 1 :].sum()
-        far = int((grades == (used[0] if below else used[-1])).argmax())
-        notes.append(
-            f"{labels.locate(far)}: {quote(labels.label.iloc[far])} is far from the other grades. "
-            f"If it is a slip or a code for no answer, give the scale and {_SKIP}."
+            f"{labels.locate(int((grades == end).argmax()))}: '{scale[end]:g}' is {sign}. If it is "
+            f"a slip or a code for no answer, give the scale{example} and {_SKIP}."
         )
     return notes
+
+
+def _odd_end(scale: pd.Index, uses: Ints) -> tuple[int, str, str] | None:
+    """Return an end of the scale that may be no grade, the sign of that, and a scale without it."""
+    used = np.flatnonzero(uses)
+    if len(used) < 2 or scale.dtype.kind not in "if":
+        return None
+    low, second, high = scale[used[[0, 1, -1]]]
+    # A −1 below 0 to 3 is odd, but not the low end of a scale that is centred on zero.
+    if scale.dtype.kind == "i" and low < 0 <= second < high and high not in (1, -low):
+        sign = f"the only negative grade ({count(uses[used[0]], 'label')})"
+        return used[0], sign, f", as in --scale {second}..{high},"
+    if (gaps := np.diff(used)).max() <= 3:
+        return None
+    is_low = 2 * uses[: used[gaps.argmax()] + 1].sum() < uses.sum()
+    return used[0 if is_low else -1], "far from the other grades", ""

@@ -1,6 +1,6 @@
 """Tables that are matched to the rated items, such as gold, groups and covariates."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -20,26 +20,12 @@ from crowdgrade.io.selecting import keep_rows
 from crowdgrade.io.table import Labels, Request, Roles, Table, repeated
 
 
-def side_table(
-    source: object, request: Request, known: pd.Index | None = None, *, gold: bool = False
-) -> Table:
-    """Read a table up to the choice of its columns. ``known`` are ids that its rows should have."""
-    table = read_table(source, gold=gold, wanted=request.names)
-    return keep_rows(settle_header(table, request, known), request)
-
-
 def table_for(ratings: Ratings, source: object, *, gold: bool = False) -> Table:
     """Read a table by item, and keep its rows as those of the ratings were kept."""
-    request = Request(
-        scale=ratings.scale if gold else None, where=ratings.origin.where, secondary=True
-    )
-    return side_table(source, request, ratings.items, gold=gold)
-
-
-def shared_names(table: Table, names: Sequence[Hashable]) -> list[Hashable]:
-    """Return the columns that an option named in another table, if this one has them all."""
-    found = [columns.matching(table.columns, name) for name in names]
-    return [name for part in found for name in part] if all(found) else []
+    scale = ratings.scale if gold else None
+    request = Request(scale=scale, where=ratings.origin.where, secondary=True)
+    table = read_table(source, gold=gold, wanted=request.names)
+    return keep_rows(settle_header(table, request, ratings.items), request)
 
 
 def item_ids(
@@ -54,7 +40,7 @@ def item_ids(
         ids = distinct(columns.ids_from(table, names))[1]
         return int((find_ids(ratings.items, ids.tolist()) >= 0).sum())
 
-    named = shared_names(table, ratings.origin.item)
+    named = columns.shared_names(table, ratings.origin.item)
     if named[1:] and matches(named):
         return named
     if len(usual) == 1 and any(columns.plain(n) != "id" for n in columns.usual(usual[0], "item")):

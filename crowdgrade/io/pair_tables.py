@@ -16,7 +16,6 @@ from crowdgrade.io import columns
 from crowdgrade.io.columns import plain
 from crowdgrade.io.doubts import Advice, checked
 from crowdgrade.io.grading import refuse_uncomputed
-from crowdgrade.io.matching import shared_names
 from crowdgrade.io.numbers import read_numbers
 from crowdgrade.io.table import Request, Table
 
@@ -42,7 +41,7 @@ class Names:
 
     def within(self, table: Table) -> "Names":
         """Return those that a second table has too."""
-        return Names(*(shared_names(table, given) for given in vars(self).values()))
+        return Names(*(columns.shared_names(table, given) for given in vars(self).values()))
 
 
 def both_sides(names: Iterable[Hashable], stem: re.Pattern[str] = _SYSTEM) -> list[list[Hashable]]:

@@ -3,22 +3,21 @@
 import os
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Ints
-from crowdgrade.data.binning import Edges, bin_scores, declared_bins
+from crowdgrade.data.binning import declared_bins
 from crowdgrade.data.ids import blank_codes, distinct, id_text, look_alike, natural_order
 from crowdgrade.data.ratings import ANONYMOUS, ANONYMOUS_JUDGES, Ratings, from_codes
 from crowdgrade.data.scale import declared_scale
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.columns import as_list
-from crowdgrade.io.doubts import checked, explained
-from crowdgrade.io.formats.grid import UNCOMPUTED
-from crowdgrade.io.grading import grade_labels, refuse_uncomputed
+from crowdgrade.io.doubts import explained
+from crowdgrade.io.grading import Graded, grade, refuse_uncomputed
 from crowdgrade.io.item_columns import constant_columns
 from crowdgrade.io.layouts import read_labels
 from crowdgrade.io.selecting import declared_where
@@ -96,104 +95,38 @@ def read_ratings(
     """
     if isinstance(source, Ratings):
         return source
-    return read_each(
-        source,
-        None,
-        scale,
-        item=item,
-        worker=worker,
-        label=label,
-        wide=wide,
-        sheet=sheet,
-        repeats=repeats,
-        skip_off_scale=skip_off_scale,
-        counts=counts,
-        bins=bins,
-        where=where,
-    )[""]
+    layout = {"item": item, "worker": worker, "label": label, "wide": wide, "counts": counts}
+    grading = {"scale": scale, "bins": bins, "repeats": repeats, "skip_off_scale": skip_off_scale}
+    return read_each(source, check_options(sheet=sheet, where=where, **layout, **grading))[""]
 
 
-def read_each(
-    source: object, per: Hashable, scale: Iterable[object] | None = None, **options: Any
-) -> dict[str, Ratings]:
-    """Read the ratings under each value of the column ``per``, or all of them under ""."""
-    reading, found = check_options(per, scale, **options), {}
-    for name, labels in checked_labels(source, reading).items():
-        with explained(labels):
-            found[name] = as_ratings(labels, grade(labels, reading), reading.repeats)[0]
-    return found
-
-
-class Reading(NamedTuple):
-    """The options of :func:`read_ratings`, checked."""
-
-    request: Request
-    sheet: str | None
-    scale: pd.Index | None
-    bins: int | Edges | None
-    repeats: str
-    skip_off_scale: bool
-
-
-class Graded(NamedTuple):
-    """Each label's position on the scale, which is negative if the label is skipped."""
-
-    scale: pd.Index
-    edges: Edges | None
-    codes: Ints
-    notes: list[str]
-
-
-def check_options(
-    per: Hashable,
-    scale: Iterable[object] | None = None,
-    *,
-    wide: str | None = None,
-    sheet: str | None = None,
-    repeats: str = "all",
-    skip_off_scale: bool = False,
-    counts: bool = False,
-    bins: object = None,
-    where: object = None,
-    **names: Columns,
-) -> Reading:
+def check_options(**options: Any) -> Request:
     """Refuse options that are unusable, whatever the source."""
-    if wide not in (None, "workers", "items"):
-        raise InputError(f"{option('wide')} must be 'workers' or 'items', not {wide!r}.")
-    if repeats not in ("all", "first", "last"):
+    given = Request(**options)
+    if given.wide not in (None, "workers", "items"):
+        raise InputError(f"{option('wide')} must be 'workers' or 'items', not {given.wide!r}.")
+    if (repeats := given.repeats) not in ("all", "first", "last"):
         raise InputError(f"{option('repeats')} must be 'all', 'first' or 'last', not {repeats!r}.")
-    if counts and wide == "items":
+    if given.counts and given.wide == "items":
         raise InputError(f"{option('counts', True)} needs a row for each item. Leave out --wide.")
-    cuts = None if bins is None else declared_bins(bins)
-    declared = None if scale is None else declared_scale(scale)
-    request = Request(
-        **{role: as_list(given) for role, given in names.items()},  # type: ignore[arg-type]
-        wide=wide,
-        scale=None if cuts else declared,
-        counts=counts,
-        binned=bool(cuts),
-        per=per,
-        where=declared_where(where),
+    return replace(
+        given,
+        item=as_list(given.item),
+        worker=as_list(given.worker),
+        label=as_list(given.label),
+        bins=None if given.bins is None else declared_bins(given.bins),
+        scale=None if given.scale is None else declared_scale(given.scale),
+        where=declared_where(given.where),
     )
-    return Reading(request, sheet, declared, cuts, repeats, skip_off_scale)
 
 
-def checked_labels(source: object, reading: Reading) -> dict[str, Labels]:
-    """Find the labels under each criterion, and note the signs that they were misread."""
-    parts = read_labels(source, reading.request, reading.sheet)
-    for labels in parts.values():
-        refuse_uncomputed(labels.label, labels.locate)
-    return {name: checked(labels, reading.request) for name, labels in parts.items()}
-
-
-def grade(labels: Labels, reading: Reading) -> Graded:
-    """Cut the labels if there are bins, and put them on the scale."""
-    scale, edges, notes = reading.scale, None, list[str]()
-    if reading.bins:
-        cut = bin_scores(labels.name, labels.label, reading.bins, scale, labels.locate)
-        labels, scale, edges, notes = replace(labels, label=cut[0]), *cut[1:]
-    scale, codes, found = grade_labels(labels, scale, reading.skip_off_scale)
-    return Graded(scale, edges, codes, notes + found)
+def read_each(source: object, request: Request) -> dict[str, Ratings]:
+    """Read the ratings under each criterion, or all of them under ""."""
+    found = {}
+    for name, labels in read_labels(source, request).items():
+        with explained(labels):
+            found[name] = as_ratings(labels, grade(labels, request), request.repeats)[0]
+    return found
 
 
 def as_ratings(labels: Labels, graded: Graded, repeats: str) -> tuple[Ratings, Ints]:
@@ -225,8 +158,7 @@ def _encode(labels: Labels, role: str, usable: Bools) -> tuple[Ints, pd.Index, l
     """Number the items or the workers of the usable labels, and report those left with none."""
     codes, values = distinct(getattr(labels, role))
     blank = blank_codes(values)
-    if any(isinstance(value, str) and UNCOMPUTED in value for value in values.tolist()):
-        refuse_uncomputed(getattr(labels, role), labels.locate)
+    refuse_uncomputed(pd.Series(values), lambda code: labels.locate(int((codes == code).argmax())))
     if (nameless := blank[codes] & usable).any():
         raise InputError(
             f"{labels.locate(int(nameless.argmax()))}: the label has no {role} "

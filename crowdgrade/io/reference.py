@@ -14,10 +14,10 @@ from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
 from crowdgrade.io.formats import read_table
-from crowdgrade.io.formats.files import as_path
-from crowdgrade.io.reading import Reading, checked_labels
+from crowdgrade.io.formats.files import as_path, is_folder
+from crowdgrade.io.layouts import read_labels
 from crowdgrade.io.splitting import split_keyed
-from crowdgrade.io.table import Labels
+from crowdgrade.io.table import ROLES, Labels, Request
 
 
 def as_ids(reference: Any) -> list[Hashable] | None:
@@ -45,18 +45,11 @@ def checked_ids(ids: list[Hashable], raters: Iterable[Hashable]) -> list[Hashabl
     return ids
 
 
-def read_judged(source: Any, reading: Reading) -> dict[str, Labels]:
-    """Read labels among which are judges', whose numbers may be of any size."""
-    request = replace(reading.request, binned=True, any_scale=True)
-    return _read(source, reading._replace(request=request))
-
-
-def _read(source: Any, reading: Reading) -> dict[str, Labels]:
-    if isinstance(source, Ratings):
-        if reading.request.per is not None:
-            raise InputError(f"{option('per')} needs the file or the DataFrame, and not Ratings.")
+def labels_of(source: Any, request: Request) -> dict[str, Labels]:
+    """Read the labels of one of a study's tables, which may be ``Ratings`` already."""
+    if isinstance(source, Ratings) and request.per is None:
         return {"": _unread(source)}
-    parts = checked_labels(source, reading)
+    parts = read_labels(source, request)
     for name, labels in parts.items():
         if pd.api.types.infer_dtype(labels.label).startswith(("boolean", "mixed")):
             # As text, one rater's True stays apart from another's 1.
@@ -79,34 +72,16 @@ def _unread(ratings: Ratings) -> Labels:
     )
 
 
-def read_reference(source: Any, reading: Reading, judged: dict[str, Labels]) -> dict[str, Labels]:
+def read_reference(source: Any, request: Request, judged: dict[str, Labels]) -> dict[str, Labels]:
     """Read the reference table. The names of the judges' columns hold where it has them too."""
     where = next(iter(judged.values())).origin.where
-    request = replace(reading.request, binned=True, where=where, secondary=True)
+    request = replace(request, sheet=None, where=where, secondary=True)
     if isinstance(source, Mapping | pd.Series):
         items = {name: distinct(labels.item)[1] for name, labels in judged.items()}
         keyed = {"": source} if request.per is None else split_keyed(source, request.per, items)
         parts = {name: _keyed_labels(part) for name, part in keyed.items()}
     else:
-        names: dict[str, Any] = {"item": [], "worker": [], "label": []}
-        is_folder = isinstance(source, str | os.PathLike) and os.path.isdir(as_path(source))
-        if not is_folder and not isinstance(source, Ratings):
-            source = read_table(source, gold=True, wanted=request.names)
-            for role in names:
-                given = getattr(request, role)
-                if all(columns.matching(source.columns, name) for name in given):
-                    names[role] = given
-            if not names["label"] and not columns.usual(source.columns, "label"):
-                others = [name for name in source.columns if columns.role_of(name) != "item"]
-                lone = others if len(others) == 1 and not request.counts else []
-                source = source.following("label", [*filter(columns.is_gold, others)] or lone)
-        plain = replace(request, **names, wide=None, counts=False)
-        try:
-            parts = _read(source, reading._replace(request=plain, sheet=None))
-        except InputError:
-            if not (request.wide or request.counts):
-                raise
-            parts = _read(source, reading._replace(request=replace(request, **names), sheet=None))
+        parts = _read_table(source, request)
     if lacking := [name for name in judged if name not in parts]:
         raise InputError(
             f"Under {quote(request.per)}, the reference ratings have {some(parts, 5)}, and none "
@@ -114,8 +89,26 @@ def read_reference(source: Any, reading: Reading, judged: dict[str, Labels]) -> 
         )
     if unjudged := [name for name in parts if name not in judged]:
         note = f"Skipped the ratings of {some(unjudged)}, which no judge rated."
-        parts = {name: replace(part, notes=(*part.notes, note)) for name, part in parts.items()}
+        parts = {name: part.noting(note) for name, part in parts.items()}
     return parts
+
+
+def _read_table(source: Any, request: Request) -> dict[str, Labels]:
+    names: dict[str, Any] = {role: [] for role in ROLES}
+    if not is_folder(source) and not isinstance(source, Ratings):
+        source = read_table(source, gold=True, wanted=request.names)
+        names = {role: getattr(request, role) for role in ROLES}
+        names = {role: x if columns.shared_names(source, x) else [] for role, x in names.items()}
+        if not names["label"] and not columns.usual(source.columns, "label"):
+            others = [name for name in source.columns if columns.role_of(name) != "item"]
+            lone = others if len(others) == 1 and not request.counts else []
+            source = source.following("label", [*filter(columns.is_gold, others)] or lone)
+    try:
+        return labels_of(source, replace(request, **names, wide=None, counts=False))
+    except InputError:
+        if not (request.wide or request.counts):
+            raise
+        return labels_of(source, replace(request, **names))
 
 
 def _keyed_labels(source: Mapping[Any, Any] | pd.Series) -> Labels:

@@ -11,7 +11,7 @@ from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.formats import read_table
 from crowdgrade.io.gold import GoldSource
-from crowdgrade.io.reading import read_each
+from crowdgrade.io.reading import check_options, read_each
 from crowdgrade.io.selecting import split_rows
 
 
@@ -20,9 +20,7 @@ def split_ratings(source: Any, per: Hashable, **reading: Any) -> dict[str, Ratin
 
     ``reading`` holds the options of ``read_ratings``. Without a scale, each finds its own.
     """
-    if isinstance(source, Ratings):
-        raise InputError(f"{option('per')} needs the file or the DataFrame, and not Ratings.")
-    return read_each(source, per, **reading)
+    return read_each(source, check_options(per=per, **reading))
 
 
 def split_gold(

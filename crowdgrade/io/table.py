@@ -8,6 +8,7 @@ import pandas as pd
 
 from crowdgrade.data import limits
 from crowdgrade.data.arrays import Bools, Ints
+from crowdgrade.data.binning import Edges
 from crowdgrade.data.ratings import ANONYMOUS, Origin
 from crowdgrade.data.wording import count, quote
 from crowdgrade.errors import InputError
@@ -18,19 +19,32 @@ Roles = Mapping[str, Sequence[Hashable]]
 
 @dataclass(frozen=True)
 class Request:
-    """What the user has said about the layout of a table. Guesses are kept in the table."""
+    """What the user has said: the options of ``read_ratings``. Guesses are kept in the table."""
 
     item: Sequence[Hashable] = ()
     worker: Sequence[Hashable] = ()
     label: Sequence[Hashable] = ()
     wide: str | None = None
+    sheet: str | None = None
     scale: pd.Index | None = None
+    bins: int | Edges | None = None
     counts: bool = False
-    binned: bool = False
-    any_scale: bool = False  # whether numbers count as grades beside a scale of words
+    repeats: str = "all"
+    skip_off_scale: bool = False
     per: Hashable = None
     where: Mapping[Hashable, list[str]] = field(default_factory=dict)
-    secondary: bool = False  # whether ``where`` was meant for another table, with other columns
+    judged: bool = False  # whether some raters are judges, whose numbers may be on any scale
+    secondary: bool = False  # whether the options were meant for another table, with other columns
+
+    @property
+    def grades(self) -> pd.Index | None:
+        """What the cells hold, if that is known. With bins, the scale only names the bins."""
+        return None if self.bins else self.scale
+
+    @property
+    def has_scores(self) -> bool:
+        """Whether the labels may be numbers of any size."""
+        return bool(self.bins) or self.judged or self.secondary
 
     @property
     def anonymous(self) -> bool:
@@ -134,9 +148,7 @@ class Labels:
     others: pd.DataFrame  # the columns that may describe the items or tell them apart
     rows: Ints  # each entry's row in ``others``
     sources: Mapping[str, str] = field(default_factory=dict)  # of each role, for messages
-    seats: pd.Series | None = (
-        None  # each entry's heading or place in its list, if a row has several
-    )
+    seats: pd.Series | None = None  # each entry's heading or place in a list, if a row has several
     numbered: bool = False  # whether the headings are only positions
     origin: Origin = field(default_factory=Origin)
     doubts: tuple[str, ...] = ()  # the notes that suspect a wrong reading

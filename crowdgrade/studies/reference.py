@@ -14,9 +14,10 @@ from crowdgrade.data.scale import slider_ends
 from crowdgrade.data.study import Conversion, Crossing, Study
 from crowdgrade.data.wording import count, option, some
 from crowdgrade.errors import InputError
-from crowdgrade.io.reading import Graded, Reading, as_ratings, check_options
-from crowdgrade.io.reference import as_ids, checked_ids, read_judged, read_reference
-from crowdgrade.io.table import Labels
+from crowdgrade.io.grading import Graded
+from crowdgrade.io.reading import as_ratings, check_options
+from crowdgrade.io.reference import as_ids, checked_ids, labels_of, read_reference
+from crowdgrade.io.table import Labels, Request
 from crowdgrade.studies.criteria import crossing_of, stack
 from crowdgrade.studies.joining import among, join_tables, renamed
 from crowdgrade.studies.rescaling import grade_again, grade_study
@@ -37,14 +38,14 @@ def read_studies(
     ``jointly`` makes one study of all the values of ``per``.
     """
     ends = slider_ends(scale)
-    reading = check_options(per, None if ends else scale, **options)
+    request = check_options(per=per, scale=None if ends else scale, **options)
     ids = as_ids(reference)
     holder = source if ids is not None else reference
     if isinstance(holder, Ratings) and holder.bins:  # it is cut already
-        reading, ends = reading._replace(scale=holder.scale, bins=None), None
-    parts = read_judged(source, reading)
+        request, ends = replace(request, scale=holder.scale, bins=None), None
+    parts = labels_of(source, replace(request, judged=True))
     if ids is None:
-        tables = read_reference(reference, reading, parts)
+        tables = read_reference(reference, request, parts)
     elif ids != ["all"]:
         ids = checked_ids(ids, [w for part in parts.values() for w in distinct(part.worker)[1]])
     if jointly:
@@ -59,10 +60,10 @@ def read_studies(
             people = among(labels.worker, ids) | (ids == ["all"])
         if not people.any():
             raise InputError(f"{labels.name} has no label by a reference rater.")
-        graded, fine, conversions = grade_study(labels, people, reading, ends, orders)
+        graded, fine, conversions = grade_study(labels, people, request, ends, orders)
         if isinstance(holder, Ratings) and holder.bins:
             graded = graded._replace(edges=holder.bins)
-        studies[name] = _study(labels, people, graded, fine, conversions, reading)
+        studies[name] = _study(labels, people, graded, fine, conversions, request)
     if jointly:
         studies[""] = replace(studies[""], crossing=crossing_of(studies[""].ratings, per))
     return studies
@@ -82,16 +83,16 @@ def read_new_study(
     """
     cut = isinstance(source, Ratings) and source.bins is not None
     given = {"scale": fitted.scale.tolist(), "bins": None if cut else fitted.bins}
-    reading = check_options(crossing and crossing.column, **(options | given))
-    parts = read_judged(source, reading)
+    request = check_options(per=crossing and crossing.column, **(options | given))
+    parts = labels_of(source, replace(request, judged=True))
     labels = stack(parts, crossing.column) if crossing else parts[""]
     if ANONYMOUS_JUDGES in fitted.workers:
         labels = replace(labels, worker=renamed(labels.worker, {ANONYMOUS: ANONYMOUS_JUDGES}))
     people = among(labels.worker, fitted.workers[is_reference]) | is_reference.all()
-    graded, fine = grade_again(labels, reading, conversions, fitted.workers)
+    graded, fine = grade_again(labels, request, conversions, fitted.workers)
     if not (graded.codes >= 0).any():
         raise InputError(f"{labels.name} has only blank labels. Check {option('label')}.")
-    study = _study(labels, people, graded._replace(edges=fitted.bins), fine, conversions, reading)
+    study = _study(labels, people, graded._replace(edges=fitted.bins), fine, conversions, request)
     return replace(study, crossing=crossing and crossing_of(study.ratings, *crossing[:2]))
 
 
@@ -101,9 +102,9 @@ def _study(
     graded: Graded,
     fine: Floats,
     conversions: list[Conversion],
-    reading: Reading,
+    request: Request,
 ) -> Study:
-    ratings, entries = as_ratings(labels, graded, reading.repeats)
+    ratings, entries = as_ratings(labels, graded, request.repeats)
     people = people[entries]
     is_reference = np.bincount(ratings.worker_codes[people], minlength=len(ratings.workers)) > 0
     rated = len(np.unique(ratings.item_codes[people]))

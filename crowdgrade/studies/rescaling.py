@@ -1,6 +1,7 @@
 """Finding the reference raters' scale, and putting the judges' labels on it."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -21,8 +22,8 @@ from crowdgrade.data.scale import (
 from crowdgrade.data.study import Conversion, convert, match_quantiles
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError, doubt
-from crowdgrade.io.reading import Graded, Reading, grade
-from crowdgrade.io.table import Labels
+from crowdgrade.io.grading import Graded, grade
+from crowdgrade.io.table import Labels, Request
 
 _FEWEST_GRADES, _MOST_GRADES = 11, 21
 _ROUND_STEPS = (5, 1, 2, 2.5, 3, 1.5, 7.5)  # the roundest first
@@ -33,7 +34,7 @@ _TRUTH = pd.Index(["False", "True"])
 def grade_study(
     labels: Labels,
     people: Bools,
-    reading: Reading,
+    request: Request,
     ends: tuple[float, float] | None,
     orders: tuple[pd.Index | None, pd.Index | None],
 ) -> tuple[Graded, Floats, list[Conversion]]:
@@ -45,9 +46,9 @@ def grade_study(
     scores = scores_in(labels.label)
     theirs = labels.take(np.flatnonzero(people))
     judges = list(_judges(labels.worker, ~people))
-    settled = _settle_scale(theirs, reading, ends, orders[0], [scores[e] for _, e in judges])
+    settled = _settle_scale(theirs, request, ends, orders[0], [scores[e] for _, e in judges])
     own = grade(theirs, settled)
-    if settled.bins and not reading.bins:
+    if settled.bins and not request.bins:
         own.notes[0] = (
             f"Rounded the reference raters' scores to the nearest of {len(own.scale)} grades. To "
             f"cut them otherwise, give {option('bins')}."
@@ -55,7 +56,7 @@ def grade_study(
         own.notes.extend(
             _doubt_slider(theirs.worker, np.where(own.codes < 0, np.nan, scores[people]))
         )
-    reading = reading._replace(scale=own.scale, bins=own.edges)
+    request = replace(request, scale=own.scale, bins=own.edges)
     uses = np.bincount(own.codes[own.codes >= 0], minlength=len(own.scale))
     codes, fine = np.full(len(people), BLANK), np.full(len(people), np.nan)
     codes[people] = own.codes
@@ -68,10 +69,10 @@ def grade_study(
             raw, words = _positions(cells, order), [*map(str, order)]
             if np.isnan(raw).all() or OFF_SCALE not in place_on_scale(cells, own.scale):
                 continue
-        elif _shares_scale(cells, raw, given, reading):
+        elif _shares_scale(cells, raw, given, request):
             continue
         kept[entries] = False
-        entries, raw = _usable(labels, entries, raw, reading, notes)
+        entries, raw = _usable(labels, entries, raw, request, notes)
         codes[entries], fine[entries], knots = match_quantiles(raw, uses)
         conversions.append({"workers": names, "words": words, **knots})
         notes += _doubt_stray(some(names, 3), raw)
@@ -81,14 +82,14 @@ def grade_study(
             f"{some(map(_describe, conversions), 12, str)}."
         )
     if kept.any():
-        codes[kept] = _as_they_are(labels, kept, reading, notes)
+        codes[kept] = _as_they_are(labels, kept, request, notes)
     return own._replace(codes=codes), fine, conversions
 
 
 def grade_again(
-    labels: Labels, reading: Reading, conversions: list[Conversion], known: pd.Index
+    labels: Labels, request: Request, conversions: list[Conversion], known: pd.Index
 ) -> tuple[Graded, Floats]:
-    """Return the grades and normal scores of later labels. ``reading`` has the fit's scale."""
+    """Return the grades and normal scores of later labels. ``request`` has the fit's scale."""
     scores, (worker, ids) = scores_in(labels.label), distinct(labels.worker)
     names = pd.Index([*map(id_text, ids.tolist()), ""])
     strangers = ~names.isin([*map(id_text, known.tolist())])[worker]
@@ -104,13 +105,13 @@ def grade_again(
         raw = scores[entries]
         if conversion["words"]:
             raw = _positions(labels.label.iloc[entries], pd.Index(conversion["words"]))
-        entries, raw = _usable(labels, entries, raw, reading, notes)
+        entries, raw = _usable(labels, entries, raw, request, notes)
         seen = f"that the fit saw from {some(conversion['workers'], 2)}"
         notes += doubt_far(raw, (low, high), seen, labels.take(entries).locate)
         codes[entries], fine[entries] = convert(raw, conversion)
     if kept.any():
         try:
-            codes[kept] = _as_they_are(labels, kept, reading, notes)
+            codes[kept] = _as_they_are(labels, kept, request, notes)
         except InputError as error:
             if not strangers[kept].any():
                 raise
@@ -118,16 +119,16 @@ def grade_again(
                 f"{error} Raters who are new to the fit must use the reference raters' scale: "
                 f"{some(distinct(labels.worker[strangers & kept])[1])}."
             ) from error
-    edges = reading.bins if isinstance(reading.bins, tuple) else None
-    return Graded(reading.scale, edges, codes, notes), fine
+    edges = request.bins if isinstance(request.bins, tuple) else None
+    return Graded(request.scale, edges, codes, notes), fine
 
 
-def _as_they_are(labels: Labels, kept: Bools, reading: Reading, notes: list[str]) -> Ints:
+def _as_they_are(labels: Labels, kept: Bools, request: Request, notes: list[str]) -> Ints:
     labels = labels.take(np.flatnonzero(kept))
     if is_blank(labels.label).all():
         notes.append(f"Skipped {count(kept.sum(), 'blank label')}.")
         return np.full(kept.sum(), BLANK)
-    graded = grade(labels, reading)
+    graded = grade(labels, request)
     notes += [note for note in graded.notes if not note.startswith(("Cut", "On the scale"))]
     return graded.codes
 
@@ -148,27 +149,27 @@ def _judges(worker: pd.Series, judged: Bools) -> Iterator[tuple[list[str], Ints]
 
 def _settle_scale(
     people: Labels,
-    reading: Reading,
+    request: Request,
     ends: tuple[float, float] | None,
     order: pd.Index | None,
     judges: list[Floats],
-) -> Reading:
+) -> Request:
     """Add the scale, and the bins of a slider, where the labels are numbers and none was given."""
-    if reading.bins or reading.scale is not None:
-        return reading
+    if request.bins or request.scale is not None:
+        return request
     numbers = distinct_scores(people.label)
     if ends is None:
         if order is not None and (len(order) <= _MOST_GRADES or len(numbers) < 2):
-            return reading._replace(scale=declared_scale(order))
+            return replace(request, scale=declared_scale(order))
         if len(numbers) < 2:
-            return reading
+            return request
         if (scale := _short_scale(numbers)) is not None:
             wider = _widened(scale, scores_in(people.label), judges)
-            return reading if len(wider) == len(scale) else reading._replace(scale=wider)
+            return request if len(wider) == len(scale) else replace(request, scale=wider)
         rest = numbers[1:] if np.diff(numbers).argmax() == 0 else numbers[:-1]
         if len(rest) > 1 and np.ptp(rest) < np.ptp(numbers) / 2:
             if _short_scale(rest) is not None:
-                return reading  # grades and a stray, of which the reader will speak
+                return request  # grades and a stray, of which the reader will speak
             if len(rest) > _MOST_GRADES:
                 raise InputError(
                     f"In {people.name}, the score {np.setdiff1d(numbers, rest)[0]:g} is far from "
@@ -180,7 +181,7 @@ def _settle_scale(
     centres = _round_grades(low, high, scores_in(people.label))
     first, last = map(float, ends or (-np.inf, np.inf))
     bins = (first, *((centres[1:] + centres[:-1]) / 2).round(6).tolist(), last)
-    return reading._replace(scale=declared_scale(centres), bins=bins)
+    return replace(request, scale=declared_scale(centres), bins=bins)
 
 
 def _short_scale(numbers: Floats) -> pd.Index | None:
@@ -216,20 +217,20 @@ def _round_grades(low: float, high: float, scores: Floats) -> Floats:
     return min(choices, key=lambda choice: choice[0])[1]
 
 
-def _shares_scale(cells: pd.Series, scores: Floats, people: Floats, reading: Reading) -> bool:
+def _shares_scale(cells: pd.Series, scores: Floats, people: Floats, request: Request) -> bool:
     """Tell whether a judge's numbers are on the people's scale, and not there by accident."""
     cells, scores = cells[~np.isnan(scores)], scores[~np.isnan(scores)]
-    if isinstance(reading.bins, tuple):
+    if isinstance(request.bins, tuple):
         slack = np.ptp(people) / 10
         low, high = np.clip(
-            [people.min() - slack, people.max() + slack], reading.bins[0], reading.bins[-1]
+            [people.min() - slack, people.max() + slack], request.bins[0], request.bins[-1]
         )
         on = (low <= scores) & (scores <= high)
     elif len(np.unique(scores)) > 2 * limits.MAX_GRADES:
         return False
     else:
-        on = place_on_scale(cells, reading.scale) >= 0
-    if on.mean() < (0.9 if reading.skip_off_scale else 1):
+        on = place_on_scale(cells, request.scale) >= 0
+    if on.mean() < (0.9 if request.skip_off_scale else 1):
         return False
     # A judge's 1 to 5 stops far short of the people's 1 to 10, and too often for chance.
     top = scores[on].max()
@@ -243,12 +244,12 @@ def _positions(cells: pd.Series, words: pd.Index) -> Floats:
 
 
 def _usable(
-    labels: Labels, entries: Ints, raw: Floats, reading: Reading, notes: list[str]
+    labels: Labels, entries: Ints, raw: Floats, request: Request, notes: list[str]
 ) -> tuple[Ints, Floats]:
     """Drop a converted judge's blanks, and refuse or skip what else is no score."""
     gaps = entries[np.isnan(raw)]
     words = gaps[~is_unanswered(labels.label.iloc[gaps])]
-    if len(words) and not reading.skip_off_scale:
+    if len(words) and not request.skip_off_scale:
         raise InputError(
             f"{labels.locate(words[0])}: {quote(labels.label.iloc[words[0]])} is not a score, as "
             f"this judge's other labels are. Correct it, or pass {option('skip_off_scale', True)}."

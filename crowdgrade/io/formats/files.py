@@ -32,6 +32,11 @@ def as_path(source: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(source))
 
 
+def is_folder(source: object) -> bool:
+    """Tell whether a source is the path of a folder."""
+    return isinstance(source, str | os.PathLike) and source != "" and os.path.isdir(as_path(source))
+
+
 def entries_of(folder: Path) -> list[Path]:
     """List a folder in the order of the names, less what programs leave there unasked."""
     try:

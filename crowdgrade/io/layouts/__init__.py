@@ -1,17 +1,18 @@
 """From a table, however it is laid out, to a list of labels."""
 
-import os
 from collections.abc import Hashable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from crowdgrade.data.ids import is_blank
-from crowdgrade.data.ratings import Origin
+from crowdgrade.data.ratings import Origin, Ratings
 from crowdgrade.data.wording import option, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
+from crowdgrade.io.doubts import checked
 from crowdgrade.io.formats import read_table
-from crowdgrade.io.formats.files import as_path
+from crowdgrade.io.formats.files import as_path, is_folder
 from crowdgrade.io.formats.trec import judge_name
 from crowdgrade.io.layouts.counts import counted_labels
 from crowdgrade.io.layouts.exports import recognise, recognise_survey
@@ -26,18 +27,22 @@ from crowdgrade.io.selecting import keep_rows, split_rows
 from crowdgrade.io.table import ROLES, Labels, Request, Table
 
 
-def read_labels(source: object, request: Request, sheet: str | None) -> dict[str, Labels]:
-    """Find the labels in a file, a folder or a DataFrame, by criterion, or all under ""."""
+def read_labels(source: Any, request: Request) -> dict[str, Labels]:
+    """Find and check the labels of a file, folder or DataFrame, by criterion, or all under ""."""
 
     def read_member(path: Path) -> dict[str, Labels]:
         judge = None if path.name == "labels.csv" else judge_name(path)
         return _labels(
-            read_table(path, sheet, in_folder=True, wanted=request.names), request, judge
+            read_table(path, request.sheet, in_folder=True, wanted=request.names), request, judge
         )
 
-    if isinstance(source, str | os.PathLike) and source and os.path.isdir(as_path(source)):
-        return folder_labels(as_path(source), read_member)
-    return _labels(read_table(source, sheet, wanted=request.names), request)
+    if isinstance(source, Ratings):
+        raise InputError(f"{option('per')} needs the file or the DataFrame, and not Ratings.")
+    if is_folder(source):
+        parts = folder_labels(as_path(source), read_member)
+    else:
+        parts = _labels(read_table(source, request.sheet, wanted=request.names), request)
+    return {name: checked(labels, request) for name, labels in parts.items()}
 
 
 def _labels(table: Table, request: Request, judge: str | None = None) -> dict[str, Labels]:
@@ -76,7 +81,7 @@ def _laid_out(table: Table, request: Request, judge: str | None) -> Labels:
         labels = long_labels(table, request, judge)
         if any(columns.matching(table.columns, name)[1:] for name in request.label):
             guessed.append("label")  # one field of the record that was named
-    strict = request.scale is None
+    strict = request.grades is None
     label, notes = plain_grades(labels.label, table.decimal_comma, labels.locate, strict=strict)
     if gold := [
         n for n, x in labels.others.items() if columns.is_gold(n) and not is_blank(x).all()

@@ -45,7 +45,7 @@ def counted_labels(table: Table, request: Request) -> Labels:
             f"{table.name} has {some(table.columns, 30)}. Choose them with {option('label')}."
         )
     if table.numbered:  # positions, which may not start at the first column
-        order = range(1, len(grades) + 1) if request.scale is None else request.scale
+        order = range(1, len(grades) + 1) if request.grades is None else request.grades
         if len(order) != len(grades):
             raise InputError(
                 f"{table.name} has {len(grades)} columns of counts. Give {option('scale')} that "
@@ -76,8 +76,8 @@ def counted_labels(table: Table, request: Request) -> Labels:
 def _grades_of(table: Table, request: Request, ids: list[Hashable]) -> dict[Hashable, str]:
     """Return the columns of counts, each with the grade that it counts."""
     names = grade_columns(table, ids, replace(request, scale=None))[0]
-    if request.scale is not None and not pd.api.types.is_numeric_dtype(request.scale):
-        longest_last = sorted(map(str, request.scale), key=len)
+    if request.grades is not None and not pd.api.types.is_numeric_dtype(request.grades):
+        longest_last = sorted(map(str, request.grades), key=len)
         worded = {
             name: grade
             for grade in longest_last

@@ -144,7 +144,7 @@ def _prodigy(table: Table, request: Request) -> Table | None:
     if not _is_prodigy(table):
         return None
     rest = [name for name in table.columns if name != "answer"]
-    is_binary = request.scale is not None and "accept" in map(grade_key, request.scale)
+    is_binary = request.grades is not None and "accept" in map(grade_key, request.grades)
     label = [] if is_binary else _spelled(table, "accept") or columns.likely(rest, "label")
     table = table.assuming(
         request,

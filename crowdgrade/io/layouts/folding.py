@@ -55,7 +55,7 @@ def _option_families(
     table: Table, request: Request, chosen: set[Hashable]
 ) -> dict[str, dict[Hashable, str]]:
     """Group the columns by their question, each with the grade that it stands for."""
-    grades = set() if request.scale is None else set(map(grade_key, request.scale))
+    grades = set() if request.grades is None else set(map(grade_key, request.grades))
     families: dict[str, dict[Hashable, str]] = defaultdict(dict)
     for name in table.columns:
         key = grade_key(name)

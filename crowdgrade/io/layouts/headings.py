@@ -29,7 +29,7 @@ def settle_header(table: Table, request: Request, items: pd.Index | None = None)
     if ids and not words:  # columns given by position
         is_data = not request.wide or table.columns[0] not in ids or _is_like_the_rest(table)
         return table.headless() if is_data else table
-    is_data = _is_like_the_rest(table) if items is None else _is_known(table, items, request.scale)
+    is_data = _is_like_the_rest(table) if items is None else _is_known(table, items, request.grades)
     roles = {*map(columns.role_of, table.above)} - {None}
     is_named = any(columns.matching(table.above, name) for name in words)
     if (is_named or roles - {"label"}) and (is_data or _is_no_header(table)):

@@ -161,7 +161,7 @@ def _as_lists(cells: pd.Series) -> list[Any]:
 
 def _spells_lists(cells: pd.Series, request: Request, decimal_comma: bool) -> bool:
     """Tell "3, 4, 4" from a decimal comma, and from a grade whose name has several words."""
-    grades = set() if request.scale is None else set(map(grade_key, request.scale))
+    grades = set() if request.grades is None else set(map(grade_key, request.grades))
 
     def is_grade(text: str) -> bool:
         key = rough_key(text) if decimal_comma or not text.endswith(",100") else grade_key(text)

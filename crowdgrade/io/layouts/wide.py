@@ -213,7 +213,8 @@ def _id_column(table: Table, role: str, request: Request) -> list[Hashable]:
     if not _has_grades(keys, request) and keys and (len(keys) == 1 or not columns.repeats(cells)):
         return ids if ids and len(keys) == 1 else [first]
     patchy = columns.repeats(cells) or bool(is_blank(cells).any())
-    if table.numbered and not patchy and len(keys) > 10 and not (request.binned or request.counts):
+    are_small = not (request.has_scores or request.counts)
+    if table.numbered and not patchy and len(keys) > 10 and are_small:
         return [first]  # too many different numbers to be grades
     patchy |= table.numbered and any(isinstance(key, float) and key % 1 > 0 for key in keys)
     is_grades = _named_as(str(table.wide), [first]) or (patchy and _has_grades(keys, request))
@@ -245,10 +246,10 @@ def _keys(cells: pd.DataFrame) -> list[set[Key]]:
 def _has_grades(keys: set[Key], request: Request) -> bool:
     if any(str(key).startswith(UNCOMPUTED) for key in keys):
         return True  # so that it is refused, and not left out
-    if request.scale is None or pd.api.types.is_numeric_dtype(request.scale):
+    if request.grades is None or pd.api.types.is_numeric_dtype(request.grades):
         return any(isinstance(key, float) for key in keys)
-    scores = request.any_scale and any(isinstance(key, float) for key in keys)
-    return scores or not keys.isdisjoint(map(grade_key, request.scale))
+    scores = request.judged and any(isinstance(key, float) for key in keys)
+    return scores or not keys.isdisjoint(map(grade_key, request.grades))
 
 
 def _is_aside(name: Hashable) -> bool:
@@ -264,8 +265,8 @@ def grade_columns(
     if not (grades := set(columns.chosen(table, request, "label"))):
         taken = [*taken, *(n for want in request.where for n in columns.matching(names, want))]
         ordered = [kind for kind in table.cells.dtypes if getattr(kind, "ordered", False)]
-        if ordered and request.scale is None:
-            request = replace(request, scale=ordered[0].categories)
+        if ordered and request.grades is None:
+            request = replace(request, scale=ordered[0].categories, bins=None)
         keys = {
             name: found
             for name, found in zip(table.columns, _keys(table.cells), strict=True)
