@@ -3,11 +3,13 @@
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from fnmatch import fnmatchcase
+from math import isnan
 
 import pandas as pd
 
 from crowdgrade.data.ids import distinct, id_text, is_blank
 from crowdgrade.data.ratings import ANONYMOUS
+from crowdgrade.data.scale import grade_key, number_in
 from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.table import ROLES, Request, Table
@@ -49,6 +51,9 @@ _NUMBERED_AS = {
     "item": re.compile(r"(item|task)[\W_\d]", re.I),
 }
 _NUMBERED = re.compile(r"(\D*?)[\W_]?(\d{1,4})(\D*)")
+_GRADE_IN_NAME = re.compile(
+    r"(\D*?)(?:(?:plus|pos)[_ ]?|(--?|(?:minus|neg)[_ ]?))?(\d{1,4}(?:\.\d+)?)(\D*)", re.I
+)
 _OF = r"(label|rating|grade|score|vote|rater|worker|annotator|judge)s?"
 
 
@@ -105,15 +110,15 @@ def usual(columns: Iterable[Hashable], role: str) -> list[Hashable]:
     return [name for name in found if plain(name) != "id"] or found
 
 
+def last_part(name: Hashable) -> str:
+    """Return the word that says what a nested field holds. ``rater.id`` is a rater, and no item."""
+    *parents, last = str(name).split(".")
+    return plain(parents[-1] if parents and plain(last) in ("id", "name", "email") else last)
+
+
 def likely(columns: Iterable[Hashable], role: str) -> list[Hashable]:
     """Return the columns with a usual name or else, less surely, a nested or less usual one."""
     names = list(columns)
-
-    def last_part(name: Hashable) -> str:
-        *parents, last = str(name).split(".")
-        bare = plain(last) in ("id", "name", "email")  # "rater.id" is a rater, and no item
-        return plain(parents[-1] if parents and bare else last)
-
     return (
         usual(names, role)
         or [name for name in names if role_of(last_part(name)) == role]
@@ -187,6 +192,21 @@ def numbered_families(columns: Iterable[Hashable]) -> dict[str, dict[int, Hashab
             stem = found[1] + dot + found[3].lstrip("._" if dot else "")
             families.setdefault(stem, {})[int(found[2])] = name
     return families
+
+
+def grades_named(names: Sequence[Hashable]) -> dict[Hashable, str]:
+    """Return the grade in each heading like ``3`` or ``votes_-1``, if most are of one such kind."""
+    families: dict[tuple[str, str], list[tuple[Hashable, str, str, str]]] = {}
+    for name in names:
+        if found := _GRADE_IN_NAME.fullmatch(str(name).replace("−", "-")):
+            stem = plain(found[1]), plain(found[4])
+            families.setdefault(stem, []).append((name, found[1], found[2] or "", found[3]))
+    best = {name: str(name) for name in names if not isnan(number_in(grade_key(name)))}
+    if len(family := max(families.values(), key=len, default=[])) > len(best):
+        # A hyphen that follows a letter in every name, as in votes-1, is no sign.
+        joined = all(start[-1:].isalpha() and sign[:1] == "-" for _, start, sign, _ in family)
+        best = {name: "-" * bool(sign[joined:]) + number for name, _, sign, number in family}
+    return best if len(best) > max(1, len(names) / 2) else {}
 
 
 def as_list(names: object) -> list[Hashable]:

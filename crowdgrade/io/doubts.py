@@ -1,6 +1,7 @@
 """The signs that a table was misread, whatever its layout, and the question that settles each."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from crowdgrade.data import limits
 from crowdgrade.data.arrays import Ints
@@ -19,6 +21,7 @@ from crowdgrade.data.scale import grade_key, is_unanswered, number_in, scores_in
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError, doubt
 from crowdgrade.io import columns
+from crowdgrade.io.columns import last_part
 from crowdgrade.io.grading import refuse_uncomputed
 from crowdgrade.io.numbers import rough_key
 from crowdgrade.io.table import Labels, Request
@@ -30,10 +33,10 @@ _IDS = ("item", "worker")
 _ASPECT = re.compile(r"(criteri(on|a)|aspect|dimension)(id|name)?")
 _PART = re.compile(rf"(system|sys|condition|metric)(id|name)?|{_ASPECT.pattern}")
 _SYSTEM = re.compile(r"(system|sys|condition|method|variant|candidate)(.|\d+)|baseline|ours|anchor")
-_MODEL = re.compile(r"model(id|name)?")  # which may be what was rated, or who rated it
+_MODEL = re.compile(r"(model|provider|engine)(id|name)?")  # what was rated, or who rated it
 _BOOKKEEPING = re.compile(
     r".*(position|index|idx|trial|round|order|epoch|batch|page|time|timestamp|date|edat|seconds)"
-    r"|unnamed\d+"
+    r"|unnamed\d+|hitid"
 )
 _CRITERION = re.compile(
     r"\w{2,}(ness|ity|ency|ence|ance|acy|ment)|overall|quality|style|grammar|tone|safety|content"
@@ -166,12 +169,8 @@ def _varies(codes: Ints, within: Ints) -> bool:
     return _kinds(within[filled], codes[filled]) > _kinds(within[filled])
 
 
-def _last_word(name: Hashable) -> str:
-    return columns.plain(str(name).rpartition(".")[2])
-
-
 def _is_bookkeeping(name: Hashable) -> bool:
-    return bool(_BOOKKEEPING.fullmatch(_last_word(name)))
+    return bool(_BOOKKEEPING.fullmatch(last_part(name)))
 
 
 def _pooled(found: _Sample) -> Iterator[str]:
@@ -194,7 +193,7 @@ def _pooled(found: _Sample) -> Iterator[str]:
     if names and is_open and found.sources.get("worker") in (None, columns.FILE_NAMES):
         said.append(f"If it names the raters, give it to {option('worker')}.")
     if "item" not in found.sources:  # the rows are the items, so nothing varies within one
-        for name in [name for name in found.others if _ASPECT.fullmatch(_last_word(name))][:1]:
+        for name in [name for name in found.others if _ASPECT.fullmatch(last_part(name))][:1]:
             said.append(
                 f"{quote(name)} may hold criteria. If so, choose one with {option('where')}."
             )
@@ -241,13 +240,19 @@ def _parts_of_items(found: _Sample) -> list[Hashable]:
     by_file = found.anonymous or sources.get("worker") == columns.FILE_NAMES
 
     def divides(name: Hashable, codes: Ints) -> bool:
-        word = _last_word(name)
+        word = last_part(name)
         if _PART.fullmatch(word) or _MODEL.fullmatch(word):
             return bool(_PART.fullmatch(word)) or by_file or _varies(codes, found.worker)
         if few and n_items < _kinds(codes) <= n / 2 and not columns.likely([name], "worker"):
             return not found.is_like_label(name) and name != columns.POSITION
-        is_text = unasked and not _is_bookkeeping(name) and not found.is_numeric(name)
-        return is_text and not found.is_like_label(name)
+        if _is_bookkeeping(name) or found.is_like_label(name):
+            return False
+        # Several raters saw each value: of one item only, or as often on every item.
+        shared = pd.DataFrame({0: found.item, 1: codes})[codes >= 0].value_counts()
+        is_nested = len(shared) == _kinds(codes) and shared.median() > 1
+        is_even = shared.min() == shared.max() > 1
+        is_crossed = is_even and (found.anonymous or _varies(codes, found.worker))
+        return is_nested or is_crossed or (unasked and not found.is_numeric(name))
 
     inside = {name: codes for name, codes in found.others.items() if _varies(codes, found.item)}
     return [name for name, codes in inside.items() if divides(name, codes)]
@@ -259,11 +264,10 @@ def _counts(found: _Sample) -> Iterator[str]:
     if len(votes) < 3 or found.labels.numbered or (votes < 0).any() or (votes % 1).any():
         return
     names = list(grid)
-    numbers = [number_in(grade_key(name)) for name in names]
-    for stem, family in columns.numbered_families(names).items():
-        slots = columns.role_of(stem) or columns.likely([stem], "worker")  # as rating_1 is
-        if len(family) == len(names) and not slots:
-            numbers = list(family)
+    grades, stems = columns.grades_named(names), [*columns.numbered_families(names)]
+    if any(columns.role_of(stem) or columns.likely([stem], "worker") for stem in stems):
+        grades = {}  # rating_1 and rating_2 are slots
+    numbers = [number_in(grade_key(grades.get(name))) for name in names]
     like_grades = {b - a for a, b in pairwise(numbers)} in ({1}, {-1}) and len(names) <= 11
     if request.grades is not None and not pd.api.types.is_numeric_dtype(request.grades):
         like_grades = set(map(grade_key, names)) <= set(map(grade_key, request.grades))
@@ -306,7 +310,7 @@ def _reach(found: _Sample) -> Iterator[str]:
 
 
 def _odd_names(found: _Sample) -> Iterator[str]:
-    """A ``batch`` stands beside ``rater1`` and ``rater2``, and its numbers pass for grades."""
+    """A ``batch`` or a ``rater1_style`` stands beside ``rater1``, and passes for a rater."""
     labels, role = found.labels, found.across
     if not role or labels.seats is None or found.request.label:
         return
@@ -316,6 +320,13 @@ def _odd_names(found: _Sample) -> Iterator[str]:
         raise InputError(
             f"In {labels.name}, the columns of grades are named as {role}s, except {some(odd)}. "
             f"Choose them with {option('label')}, as a pattern, or as '*' to take every column."
+        )
+    endings = Counter(re.sub(r"\d+", "*", str(name), count=1) for name in filled)
+    kinds = [pattern for pattern, uses in endings.items() if uses > 1]
+    if 1 < len(kinds) <= _FEW_RATERS and len({kind.partition("*")[0] for kind in kinds}) == 1:
+        yield (
+            f"Each number has several columns: {some(kinds)}. If those are criteria, choose one "
+            f"such pattern with {option('label')}."
         )
     families = columns.numbered_families(filled)  # a heading that repeats is its family's stem
     odd = [name for name in filled if not any(map(str.isdigit, str(name))) and name not in families]
@@ -335,14 +346,21 @@ def _one_valued(found: _Sample) -> Iterator[str]:
     remedy = f"choose the columns of grades with {found.advice.label}"
     if not found.across:
         remedy += f", or the rows with {option('where')}"
-    each = label.groupby(codes).agg(["size", "nunique", "first"]).drop(-1, errors="ignore")
-    names, flat = ids[each.index], ((each["nunique"] == 1) & (each["size"] > 3)).to_numpy()
+    uses = pd.DataFrame({0: codes, 1: label})[codes >= 0].value_counts().groupby(level=0)
+    size, top = uses.sum(), uses.max()
+    names, flat = ids[size.index], ((top == size) & (size > 3)).to_numpy()
+    # How often a rater who was like the others would keep to one value as much as this.
+    value = [value for _, value in uses.idxmax()]
+    share = (label.value_counts()[value].to_numpy() - top + 1) / (len(label) - size + 2)
+    unlikely = bdtrc(top - 1, size, share).to_numpy() < 0.001
+    is_plain = np.array([not any(map(str.isdigit, str(name))) for name in names], dtype=bool)
     if role == "item":  # raters may well agree on an item
-        numbered = np.array([any(map(str.isdigit, str(name))) for name in names], dtype=bool)
-        flat = flat & ~numbered & (each["size"] > 4).to_numpy()
-    elif not found.across and flat.mean() < 0.8:  # a crowd has its careless members
-        chance = label.value_counts(normalize=True)[each["first"]].to_numpy() ** each["size"]
-        flat = flat & (chance < 0.001).to_numpy() & (len(each) <= _FEW_RATERS)
+        flat = flat & is_plain & (size > 4).to_numpy()
+    elif found.across:  # a form's status may differ for a few unfinished records
+        nearly = unlikely & (top >= np.maximum(0.9 * size, _MANY_ALIKE)) & (share < 0.5)
+        flat = (flat | nearly.to_numpy()) & (is_plain | (len(size) <= _FEW_RATERS))
+    elif flat.mean() < 0.8:  # a crowd has its careless members
+        flat = flat & unlikely & (len(size) <= _FEW_RATERS and _varies(codes, found.item))
     whose, is_odd = f"for {count(flat.sum(), role)}: {some(names[flat])}", flat.any()
     if label.nunique() == 1:
         whose = f"in {found.sources.get('label', 'the labels')}"
@@ -352,7 +370,7 @@ def _one_valued(found: _Sample) -> Iterator[str]:
         varying = [name for name in varying if not found.across and found.is_numeric(name)]
         hint = f" These columns do vary: {some(varying, 5)}." if varying else ""
         yield (
-            f"One value stands throughout {whose}. If that is a status or a setting, "
+            f"One value stands throughout, or nearly, {whose}. If that is a status or a setting, "
             f"{remedy}.{hint}"
         )
 
@@ -363,14 +381,15 @@ def _no_raters(found: _Sample) -> Iterator[str]:
     names = [name for name in found.dividers if name != columns.POSITION]
     either, many = " or ".join(map(quote, names)), found.repeated.mean() >= 0.5
     unnamed = f"If the labels are different raters', pass {option('worker', ANONYMOUS)}."
-    like_criteria = sum(bool(_CRITERION.fullmatch(_last_word(name))) for name in workers)
+    like_criteria = sum(bool(_CRITERION.fullmatch(last_part(name))) for name in workers)
     are_criteria = like_criteria >= max(2, len(workers) / 2)
+    are_systems = any(_SYSTEM.fullmatch(last_part(name)) for name in workers)
     if found.has_plain_headings:
         has_label = "wide" in found.guessed and len(columns.likely(workers, "label")) == 1
-        raters = [name for name in names if not _PART.fullmatch(_last_word(name))]
+        raters = [name for name in names if not _PART.fullmatch(last_part(name))]
         signs = {
             "are named like criteria": are_criteria or has_label,
-            "are named like systems": any(_SYSTEM.fullmatch(_last_word(n)) for n in workers),
+            "are named like systems": are_systems,
             f"repeat for each {either}, which may be the rater": raters and found.repeated.any(),
             "hardly agree on the items": "wide" in found.guessed and _disagree(found.grid),
         }
@@ -384,15 +403,21 @@ def _no_raters(found: _Sample) -> Iterator[str]:
             f"{option('where')} or --label, or fit each with --per."
         )
     elif source == columns.FILE_NAMES:
+        systems = f"If the files are systems, add {quote(columns.FILE)} to {option('item')}."
         if (found.seats is not None and found.repeated.any()) or (many and not names):
-            yield (
-                f"Each file was taken for one rater, but gives an item several labels. {unnamed} "
-                f"If the files are systems, also add {quote(columns.FILE)} to {option('item')}."
-            )
-    elif (names or (many and len(workers) > 1)) and not _varies(found.worker, found.item):
-        instead = f"If {either} names the raters, give it to {option('worker')}."
-        remedy = instead if names else unnamed
-        yield f"The worker, from {source}, never varies within an item. {remedy}"
+            sign = "Each file was taken for one rater, but gives an item several labels."
+            yield f"{sign} {unnamed} {systems}"
+        elif are_systems:
+            yield f"The files {some(workers)} were taken for raters. {systems}"
+    elif not _varies(found.worker, found.item):
+        if not names and found.repeated.mean() >= 0.1:
+            names = [n for n, codes in found.others.items() if _varies(codes, found.item)]
+            names = [n for n in names if not (_is_bookkeeping(n) or found.is_numeric(n))]
+            names = [n for n in names if _kinds(found.others[n]) < len(found.item)]
+        instead = f"If {some(names, 3)} names the raters, give it to {option('worker')}."
+        if names or (many and len(workers) > 1):
+            remedy = instead if names else unnamed
+            yield f"The worker, from {source}, never varies within an item. {remedy}"
 
 
 def _disagree(grid: pd.DataFrame) -> bool:
@@ -418,7 +443,7 @@ def _criteria(found: _Sample) -> Iterator[str]:
         for name, codes in found.others.items()
         if all(_varies(codes, ids) for ids in groups)
         and found.is_like_label(name)
-        and not _PART.fullmatch(_last_word(name))  # systems may be numbered as grades are
+        and not _PART.fullmatch(last_part(name))  # systems may be numbered as grades are
     ]
     if names:
         yield (

@@ -127,7 +127,8 @@ def _infer_scale(labels: Labels, skip_words: bool) -> pd.Index:
         raise InputError(
             f"{labels.name} has words for grades, and their order is unknown: "
             f"{some((values[spellings[word]] for word in words), 12)}. List them from lowest to "
-            f"highest with {option('scale')}."
+            f"highest with {option('scale')} or, if they are no grades, choose another column with "
+            "--label."
         )
     if words and not skip_words:
         raise InputError(

@@ -94,6 +94,54 @@ def doubts(source, **options):
             8,
         ),
         (
+            crossed(item=ITEMS, engine=["x", "y"], n=range(3)).drop(columns="n"),
+            {"worker": "anonymous"},
+            "'engine'.*--item",
+            {"item": ["item", "engine"]},
+            16,
+        ),
+        (
+            LONG.assign(task=np.repeat([*"abcd"], 6), worker=range(24)).rename(
+                columns={"item": "clip"}
+            ),
+            {},
+            "'clip'.*--item",
+            {"item": "clip"},
+            8,
+        ),
+        (
+            pd.concat([LONG[::3], LONG[1:5:3]])
+            .rename(columns={"worker": "by"})
+            .eval("user = item"),
+            {},
+            "never varies.*'by'.*--worker",
+            {"worker": "by"},
+            8,
+        ),
+        (
+            pd.concat([WIDE] * 3).assign(item=range(24), done=[0] + [2] * 23),
+            {"wide": "workers"},
+            "'done'.*--label",
+            {"label": RATERS},
+            24,
+        ),
+        (
+            WIDE.assign(dee=3 - WIDE.index % 2).set_axis(
+                ["item", "r1_a", "r2_a", "r1_b", "r2_b"], axis=1
+            ),
+            {"wide": "workers"},
+            r"'r\*_a', 'r\*_b'.*--label",
+            {"label": "r*_a"},
+            8,
+        ),
+        (
+            WIDE.set_axis(["item", "n_-1", "n_0", "n_1"], axis=1).replace({1: 0}),
+            {"wide": "workers"},
+            "may count the votes.*--counts",
+            {"counts": True},
+            7,  # one row has no votes
+        ),
+        (
             WIDE.set_axis(["item", "baseline", "ours", "big"], axis=1),
             {},
             "like systems.*--item.*'column'",
@@ -136,6 +184,7 @@ def test_a_sign_is_heard_and_its_remedy_ends_it(table, given, says, remedy, n_it
         LONG.assign(model=LONG["worker"], trial=other_grades(LONG), flag=[0, 1] * 12),
         pd.concat([LONG, LONG[:2]]).assign(duration=[*range(50, 63)] * 2),
         WIDE.assign(text=ITEMS),
+        crossed(item=ITEMS, worker=range(6)).assign(panel=[*"xxxyyy"] * 8),
         WIDE.assign(dee=WIDE["ann"]).set_axis(["item", *["How good?"] * 4], axis=1),
     ],
 )
@@ -170,6 +219,9 @@ def test_a_file_for_each_criterion_or_system(write):
         rows = rows.rename(columns={"worker": "system"})
         folder = write(rows.to_csv(index=False), f"b/{name}.csv").parent
     assert "differ in 'system'" in doubts(folder)
+    for name, rows in zip(("baseline", "ours"), (LONG[::3], LONG[1::3]), strict=True):
+        folder = write(rows[["item", "label"]].to_csv(index=False), f"c/{name}.csv").parent
+    assert "If the files are systems, add 'file'" in doubts(folder)
 
 
 def test_the_likelier_cause_comes_before_advice_to_drop_labels():

@@ -1,7 +1,7 @@
 """Numbers of votes: a column for each grade, or a row for each item and grade."""
 
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -18,10 +18,6 @@ from crowdgrade.io.layouts.long import long_labels
 from crowdgrade.io.layouts.wide import grade_columns, row_ids, unfold
 from crowdgrade.io.numbers import read_numbers
 from crowdgrade.io.table import Labels, Request, Table, repeated
-
-_GRADE_IN_NAME = re.compile(
-    r"(\D*?)(?:(?:plus|pos)[_ ]?|(--?|(?:minus|neg)[_ ]?))?(\d{1,4}(?:\.\d+)?)(\D*)", re.I
-)
 
 
 def counted_labels(table: Table, request: Request) -> Labels:
@@ -86,28 +82,13 @@ def _grades_of(table: Table, request: Request, ids: list[Hashable]) -> dict[Hash
         }
         if len(set(worded.values())) == len(worded) > 1:
             return {name: str(name) for name in names if request.label} | worded
-    numbered = {n: str(n) for n in names if not np.isnan(number_in(grade_key(n)))}
-    best = max([numbered, *_numbered(names)], key=len)
-    if len(best) > 1 and 2 * len(best) > len(names):
+    if best := columns.grades_named(names):
         rest = [n for n in names if n not in best and request.label]
         return best | {name: str(name) for name in rest}
     parts = [re.split("[._ ]", str(name)) for name in names]
     while parts and len({part[0] for part in parts}) == 1 and all(part[1:] for part in parts):
         parts = [part[1:] for part in parts]  # as in votes_poor and votes_good
     return {name: " ".join(part) for name, part in zip(names, parts, strict=True)}
-
-
-def _numbered(names: list[Hashable]) -> Iterator[dict[Hashable, str]]:
-    """Yield the families of names like ``votes_-1`` and ``votes_0.5``, with their numbers."""
-    families: dict[tuple[str, str], list[tuple[Hashable, str, str, str]]] = {}
-    for name in names:
-        if found := _GRADE_IN_NAME.fullmatch(str(name).replace("−", "-")):
-            stem = columns.plain(found[1]), columns.plain(found[4])
-            families.setdefault(stem, []).append((name, found[1], found[2] or "", found[3]))
-    for family in families.values():
-        # A hyphen that follows a letter in every name, as in votes-1, is no sign.
-        joined = all(start[-1:].isalpha() and sign[:1] == "-" for _, start, sign, _ in family)
-        yield {name: "-" * bool(sign[joined:]) + number for name, _, sign, number in family}
 
 
 def _words(name: Hashable) -> str:
