@@ -38,6 +38,9 @@ _REPEATED = 0.1  # of the labels
 FREEDOM = 3
 _POSITION, _NO_POSITION = 0.5, 1e-3  # the prior scales of the shift
 _MEETINGS = 10  # of a typical verdict's pair, to show more than the two strengths
+# How often a typical verdict's rater must have seen its system. Below that, tastes make verdicts
+# hardly less independent, and the noise stands for them.
+_TASTED = 2
 _WELL_LINKED, _UNLINKED, _MOST_LINKS = 0.5, 0.01, 10
 
 
@@ -83,9 +86,9 @@ def specify(readings: PairReadings, priors: ReferencePriors) -> ReferenceSpec:
         if len(widths):
             own.append(Factor("log_stretch", priors.pooled("stretch"), BY_RATER, raters))
         tastes = crossed("group_taste", TASTE, priors.pooled("group_taste", "taste"))
-        by_rater += [tastes] * (
-            len(raters) >= FEWEST_TASTES and repeated(len(tastes), 2 * n_labels)
-        )
+        level = readings.sides(TASTE)[1].ravel()
+        seen = np.bincount(level)[level].mean()
+        by_rater += [tastes] * bool(len(raters) >= FEWEST_TASTES and seen >= _TASTED)
     return ReferenceSpec(Terms(location), Terms(by_rater), Terms(own))
 
 
