@@ -29,8 +29,8 @@ def variance_table(parts: ReferenceParts) -> pd.DataFrame:
         lenient = items._replace(latent=items.latent + point * np.sqrt(population.severity))
         raters += weight * (lenient.expect(alike, values) - mean).mean(axis=1) ** 2
     scores = parts.model.draws["score"].var(axis=1, dtype=float)
-    variances = np.column_stack([scores, raters, (within - raters).clip(0)])
-    shares = variances / variances.sum(axis=1, keepdims=True).clip(1e-300)
+    variances = np.column_stack([scores, raters, (within - raters).clip(1e-300)])
+    shares = variances / variances.sum(axis=1, keepdims=True)
     table = _table(
         "share", shares, pd.Index(["items", "raters", "noise"], name="source"), parts.level
     )
