@@ -69,7 +69,7 @@ class PairLabels(ReferenceLabels):
 
 class PairMethod(Reference):
     labels = PairLabels
-    labels_a_draw = 1000
+    labels_a_draw, tune = 1000, 80
     priors = PRIORS
 
     def draw_bytes(self, request: Request) -> int:

@@ -55,7 +55,7 @@ class Reference(Method):
 
     grade_by = "median"
     labels = ReferenceLabels
-    labels_a_draw = 10_000
+    labels_a_draw, tune = 10_000, 40
     priors = ReferencePriors()
 
     def priors_of(self, request: Request) -> ReferencePriors:
@@ -209,7 +209,7 @@ def _schedule(request: Request, method: Reference) -> dict[str, int]:
         "draws": settings.draws or max(_FIRST_DRAWS, stored),
         "most": settings.draws or int(np.clip(2e8 / n_labels, 1500, 40_000)) // sweeps,
         "stored": settings.draws or stored,
-        "tune": 80 if settings.tune is None else settings.tune,
+        "tune": method.tune if settings.tune is None else settings.tune,
         "sweeps": sweeps,
         "cores": min(settings.cores or usable_cores(), settings.chains),
     }

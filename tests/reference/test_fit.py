@@ -49,7 +49,7 @@ def test_the_verdict_names_what_was_planted(panel):
 
 def test_intervals_hold_the_truth_and_narrow_as_forecast_when_raters_are_added(simulate, short):
     table = simulate(90, 12)
-    few = short(table.loc[table["worker"].isin(["r0", "r1", "r2"]), LABELS])
+    few = short(table.loc[table["worker"].isin(["r0", "r1", "r2"]), LABELS], draws=1000)
     many, truth = short(table[LABELS]), table.groupby("item")["score"].first()
     for items in (few.items, many.items):
         assert truth.between(items["score_lower"], items["score_upper"]).mean() > 0.8

@@ -11,7 +11,12 @@ import crowdgrade as cg
 from crowdgrade.api import prepare
 from crowdgrade.inference.reference.arrays import Arrays, precondition
 from crowdgrade.inference.reference.imputation import new_items
-from crowdgrade.inference.reference.scalars import truncated_normal
+from crowdgrade.inference.reference.scalars import (
+    draw_log_effects,
+    multiplier_density,
+    relax_multiplier,
+    truncated_normal,
+)
 from crowdgrade.inference.reference.sweep import sweep
 from crowdgrade.methods.settings import Settings
 from crowdgrade.models.reference.declaration import declare_reference
@@ -27,10 +32,10 @@ PEOPLE = list("abcde")
 
 @pytest.fixture(scope="module")
 def tiny():
-    """Every kind of term, on four items. One rater rates an item twice."""
+    """Every kind of term, on five items. One rater rates an item twice, and one item once."""
     rng = np.random.default_rng(0)
     rows = [(i, w) for i in range(4) for w in [*PEOPLE, "judge", "other"] if (i, w) != (3, "e")]
-    table = pd.DataFrame([*rows, (0, "a")], columns=["item", "worker"])
+    table = pd.DataFrame([*rows, (0, "a"), (4, "b"), (4, "judge")], columns=["item", "worker"])
     table = table.assign(label=rng.integers(1, 5, len(table)), system=table["item"] // 2)
     table = table.assign(prompt=table["item"] % 2, length=table["item"] ** 2)
     facts = {"groups": "system", "prompts": "prompt", "covariates": "length"}
@@ -45,7 +50,7 @@ def tiny():
 
 def standard_bounds(problem, state):
     """Return each label's boundaries as z-scores, from the model's definition."""
-    mean = state.latent[problem.item] + state.coefficients[problem.leanings] @ problem.signs
+    mean = state.latent[problem.item] + problem.signs @ state.coefficients[problem.leanings]
     sharp = np.exp(state.clarity[problem.item] + state.consistency[problem.rater])
     cuts = np.outer(np.exp(state.stretch[problem.rater]), state.boundaries)
     return (cuts - mean[:, None]) * sharp[:, None]
@@ -129,6 +134,30 @@ def test_truncated_normals(low, high):
     rng = np.random.default_rng(0)
     draws = [truncated_normal(rng, float(low), float(high)) for _ in range(3000)]
     assert stats.kstest(draws, stats.truncnorm(low, high).cdf).pvalue > 0.001
+
+
+@pytest.mark.parametrize("start", [-6.0, 4.0])
+@pytest.mark.parametrize(("count", "linear", "square"), [(3.0, 0.5, 1.0), (500.0, -200.0, 900.0)])
+def test_an_overrelaxed_multiplier_reaches_its_law_from_afar(start, count, linear, square):
+    rng, chain = np.random.default_rng(0), [start]
+    for _ in range(4200):
+        x = chain[-1]
+        given = count, linear * np.exp(x), square * np.exp(2 * x), -x, 1.0
+        chain.append(x + relax_multiplier(rng, given))
+    grid = np.linspace(-5, 3, 4000)
+    log = np.array([multiplier_density(x, (count, linear, square, 0.0, 1.0)) for x in grid])
+    exact = [np.average(grid**power, weights=np.exp(log - log.max())) for power in (1, 2)]
+    draws = np.array(chain[201:])[:, None] ** [1, 2]
+    assert (np.abs(draws.mean(axis=0) - exact) / standard_errors(draws)).max() < 4
+
+
+def test_a_scale_far_below_its_effects_does_not_stay_there():
+    rng, scale = np.random.default_rng(0), np.array([-4.0, np.log(0.2), 0.49])
+    true, effects, count = rng.normal(0, 0.5, 50), np.zeros(50), np.full(50, 200.0)
+    for _ in range(40):
+        sums = np.column_stack([count, 0 * count, count * np.exp(2 * (effects - true))])
+        draw_log_effects(rng, effects, sums, scale, True)
+    assert np.exp(scale[0]) == pytest.approx(true.std(), rel=0.4)
 
 
 def test_a_score_is_the_mean_label_of_simulated_new_raters(tiny):

@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.inference.reference.linear import by_item
-from crowdgrade.inference.reference.state import ITEM, TERMS, Problem, State
+from crowdgrade.inference.reference.linear import by_item, doubts
+from crowdgrade.inference.reference.state import TERMS, Design, Problem, State
 from crowdgrade.models.reference.readings import StudyReadings
 from crowdgrade.models.reference.spec import ReferenceSpec, entries
-from crowdgrade.models.truth.terms import Scale, Terms, Variables
+from crowdgrade.models.truth.terms import Factor, Scale, Terms, Variables
 
 _OWN = ("item_effect", "log_difficulty", "log_consistency", "log_stretch")  # as in State.scales
 _DENSE = 200  # coefficients that the preconditioner solves for exactly
@@ -23,31 +24,36 @@ class Arrays:
         self.spec, self.linear = spec, Terms([*spec.location, *spec.raters])
         linear, own, labels = self.linear, {t.name: t for t in spec.own}, len(readings.place)
         self.scales = [own[n].prior.scale if n in own else None for n in _OWN] + [*linear.scales]
-        design, rows = spec.location.matrix(readings, readings.rated), np.arange(labels)
+        kind, shared, single = _designs(spec.location, readings)
+        rows = np.arange(labels)
         leanings, signs = np.empty((labels, 0), np.uint32), np.empty(0)
         for term in spec.raters:
             columns, more = entries(term, readings, rows)
             columns = (columns + linear.places[term.name].start).astype(np.uint32)
             leanings, signs = np.hstack([leanings, columns]), np.r_[signs, -more]
+        n_items, rater = len(readings.rated), readings.rater * ("severity" in linear.places)
+        cells, cell = np.unique(rater.astype(int) * n_items + readings.place, return_inverse=True)
         positions = (
-            np.searchsorted(readings.place, np.arange(len(readings.rated) + 1)),
+            np.searchsorted(readings.place, np.arange(n_items + 1)),
             readings.place,
-            readings.rater * ("severity" in linear.places),
+            rater,
             readings.grade,
-            np.argsort(readings.rater, kind="stable"),
-            design.indptr,
-            design.indices,
+            cell,
+            cells % n_items,
+            np.searchsorted(cells // n_items, np.arange(rater.max() + 2)),
+            kind,
         )
         self.problem = Problem._make([
             *(x.astype(np.uint32) for x in positions),
-            design.data.astype(float),
-            np.ascontiguousarray(leanings),
+            shared,
+            single,
+            np.ascontiguousarray(leanings.T),
             signs,
             linear.mean,
             linear.deviation,
             np.where(linear.scale_of < 0, -1, linear.scale_of + TERMS),
             np.where(np.isfinite(linear.freedom), linear.freedom, 0.0),
-            _coarse(linear),
+            *_lumps(spec, linear, readings),
             np.array(own["log_width"].prior.mean if "log_width" in own else [], float),
             np.array([name in own for name in _OWN]),
         ])  # fmt: skip
@@ -61,8 +67,8 @@ class Arrays:
         n_items, n_raters = len(problem.starts) - 1, int(problem.rater.max()) + 1
         return State._make([
             problem.mean.copy(),
-            by_item(problem, problem.mean),
-            *(np.zeros(n) for n in (n_items, n_raters, n_raters)),
+            by_item(problem, problem.mean, np.empty(n_items)),
+            *(np.zeros(n) for n in (n_items, n_items, n_raters, n_raters)),
             np.r_[-np.inf, boundaries, np.inf],
             scales,
             self.linear.deviation**-2,
@@ -82,8 +88,8 @@ class Arrays:
     def variables(self, state: State) -> Variables:
         """Return every declared variable."""
         named = self.linear.name(state.coefficients.copy(), np.exp(state.scales[TERMS:, 0]))
-        effects = state.latent - by_item(self.problem, state.coefficients)
-        own = zip(_OWN, (effects, -state.clarity, state.consistency, state.stretch), strict=True)
+        effects = state.effect, -state.clarity, state.consistency, state.stretch
+        own = zip(_OWN, effects, strict=True)
         named |= {name: x.copy() for name, x in own if name in self.spec.own.places}
         return named | self.summary(state)
 
@@ -94,13 +100,16 @@ def precondition(problem: Problem, state: State) -> State:
     It only guides the solver, so it may change at any time and leave the draws' law as it is.
     """
     size = len(problem.mean)
-    shape = len(state.latent), size
+    shape = len(state.effect), size
     lumps, items = _marks(problem.coarse[:, None], problem.coarse.max() + 1), problem.item[:, None]
-    design = sparse.csr_array((problem.values, problem.columns, problem.row_starts), shape) @ lumps
-    leanings = _marks(problem.leanings, size, problem.signs) @ lumps
+    shared, single = (
+        _marks(x.columns.T, size, x.values.T) @ lumps for x in (problem.shared, problem.single)
+    )
+    design = shared[problem.kind] + single
+    leanings = _marks(problem.leanings.T, size, problem.signs) @ lumps
     weighted = sparse.diags_array(state.weight) @ leanings
     totals, sums = np.bincount(problem.item, state.weight), _marks(items, shape[0]).T @ weighted
-    doubt = 1 / (totals + np.exp(-2 * state.scales[ITEM, 0]))
+    doubt, diagonal = doubts(problem, state)
 
     def product(left: Any, weights: Floats, right: Any) -> Floats:
         return (left.T @ sparse.diags_array(weights) @ right).toarray()
@@ -109,7 +118,8 @@ def precondition(problem: Problem, state: State) -> State:
     precision = product(design, totals * (1 - doubt * totals), design) + cross + cross.T
     precision += (leanings.T @ weighted).toarray() - product(sums, doubt, sums)
     precision += np.diag(np.bincount(problem.coarse, state.precision))
-    return state._replace(inverse=np.ascontiguousarray(np.linalg.inv(precision)))
+    units = np.sqrt(np.bincount(problem.coarse, diagonal))
+    return state._replace(inverse=np.linalg.inv(precision / np.outer(units, units)))
 
 
 def _marks(columns: Ints, width: int, signs: Floats | float = 1.0) -> sparse.csr_array:
@@ -119,11 +129,55 @@ def _marks(columns: Ints, width: int, signs: Floats | float = 1.0) -> sparse.csr
     return sparse.csr_array((values, columns.ravel(), starts), (len(columns), width))
 
 
-def _coarse(terms: Terms) -> Ints:
-    """Give the smallest terms' coefficients a row each, and every other term one row."""
-    rows, used = np.empty(len(terms.mean), np.uint32), 0
+def _designs(terms: Terms, readings: StudyReadings) -> tuple[Ints, Design, Design]:
+    """Split the items' design, so that what many items share is computed once for each kind."""
+    items, rng = readings.rated, np.random.default_rng(0)
+    design = terms.matrix(readings, items)
+    shared, key = np.zeros(len(terms.mean)), np.zeros(len(items))
     for term in sorted(terms, key=len):
-        whole = used + len(term) <= _DENSE
-        rows[terms.places[term.name]] = used + np.arange(len(term)) * whole
-        used += len(term) if whole else 1
-    return rows
+        at = terms.places[term.name]
+        finer = key + design[:, at] @ rng.random(len(term))  # equal only where the rows are
+        if len(np.unique(finer)) <= len(items) / 2:
+            key, shared[at] = finer, 1
+    _, first, kind = np.unique(key, return_index=True, return_inverse=True)
+    parts = design[first] @ sparse.diags_array(shared), design @ sparse.diags_array(1 - shared)
+    return kind, _by_entry(parts[0]), _by_entry(parts[1])
+
+
+def _by_entry(matrix: sparse.csr_array) -> Design:
+    matrix.eliminate_zeros()
+    sizes = np.diff(matrix.indptr)
+    held = np.arange(sizes.max()) < sizes[:, None]
+    columns, values = np.zeros(held.shape, np.uint32), np.zeros(held.shape)
+    columns[held], values[held] = matrix.indices, matrix.data
+    return Design(np.ascontiguousarray(columns.T), np.ascontiguousarray(values.T))
+
+
+def _lumps(spec: ReferenceSpec, terms: Terms, readings: StudyReadings) -> tuple[Ints, Ints]:
+    """Return each coefficient's row in the dense part of the preconditioner, and its linked set.
+
+    The smallest terms' coefficients get a row each. A larger term gets one for each group, whose
+    effect it could otherwise trade with, or just one. Where its levels enter only as differences,
+    the mean of each set of levels that are ever compared rests on the prior alone.
+    """
+    coarse, linked = np.zeros((2, len(terms.mean)), np.uint32)
+    room, used = _DENSE + int(np.sqrt(len(readings.place))), 0
+    named = {term.name: term for term in terms}
+    group = named.get("group_effect")
+    groups = entries(group, readings, readings.rated)[0] if group else np.empty((0, 0))
+    for term in sorted(terms, key=len):
+        at, rows = terms.places[term.name], np.arange(len(term))
+        if used + len(term) > room:
+            rows = np.zeros_like(rows)
+            if isinstance(term, Factor):
+                of_labels = term.name in spec.raters.places
+                where = np.arange(len(readings.place)) if of_labels else readings.rated
+                levels, signs = entries(term, readings, where)
+                if group and len(signs) == groups.shape[1] and 4 * len(group) < room:
+                    rows[levels] = groups[readings.place] if of_labels else groups
+                if signs.sum() == 0:
+                    met = sparse.coo_array((np.ones(len(levels)), levels.T), (len(term),) * 2)
+                    linked[at] = linked.max() + 1 + connected_components(met, directed=False)[1]
+        coarse[at] = used + np.unique(rows, return_inverse=True)[1]
+        used = int(coarse[at].max()) + 1
+    return coarse, linked

@@ -9,11 +9,12 @@ who each saw one group mix as well as raters who saw everything.
 import math
 
 import numpy as np
+from numba.extending import register_jitable
 
-from crowdgrade.data.arrays import Floats
+from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.inference.compiling import kernel
-from crowdgrade.inference.reference.scalars import Rng, draw_multiplier, draw_spread
-from crowdgrade.inference.reference.state import ITEM, TERMS, Problem, State
+from crowdgrade.inference.reference.scalars import FRESH, OVER, Rng, draw_spread, relax_multiplier
+from crowdgrade.inference.reference.state import ITEM, TERMS, Design, Problem, State
 
 _TOLERANCE = 1e-3  # of the squared error of the whole draw, in posterior deviations
 _MOST_STEPS = 1000
@@ -27,139 +28,172 @@ def _dot(a: Floats, b: Floats) -> float:
     return total
 
 
-@kernel(fastmath=True)
-def by_item(problem: Problem, coefficients: Floats) -> Floats:
-    """Return what the terms add to each item's latent score."""
-    starts, columns, values = problem.row_starts, problem.columns, problem.values
-    out = np.empty(len(starts) - 1)
+@kernel()
+def by_item(problem: Problem, coefficients: Floats, out: Floats) -> Floats:
+    """Fill ``out`` with what the terms add to each item's latent score."""
+    kind, kinds = problem.kind, np.zeros(problem.shared.values.shape[1])
+    _add(problem.shared, coefficients, kinds)
     for i in range(len(out)):
-        total = 0.0
-        for at in range(starts[i], starts[i + 1]):
-            total += values[at] * coefficients[columns[at]]
-        out[i] = total
+        out[i] = kinds[kind[i]]
+    _add(problem.single, coefficients, out)
     return out
 
 
-@kernel()
+@register_jitable
 def by_label(problem: Problem, coefficients: Floats, latent: Floats, out: Floats) -> Floats:
     """Fill ``out`` with each label's mean, given its item's ``latent`` score."""
-    item, leanings, signs = problem.item, problem.leanings, problem.signs
+    item = problem.item
     for n in range(len(out)):
-        total = latent[item[n]]
-        for term in range(leanings.shape[1]):
-            total += signs[term] * coefficients[leanings[n, term]]
-        out[n] = total
+        out[n] = latent[item[n]]
+    for columns, sign in zip(problem.leanings, problem.signs):  # noqa: B905, as Numba has no strict
+        for n in range(len(out)):
+            out[n] += sign * coefficients[columns[n]]
     return out
 
 
-@kernel(fastmath=True)
-def _whiten(problem: Problem, weight: Floats, doubt: Floats, x: Floats) -> Floats:
-    """Multiply ``x`` in place by the labels' precision matrix, and return its sum by item."""
-    starts, sums = problem.starts, np.empty(len(doubt))
-    for i in range(len(doubt)):
-        own, total = 0.0, 0.0
-        for n in range(starts[i], starts[i + 1]):
-            own += weight[n] * x[n]
-        for n in range(starts[i], starts[i + 1]):
-            x[n] = weight[n] * (x[n] - doubt[i] * own)
-            total += x[n]
-        sums[i] = total
-    return sums
+@register_jitable
+def _add(design: Design, coefficients: Floats, out: Floats) -> None:
+    for entry in range(len(design.columns)):
+        columns, values = design.columns[entry], design.values[entry]
+        for row in range(len(out)):
+            out[row] += values[row] * coefficients[columns[row]]
 
 
-@kernel()
-def _gather(problem: Problem, of_labels: Floats, of_items: Floats, power: int) -> Floats:
-    """Multiply by the transposed design, whose entries are raised to the ``power`` 1 or 2."""
-    starts, columns, values = problem.row_starts, problem.columns, problem.values
-    leanings, signs, out = problem.leanings, problem.signs**power, np.zeros(len(problem.mean))
-    for n in range(len(of_labels)):
-        for term in range(leanings.shape[1]):
-            out[leanings[n, term]] += signs[term] * of_labels[n]
-    for i in range(len(of_items)):
-        for at in range(starts[i], starts[i + 1]):
-            out[columns[at]] += of_items[i] * values[at] * (values[at] if power == 2 else 1.0)
+@register_jitable
+def _gather(problem: Problem, of_labels: Floats, of_items: Floats, squared: bool) -> Floats:
+    """Multiply by the transposed design, or by its ``squared`` entries."""
+    out = np.zeros(len(problem.mean))
+    for entry in range(len(problem.signs)):
+        columns, sign = problem.leanings[entry], 1.0 if squared else problem.signs[entry]
+        for n in range(len(of_labels)):
+            out[columns[n]] += sign * of_labels[n]
+    of_kinds = _totals(problem.kind, of_items, problem.shared.values.shape[1])
+    for design, given in ((problem.shared, of_kinds), (problem.single, of_items)):
+        for entry in range(len(design.columns)):
+            columns, values = design.columns[entry], design.values[entry]
+            for row in range(len(given)):
+                out[columns[row]] += given[row] * values[row] * (values[row] if squared else 1.0)
     return out
 
 
-@kernel()
-def _precondition(problem: Problem, inverse: Floats, diagonal: Floats, left: Floats) -> Floats:
-    """Solve roughly: by the dense ``inverse``, and by the diagonal for what that lumps together."""
-    coarse, sums, sizes = problem.coarse, np.zeros(len(inverse)), np.zeros(len(inverse))
-    for k in range(len(left)):
-        sums[coarse[k]] += left[k]
-        sizes[coarse[k]] += 1
-    solved, out = np.empty(len(inverse)), np.empty(len(left))
-    for row in range(len(inverse)):
-        solved[row] = _dot(inverse[row], sums)
-    for k in range(len(left)):
-        out[k] = solved[coarse[k]] + (left[k] / diagonal[k] if sizes[coarse[k]] > 1 else 0.0)
-    return out
+@register_jitable
+def _totals(level: Ints, values: Floats, size: int) -> Floats:
+    totals = np.zeros(size)
+    if size == 1:
+        totals[0] = values.sum()
+        return totals
+    for n in range(len(level)):
+        totals[level[n]] += values[n]
+    return totals
+
+
+@register_jitable
+def _pull(problem: Problem, state: State, doubt: Floats, x: Floats, labels: Floats) -> Floats:
+    """Return the gradient at ``x`` of minus the log likelihood of some ``labels``, or of zeros if
+    there are none. ``doubt`` has the variance of each item's effect, given all else."""
+    item, weight, grip = problem.item, state.weight, math.exp(-2 * state.scales[ITEM, 0])
+    own = by_item(problem, x, state.predicted)  # both serve as scratch
+    error = by_label(problem, x, own, state.residual)
+    for n in range(len(labels)):
+        error[n] -= labels[n]
+    own[:] = 0.0
+    for n in range(len(error)):
+        own[item[n]] += weight[n] * error[n]
+    for i in range(len(own)):
+        own[i] *= doubt[i] * grip
+    for n in range(len(error)):
+        error[n] = weight[n] * (error[n] - own[item[n]] * (1 / grip))
+    return _gather(problem, error, own, False)
 
 
 @kernel()
-def draw_terms(rng: Rng, problem: Problem, state: State) -> None:
+def doubts(problem: Problem, state: State) -> tuple[Floats, Floats]:
+    """Return the variance of each item's effect, and about the diagonal of the terms' precision."""
+    item, weight, grip = problem.item, state.weight, math.exp(-2 * state.scales[ITEM, 0])
+    totals = _totals(item, weight, len(state.effect))
+    doubt, work = 1 / (totals + grip), state.residual
+    for n in range(len(work)):
+        work[n] = weight[n] * (1 - doubt[item[n]] * weight[n])
+    return doubt, _gather(problem, work, totals * doubt * grip, True) + state.precision
+
+
+@register_jitable
+def _solve(problem: Problem, state: State, doubt: Floats, diagonal: Floats, left: Floats) -> int:
+    """Add to the coefficients their covariance times what is ``left``, by conjugate gradients.
+    Return how many steps that took.
+
+    Each is guessed from the ``diagonal``. The dense ``inverse`` corrects the guess for each lump of
+    coefficients, and the prior corrects it for the mean of each linked set.
+    """
+    coarse, linked = problem.coarse, problem.linked
+    inverse, precision = state.inverse, state.precision
+    units, n_sets = _totals(coarse, diagonal, len(inverse)) ** -0.5, int(linked.max()) + 1
+    slack = 1 / _totals(linked, precision, n_sets) - 1 / _totals(linked, diagonal, n_sets)
+    slack[0], step, guess, error = 0.0, np.zeros(len(left)), np.empty(len(left)), 1.0
+    for steps in range(_MOST_STEPS):
+        lumps = _totals(coarse, left, len(units)) * units
+        sets = _totals(linked, left, n_sets) * slack
+        solved = np.empty(len(units))
+        for row in range(len(units)):
+            solved[row] = units[row] * (_dot(inverse[row], lumps) - lumps[row])
+        for k in range(len(left)):
+            guess[k] = left[k] / diagonal[k] + solved[coarse[k]] + sets[linked[k]]
+        before, error = error, _dot(guess, left)
+        if not error > _TOLERANCE:
+            return steps
+        for k in range(len(left)):
+            step[k] = guess[k] + error / before * step[k]
+        bent = _pull(problem, state, doubt, step, doubt[:0])
+        for k in range(len(left)):
+            bent[k] += precision[k] * step[k]
+        length = error / _dot(step, bent)
+        for k in range(len(left)):
+            state.coefficients[k] += length * step[k]
+            left[k] -= length * bent[k]
+    return _MOST_STEPS
+
+
+@register_jitable
+def draw_terms(rng: Rng, problem: Problem, state: State) -> int:
     """Draw the coefficients and their scales. The residuals then hold the items' own effects."""
-    starts, label, weight = problem.starts, state.label, state.weight
-    coefficients, precision, size = state.coefficients, state.precision, len(problem.mean)
-    for k in range(size):
+    item, label, weight = problem.item, state.label, state.weight
+    coefficients, precision = state.coefficients, state.precision
+    grips = np.exp(-2 * state.scales[:, 0])
+    for k in range(len(precision)):
         row, freedom = problem.owner[k], problem.freedom[k]
-        precision[k] = problem.unit[k] ** -2 if row < 0 else math.exp(-2 * state.scales[row, 0])
+        precision[k] = problem.unit[k] ** -2 if row < 0 else grips[row]
         if freedom > 0:
             square = (coefficients[k] - problem.mean[k]) ** 2 * precision[k]
             precision[k] *= rng.chisquare(freedom + 1) / (freedom + square)
 
-    work, scale = state.residual, math.exp(state.scales[ITEM, 0])
-    doubt, sums = np.empty(len(starts) - 1), np.empty(len(starts) - 1)
-    for i in range(len(doubt)):
-        total = 0.0
-        for n in range(starts[i], starts[i + 1]):
-            total += weight[n]
-        doubt[i] = 1 / (total + scale**-2)
-        sums[i] = total * (1 - doubt[i] * total)
-        for n in range(starts[i], starts[i + 1]):
-            work[n] = weight[n] * (1 - doubt[i] * weight[n])
-    diagonal = _gather(problem, work, sums, 2)
+    doubt, diagonal = doubts(problem, state)
+    noise, perturbed = FRESH / (1 - OVER), np.empty(len(label))
+    shared = rng.standard_normal(len(doubt)) * (noise / math.sqrt(grips[ITEM]))
+    for n in range(len(label)):
+        own = noise * rng.standard_normal() / math.sqrt(weight[n])
+        perturbed[n] = label[n] + shared[item[n]] + own
+    left = _pull(problem, state, doubt, coefficients, perturbed)
+    for k in range(len(left)):
+        left[k] = (1 - OVER) * (precision[k] * (problem.mean[k] - coefficients[k]) - left[k])
+        left[k] += FRESH * math.sqrt(precision[k]) * rng.standard_normal()
+    steps = _solve(problem, state, doubt, diagonal, left)
 
-    latent = by_item(problem, coefficients)
-    for i in range(len(latent)):
-        latent[i] += scale * rng.standard_normal()
-    by_label(problem, coefficients, latent, work)
-    for n in range(len(work)):
-        work[n] = label[n] - work[n] + rng.standard_normal() / math.sqrt(weight[n])
-    left = _gather(problem, work, _whiten(problem, weight, doubt, work), 1)
-    for k in range(size):
-        left[k] += precision[k] * (problem.mean[k] - coefficients[k])
-        left[k] += math.sqrt(precision[k]) * rng.standard_normal()
-        diagonal[k] += precision[k]
-
-    step, error = np.zeros(size), 1.0
-    for _ in range(_MOST_STEPS):
-        guess = _precondition(problem, state.inverse, diagonal, left)
-        before, error = error, _dot(guess, left)
-        if error < _TOLERANCE:
-            break
-        for k in range(size):
-            step[k] = guess[k] + error / before * step[k]
-        by_label(problem, step, by_item(problem, step), work)
-        bent = _gather(problem, work, _whiten(problem, weight, doubt, work), 1)
-        for k in range(size):
-            bent[k] += precision[k] * step[k]
-        length = error / _dot(step, bent)
-        for k in range(size):
-            coefficients[k] += length * step[k]
-            left[k] -= length * bent[k]
-
-    by_label(problem, coefficients, by_item(problem, coefficients), work)
-    for n in range(len(work)):
-        work[n] = label[n] - work[n]
+    gradient = _pull(problem, state, doubt, coefficients, label)
     for row in range(TERMS, len(state.scales)):
-        _draw_scale(rng, problem, state, doubt, row)
+        _draw_scale(rng, problem, state, doubt, gradient, row)
+    predicted = by_item(problem, coefficients, state.predicted)
+    residual = by_label(problem, coefficients, predicted, state.residual)
+    for n in range(len(label)):
+        residual[n] = label[n] - residual[n]
+    return steps
 
 
-@kernel()
-def _draw_scale(rng: Rng, problem: Problem, state: State, doubt: Floats, row: int) -> None:
+@register_jitable
+def _draw_scale(
+    rng: Rng, problem: Problem, state: State, doubt: Floats, gradient: Floats, row: int
+) -> None:
     """Move a learned scale twice: with its coefficients held, and with them stretched along."""
-    coefficients, residual, scale = state.coefficients, state.residual, state.scales[row]
+    coefficients, scale = state.coefficients, state.scales[row]
     own, levels, squares = np.zeros(len(coefficients)), 0, 0.0
     for k in range(len(own)):
         if problem.owner[k] == row:
@@ -167,13 +201,10 @@ def _draw_scale(rng: Rng, problem: Problem, state: State, doubt: Floats, row: in
             squares += own[k] ** 2 * state.precision[k]
     scale[0] += draw_spread(rng, levels, squares, scale[1] - scale[0], scale[2])
 
-    part = by_label(problem, own, by_item(problem, own), np.empty(len(residual)))
-    pull = part.copy()
-    _whiten(problem, state.weight, doubt, pull)
-    square, cross = _dot(pull, part), _dot(pull, residual)
-    x = draw_multiplier(rng, (0.0, -cross - square, square, scale[1] - scale[0], scale[2]))
+    bent = _pull(problem, state, doubt, own, doubt[:0])
+    square, cross = _dot(bent, own), _dot(gradient, own)
+    x = relax_multiplier(rng, (0.0, cross - square, square, scale[1] - scale[0], scale[2]))
     scale[0], growth = scale[0] + x, math.expm1(x)
     for k in range(len(own)):
         coefficients[k] += growth * own[k]
-    for n in range(len(residual)):
-        residual[n] -= growth * part[n]
+        gradient[k] += growth * bent[k]

@@ -4,68 +4,73 @@ import math
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from crowdgrade.inference.compiling import kernel
-from crowdgrade.inference.reference.scalars import Rng, misfit, slice_step
+from crowdgrade.inference.reference.scalars import (
+    Rng,
+    Shape,
+    held_by,
+    misfit,
+    relaxed_step,
+    slice_step,
+)
 from crowdgrade.inference.reference.state import CONSISTENCY, ITEM, STRETCH, Problem, State
 
 
 @kernel()
-def _consistency_density(x: float, given: Any) -> float:
+def _consistency_shape(x: float, given: Any) -> Shape:
     n_labels, totals, squares, within, now, grip = given
     form, logs = misfit(x, totals, squares, within)
-    return n_labels * x - (math.exp(2 * x) * form + logs + grip * (now + x) ** 2) / 2
+    growth, free, steep, bent = math.exp(2 * x), float(n_labels - len(totals)), within, within
+    room = free
+    for cell in range(len(totals)):
+        own = 1 / (1 + growth * totals[cell])  # the share of its variance that is the rater's
+        free, room = free + own, room + own**2
+        steep, bent = steep + squares[cell] * own**2, bent + squares[cell] * own**3
+    density = n_labels * x - (growth * form + logs + grip * (now + x) ** 2) / 2
+    return density, free - growth * steep - grip * (now + x), room + growth * bent + grip
 
 
-@kernel()
+@register_jitable
 def draw_consistency(rng: Rng, problem: Problem, state: State) -> None:
     """Draw each rater's in turn, with the items' own effects integrated out.
 
     Given those effects, a rater who is much sharper than the rest would vouch for themselves.
     """
-    item, rater, order = problem.item, problem.rater, problem.by_rater
-    weight, residual, grip = (
-        state.weight,
-        state.residual,
-        math.exp(-2 * state.scales[CONSISTENCY, 0]),
-    )
-    least = math.exp(-2 * state.scales[ITEM, 0])
-    precision = np.full(len(state.latent), least)
-    pull = np.zeros(len(precision))
+    item, rater, cell, cell_item = problem.item, problem.rater, problem.cell, problem.cell_item
+    weight, residual, starts = state.weight, state.residual, problem.cell_starts
+    least, grip = math.exp(-2 * state.scales[ITEM, 0]), math.exp(-2 * state.scales[CONSISTENCY, 0])
+    # Sums of the weights, and of the weighted residuals.
+    items, cells = np.zeros((len(state.effect), 2)), np.zeros((len(cell_item), 2))
+    counts, whole = np.zeros(len(starts) - 1, np.int64), np.zeros(len(starts) - 1)
     for n in range(len(item)):
-        precision[item[n]] += weight[n]
-        pull[item[n]] += weight[n] * residual[n]
+        pull = weight[n] * residual[n]
+        items[item[n], 0] += weight[n]
+        items[item[n], 1] += pull
+        cells[cell[n], 0] += weight[n]
+        cells[cell[n], 1] += pull
+        counts[rater[n]] += 1
+        whole[rater[n]] += pull * residual[n]
 
-    totals, squares, start = np.empty(len(item)), np.empty(len(item)), 0
-    while start < len(order):
-        j, end, cells, within = rater[order[start]], start, 0, 0.0
-        while end < len(order) and rater[order[end]] == j:
-            i, total, own = item[order[end]], 0.0, 0.0
-            for n in order[end:]:  # the rater's labels of this item
-                if rater[n] != j or item[n] != i:
-                    break
-                total, own, end = total + weight[n], own + weight[n] * residual[n], end + 1
-                within += weight[n] * residual[n] ** 2
-            precision[i], pull[i] = max(precision[i] - total, least), pull[i] - own
-            totals[cells] = total / precision[i]
-            squares[cells] = total * (own / total - pull[i] / precision[i]) ** 2
-            cells, within = cells + 1, within - own * own / total
-        given = (
-            end - start,
-            totals[:cells],
-            squares[:cells],
-            max(within, 0.0),
-            state.consistency[j],
-            grip,
-        )
-        x = slice_step(rng, _consistency_density, 0.0, 10 / math.sqrt(grip + cells / 8), given)
-        state.consistency[j] += x
-        growth = math.exp(2 * x)
-        for n in order[start:end]:
-            weight[n] *= growth
-            precision[item[n]] += weight[n]
-            pull[item[n]] += weight[n] * residual[n]
-        start = end
+    totals, squares, growth = np.empty(counts.max()), np.empty(counts.max()), np.empty(len(counts))
+    for j in range(len(counts)):
+        size, within = starts[j + 1] - starts[j], whole[j]
+        for at in range(starts[j], starts[j + 1]):
+            i, total, own = cell_item[at], cells[at, 0], cells[at, 1]
+            doubt, mean = 1 / (least + max(items[i, 0] - total, 0.0)), own / total
+            totals[at - starts[j]] = total * doubt
+            squares[at - starts[j]] = total * (mean - (items[i, 1] - own) * doubt) ** 2
+            within -= own * mean
+        now = state.consistency[j]
+        given = counts[j], totals[:size], squares[:size], max(within, 0.0), now, grip
+        x = relaxed_step(rng, _consistency_shape, given, held_by(counts[j], grip))
+        state.consistency[j], growth[j] = now + x, math.exp(2 * x)
+        for at in range(starts[j], starts[j + 1]):
+            items[cell_item[at], 0] += (growth[j] - 1) * cells[at, 0]
+            items[cell_item[at], 1] += (growth[j] - 1) * cells[at, 1]
+    for n in range(len(weight)):
+        weight[n] *= growth[rater[n]]
 
 
 @kernel()
@@ -76,14 +81,14 @@ def _slope_density(x: float, given: Any) -> float:
     return slope * (cross - square * slope / 2) + priors
 
 
-@kernel()
+@register_jitable
 def draw_slopes(rng: Rng, problem: Problem, state: State) -> None:
     """Multiply each rater's noise, boundaries, severity and latent labels by one factor.
 
     That changes only how steeply their labels follow the items. It spoils the residuals.
     """
     rater, label, residual, weight = problem.rater, state.label, state.residual, state.weight
-    places, coefficients, scales = problem.leanings[:, 0], state.coefficients, state.scales
+    places, coefficients, scales = problem.leanings[0], state.coefficients, state.scales
     sums, place = np.zeros((len(state.stretch), 2)), np.zeros(len(state.stretch), np.int64)
     counts = np.zeros(len(sums))
     for n in range(len(label)):

@@ -53,12 +53,12 @@ class Probes:
         self.of_terms = members[:, unrated] @ spec.location.matrix(readings, unrated)
 
     def read(self, state: State) -> Variables:
-        coefficients = state.coefficients[: self.of_terms.shape[1]]
+        coefficients, latent = state.coefficients[: self.of_terms.shape[1]], state.latent
         return {
-            "latent": state.latent[self.places],
+            "latent": latent[self.places],
             "clarity": state.clarity[self.places],
-            "latent_variance": np.asarray(state.latent.var()),
-            "group_latent": self.of_rated @ state.latent + self.of_terms @ coefficients,
+            "latent_variance": np.asarray(latent.var()),
+            "group_latent": self.of_rated @ latent + self.of_terms @ coefficients,
             "severity": state.coefficients[self.severity],
             "consistency": state.consistency[self.raters],
         }
@@ -113,7 +113,8 @@ def _advance(
     watch: Watch,
 ) -> _Stretch:
     """Make the ``draws``, of which the negative ones are burn-in."""
-    rng, problem, summaries, whole = np.random.default_rng(seed), arrays.problem, [], []
+    rng = np.random.Generator(np.random.SFC64(seed))  # the quickest of NumPy's
+    problem, summaries, whole = arrays.problem, [], []
     state = State._make(np.array(values) for values in state)  # an executor may share it
     for draw in draws:
         if watch.stopped:

@@ -4,18 +4,22 @@ import math
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
-from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.arrays import Floats
 from crowdgrade.inference.compiling import kernel
-from crowdgrade.inference.reference.linear import by_item, by_label, draw_terms
+from crowdgrade.inference.reference.linear import by_label, draw_terms
 from crowdgrade.inference.reference.raters import draw_consistency, draw_slopes
 from crowdgrade.inference.reference.scalars import (
+    FRESH,
+    OVER,
     Rng,
     draw_log_effects,
     draw_multiplier,
     joined,
     misfit,
     multiplier_density,
+    relax_multiplier,
     slice_step,
     truncated_normal,
 )
@@ -35,58 +39,71 @@ def sweep(rng: Rng, problem: Problem, state: State, times: int) -> None:
     inner = len(problem.log_width)
     for _ in range(times):
         _draw_labels(rng, problem, state)
-        _slide_ends(rng, problem, state)
+        standings = _standings(problem, state)
         draw_terms(rng, problem, state)
         if problem.learned[CONSISTENCY]:
             draw_consistency(rng, problem, state)
-        _draw_items(rng, problem, state)
-        if problem.learned[DIFFICULTY]:
-            _draw_noise(rng, problem, state, problem.item, state.clarity, state.scales[DIFFICULTY])
-        if problem.learned[CONSISTENCY]:
-            scale = state.scales[CONSISTENCY]
-            _draw_noise(rng, problem, state, problem.rater, state.consistency, scale)
+        _draw_items(rng, problem, state, standings)
+        for row in (DIFFICULTY, CONSISTENCY):
+            if problem.learned[row]:
+                _draw_noise(rng, problem, state, row)
         for first in range(inner + problem.learned[STRETCH]):
             _draw_widths(rng, problem, state, first % inner, min(first + 1, inner), first == inner)
         if problem.learned[CONSISTENCY]:
             draw_slopes(rng, problem, state)
 
 
-@kernel()
+@register_jitable
 def _draw_labels(rng: Rng, problem: Problem, state: State) -> None:
-    item, rater, grade, boundaries = problem.item, problem.rater, problem.grade, state.boundaries
-    clarity, consistency = np.exp(state.clarity), np.exp(state.consistency)
-    stretch, residual, weight = np.exp(state.stretch), state.residual, state.weight
-    label = by_label(problem, state.coefficients, state.latent, state.label)
-    for n in range(len(label)):
-        j, k = rater[n], grade[n]
-        sharp = clarity[item[n]] * consistency[j]
-        low, high = stretch[j] * boundaries[k] - label[n], stretch[j] * boundaries[k + 1] - label[n]
-        residual[n] = truncated_normal(rng, low * sharp, high * sharp) / sharp
-        label[n] += residual[n]
-        weight[n] = sharp * sharp
+    """Draw the latent labels, and move an item's effect along with them where they would hold it.
 
-
-@kernel()
-def _slide_ends(rng: Rng, problem: Problem, state: State) -> None:
-    """Move each item whose labels all have one end grade, together with its latent labels.
-
-    Such an item may lie anywhere beyond the last boundary, and would otherwise only creep.
+    That of an item with one label is integrated out. An item whose labels all have one end grade
+    may lie anywhere beyond the last boundary, and would otherwise only creep.
     """
-    starts, grade, label, boundaries = problem.starts, problem.grade, state.label, state.boundaries
-    rater, stretch, scale = problem.rater, np.exp(state.stretch), math.exp(state.scales[ITEM, 0])
-    predicted, top = by_item(problem, state.coefficients), len(boundaries) - 2
-    for i in range(len(predicted)):
-        k, room = grade[starts[i]], math.inf
-        if 0 < k < top:
-            continue
-        side, edge = (1.0, boundaries[top]) if k == top else (-1.0, boundaries[1])
+    starts, rater, grade = problem.starts, problem.rater, problem.grade
+    boundaries = state.boundaries
+    consistency, stretch = np.exp(state.consistency), np.exp(state.stretch)
+    residual, weight, effect = state.residual, state.weight, state.effect
+    label = by_label(problem, state.coefficients, state.predicted, state.label)
+    scale = math.exp(state.scales[ITEM, 0])
+    for i in range(len(effect)):
+        clarity, lone = math.exp(state.clarity[i]), starts[i + 1] - starts[i] == 1
+        own = 0.0 if lone else effect[i]
+        above = below = math.inf  # how far the latent labels can all go up, and down
         for n in range(starts[i], starts[i + 1]):
-            room = min(room, side * (label[n] - stretch[rater[n]] * edge) if grade[n] == k else -1)
-        if room >= 0:
-            own = side * (state.latent[i] - predicted[i])
-            moved = side * (scale * truncated_normal(rng, (own - room) / scale, math.inf) - own)
+            j, k, mean = rater[n], grade[n], label[n] + own
+            sharp = clarity * consistency[j]
+            weight[n] = sharp * sharp
+            if lone:
+                sharp /= math.sqrt(1 + weight[n] * scale**2)
+            low, high = stretch[j] * boundaries[k] - mean, stretch[j] * boundaries[k + 1] - mean
+            residual[n] = truncated_normal(rng, low * sharp, high * sharp) / sharp
+            label[n] = mean + residual[n]
+            above, below = min(above, high - residual[n]), min(below, residual[n] - low)
+        if lone:
+            doubt = 1 / (weight[n] + scale**-2)
+            effect[i] = doubt * weight[n] * residual[n] + math.sqrt(doubt) * rng.standard_normal()
+            residual[n] -= effect[i]
+        elif max(above, below) == math.inf:
+            effect[i] = scale * truncated_normal(rng, (own - below) / scale, (own + above) / scale)
             for n in range(starts[i], starts[i + 1]):
-                label[n] += moved
+                label[n] += effect[i] - own
+
+
+@register_jitable
+def _standings(problem: Problem, state: State) -> Floats:
+    """Return each item's effect as a z-score in its conditional.
+
+    These are independent of all else, so they outlast the moves that integrate the effects out.
+    """
+    starts, weight, residual = problem.starts, state.weight, state.residual
+    grip, standings = math.exp(-2 * state.scales[ITEM, 0]), np.empty(len(state.effect))
+    for i in range(len(standings)):
+        total, pull = grip, grip * state.effect[i]
+        for n in range(starts[i], starts[i + 1]):
+            total, pull = total + weight[n], pull - weight[n] * residual[n]
+        standings[i] = pull / math.sqrt(total)
+    return standings
 
 
 @kernel()
@@ -98,8 +115,8 @@ def _ridge_density(x: float, given: Any) -> float:
     return n_labels * unit + multiplier_density(unit, prior) - (logs + own) / 2
 
 
-@kernel()
-def _draw_items(rng: Rng, problem: Problem, state: State) -> None:
+@register_jitable
+def _draw_items(rng: Rng, problem: Problem, state: State, standings: Floats) -> None:
     """Draw the items' scale with their effects integrated out, then the effects, then the unit.
 
     The scale moves along the ridge on which a change of unit keeps the labels' misfit as it is.
@@ -123,27 +140,27 @@ def _draw_items(rng: Rng, problem: Problem, state: State) -> None:
     scale[0], grip = x, math.exp(-2 * x)
 
     count, linear, square, mean, variance = unit_prior(problem, state, True)
-    latent, predicted = state.latent, by_item(problem, state.coefficients)
     for i in range(size):
         doubt = 1 / (totals[i] + grip)
-        own = doubt * totals[i] * means[i] * growth + math.sqrt(doubt) * rng.standard_normal()
-        latent[i] = predicted[i] + own
+        standing = OVER * standings[i] + FRESH * rng.standard_normal()
+        state.effect[i] = own = doubt * totals[i] * means[i] * growth + math.sqrt(doubt) * standing
         for n in range(starts[i], starts[i + 1]):
             residual[n] -= own
             square += weight[n] * residual[n] ** 2
     change_unit(state, draw_multiplier(rng, (count + len(weight), linear, square, mean, variance)))
 
 
-@kernel()
-def _draw_noise(
-    rng: Rng, problem: Problem, state: State, level: Ints, effects: Floats, scale: Floats
-) -> None:
-    """Draw the items' or raters' log factors on the noise, then trade their mean for the unit."""
+@register_jitable
+def _draw_noise(rng: Rng, problem: Problem, state: State, row: int) -> None:
+    """Move the items' or raters' log factors on the noise, then trade their mean for the unit."""
+    of_items, scale = row == DIFFICULTY, state.scales[row]
+    level = problem.item if of_items else problem.rater
+    effects = state.clarity if of_items else state.consistency
     weight, residual, sums = state.weight, state.residual, np.zeros((len(effects), 3))
     for n in range(len(weight)):
         sums[level[n], 0] += 1
         sums[level[n], 2] += weight[n] * residual[n] ** 2
-    growth = draw_log_effects(rng, effects, sums, scale)
+    growth = draw_log_effects(rng, effects, sums, scale, of_items)
     count, linear, square, mean, variance = unit_prior(problem, state, True)
     mean, variance = joined(mean, variance, effects, scale[0])
     x = draw_multiplier(rng, (count, linear, square, mean, variance))
@@ -160,7 +177,7 @@ def _reach(value: float, low: float, high: float) -> float:
     return min(max(value, low), high) - min(max(0.0, low), high)
 
 
-@kernel()
+@register_jitable
 def _draw_widths(
     rng: Rng, problem: Problem, state: State, first: int, last: int, by_rater: bool
 ) -> None:
@@ -169,12 +186,8 @@ def _draw_widths(
     Boundaries that must stay between their neighbouring latent labels barely move. So the latent
     labels move with them, each keeping its place within its grade.
     """
-    rater, grade, boundaries, stretch = (
-        problem.rater,
-        problem.grade,
-        state.boundaries,
-        state.stretch,
-    )
+    rater, grade = problem.rater, problem.grade
+    boundaries, stretch = state.boundaries, state.stretch
     label, residual, weight, spacing = state.label, state.residual, state.weight, np.exp(stretch)
     low, high = boundaries[first + 1], boundaries[last + 1]
     sums, reach = np.zeros((len(stretch), 3)), np.empty(len(label))
@@ -186,13 +199,13 @@ def _draw_widths(
         sums[j, 2] += weight[n] * reach[n] ** 2
     mean, variance = width_prior(problem, state, first, last) / (last - first), 1 / (last - first)
     if by_rater:  # and then trade the raters' mean stretch for the shared widths
-        growth = draw_log_effects(rng, stretch, sums, state.scales[STRETCH])
+        growth = draw_log_effects(rng, stretch, sums, state.scales[STRETCH], True)
         mean, variance = joined(mean, variance, stretch, state.scales[STRETCH, 0])
         x = mean + math.sqrt(variance) * rng.standard_normal()
         affine(stretch, 1.0, -x)
     else:
         total = sums[:, 0].sum(), sums[:, 1].sum(), sums[:, 2].sum()
-        x = draw_multiplier(rng, (total[0], total[1], total[2], mean, variance))
+        x = relax_multiplier(rng, (total[0], total[1], total[2], mean, variance))
         growth = np.full(len(stretch), math.exp(x))
     for n in range(len(label)):
         moved = (growth[rater[n]] - 1) * reach[n]

@@ -6,19 +6,20 @@ multiply everything that is measured in it by one factor (Liu and Sabatti 2000).
 
 import math
 
+from numba.extending import register_jitable
+
 from crowdgrade.data.arrays import Floats
-from crowdgrade.inference.compiling import kernel
 from crowdgrade.inference.reference.scalars import Multiplier
 from crowdgrade.inference.reference.state import ITEM, TERMS, Problem, State
 
 
-@kernel()
+@register_jitable
 def affine(values: Floats, factor: float, shift: float) -> None:
     for n in range(len(values)):
         values[n] = factor * values[n] + shift
 
 
-@kernel()
+@register_jitable
 def width_prior(problem: Problem, state: State, first: int, last: int) -> float:
     """Return the sum of how far some inner grades' log widths are below their priors' means."""
     total = 0.0
@@ -27,7 +28,7 @@ def width_prior(problem: Problem, state: State, first: int, last: int) -> float:
     return total
 
 
-@kernel()
+@register_jitable
 def unit_prior(problem: Problem, state: State, with_items: bool) -> Multiplier:
     """Return what the priors and the Jacobian say of the factor. Pooled effects say nothing, since
     their scales grow with them."""
@@ -45,9 +46,10 @@ def unit_prior(problem: Problem, state: State, with_items: bool) -> Multiplier:
     return count, linear, square, pull / precision, 1 / precision
 
 
-@kernel()
+@register_jitable
 def change_unit(state: State, x: float) -> None:
-    for values in (state.coefficients, state.latent, state.boundaries, state.label, state.residual):
+    of_items, of_labels = (state.predicted, state.effect), (state.label, state.residual)
+    for values in (state.coefficients, state.boundaries, *of_items, *of_labels):
         affine(values, math.exp(x), 0.0)
     for row in range(len(state.scales)):
         state.scales[row, 0] += x * (row == ITEM or row >= TERMS)
