@@ -9,6 +9,7 @@ Each seed draws the verdicts afresh.
 
 import argparse
 import zlib
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -49,32 +50,39 @@ def plain(table: pd.DataFrame, systems: pd.Index) -> np.ndarray:
     return bradley_terry(table, systems, np.ones((1, len(table))))[0]
 
 
-def scored(truth: np.ndarray, mean: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> dict:
-    held = (lower <= truth) & (truth <= upper)
-    error = np.sqrt(np.mean((mean - truth) ** 2))
-    return {"error": error, "coverage": held.mean(), "width": np.mean(upper - lower)}
+def scored(truth: np.ndarray, judged: np.ndarray, mean: np.ndarray, *limits: np.ndarray) -> dict:
+    """The second error is over the ``judged`` systems, each less their mean."""
+    errors = mean - truth
+    row = {"error": np.sqrt(np.mean(errors**2))}
+    if judged.any() and not judged.all():
+        row["where judged"] = errors[judged].std()
+    if limits:
+        lower, upper = limits
+        held = (lower <= truth) & (truth <= upper)
+        row |= {"coverage": held.mean(), "width": np.mean(upper - lower)}
+    return row
 
 
 def measure(name: str, seeds: int, verdicts: int) -> pd.DataFrame:
     people, judges = read(name)
     systems = pd.Index(np.unique(people[["first", "second"]]))
-    truth, rows = plain(people, systems), []
+    judged, rows = systems.isin(np.unique(judges[["first", "second"]])), []
+    score = partial(scored, plain(people, systems), judged)
     for seed in range(seeds):
         rng = np.random.default_rng([zlib.crc32(name.encode()), seed])
         few = people.sample(verdicts, random_state=rng)
         weights = rng.multinomial(verdicts, np.full(verdicts, 1 / verdicts), ROUNDS)
         limits = np.quantile(bradley_terry(few, systems, weights), [0.05, 0.95], axis=0)
-        rows.append({"method": "Bradley–Terry"} | scored(truth, plain(few, systems), *limits))
+        rows.append({"method": "Bradley–Terry"} | score(plain(few, systems), *limits))
         runs = {"crowdgrade": (few, None)} | ({"with judges": (judges, few)} if len(judges) else {})
         for method, (table, reference) in runs.items():
             fit = cg.fit_pairs(table, reference=reference, random_seed=seed, progressbar=False)
             found = fit.groups.reindex(systems)[["mean", "lower", "upper"]]
             found = found.fillna({"mean": 0.5, "lower": 0, "upper": 1}).to_numpy().T
             checks = {"converged": fit.diagnose().ok, "seconds": fit.settings["seconds"]}
-            rows.append({"method": method} | scored(truth, *found) | checks)
+            rows.append({"method": method} | score(*found) | checks)
     if len(judges):
-        alone = plain(judges, systems)
-        rows.append({"method": "judges alone", "error": np.sqrt(np.mean((alone - truth) ** 2))})
+        rows.append({"method": "judges alone"} | score(plain(judges, systems)))
     table = pd.DataFrame(rows).astype({"converged": float}).groupby("method", sort=False).mean()
     return table.assign(relative=table["error"] / table["error"].iloc[0])
 

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from common import print_table
-from pairs import PAIRS, read
+from pairs import PAIRS, plain, read
 
 import crowdgrade as cg
 
@@ -50,7 +50,19 @@ def ratings() -> dict[str, Any]:
         ours = cg.fit_pairs(people, draws=40, tune=30, chains=2, progressbar=False).groups["rating"]
         theirs = np.log10(evalica.bradley_terry(*for_evalica(people)).scores) * 400
         rows[name] = {"correlation": ours.corr(theirs), "spread": ours.std() / theirs.std()}
+        if "prompt" in people and people["prompt"].value_counts().median() >= 500:
+            each = by_prompt(people)
+            rows[name] |= {"ours, by prompt": ours.corr(each), "its, by prompt": theirs.corr(each)}
     return rows
+
+
+def by_prompt(table: pd.DataFrame) -> pd.Series:
+    """Return the mean over the prompts of Bradley–Terry's chances, fitted to each one alone."""
+    found = []
+    for _, own in table.groupby("prompt"):
+        systems = pd.Index(np.unique(own[["first", "second"]]))
+        found.append(pd.Series(plain(own, systems), systems))
+    return pd.concat(found, axis=1).mean(axis=1)
 
 
 def bootstrap() -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """The widths that `plan` forecasts for a fit with reference raters, beside those of refits.
 
-    python benchmarks/reference_planning.py [--seeds 3]
+    python benchmarks/reference_planning.py [--seeds 3] [SET ...]
 
 A panel is cut to 4 raters and then grown. Of a study with judges, 100 items get one person's
-label, and then more. Widths are means over the seeds.
+label, and then more. Of side-by-side verdicts, 300 are drawn, and then 900 more, both of the pairs
+that the plan names and by lot. Widths are means over the seeds.
 """
 
 import argparse
@@ -12,6 +13,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 from common import CROWD, print_table
+from pairs import read
 
 import crowdgrade as cg
 
@@ -56,6 +58,30 @@ def more_items(name: str, seed: int) -> dict[str, pd.DataFrame]:
     return rows
 
 
+def more_verdicts(name: str, seed: int) -> dict[str, pd.DataFrame]:
+    """Where the people have too few verdicts left on a planned pair, others are drawn by lot."""
+    people, judges = read(name)
+    people, rows = people.sample(frac=1, random_state=seed), {}
+    few, rest = people[:300], people[300:]
+    pair = pd.Series(map(frozenset, zip(rest["first"], rest["second"], strict=True)), rest.index)
+
+    def study(verdicts: pd.DataFrame, judged: bool) -> cg.Fit:
+        table, reference = (judges, verdicts) if judged else (verdicts, None)
+        return cg.fit_pairs(table, reference=reference, **fit.keywords)
+
+    for judged in (False, True)[: 1 + bool(len(judges))]:
+        plan = study(few, judged).plan(900)
+        wanted = {frozenset(names): n for names, n in plan.items["verdicts"].items()}
+        spare = pair.groupby(pair, sort=False).cumcount() >= [wanted.get(x, 0) for x in pair]
+        draws = {"refit": rest.iloc[np.argsort(spare, kind="stable")], "by lot": rest}
+        row = dict(zip(["before", "forecast"], plan.gold["group_mean"], strict=True))
+        for column, more in draws.items():
+            groups = study(pd.concat([few, more[:900]]), judged).groups
+            row[column] = (groups["upper"] - groups["lower"]).mean()
+        rows["900 more verdicts" + ", with judges" * judged] = pd.DataFrame(row, ["group_mean"])
+    return rows
+
+
 def compared(forecast: pd.DataFrame, n: int, refit: cg.Fit) -> pd.DataFrame:
     columns = {"before": forecast.loc[0], "forecast": forecast.loc[n], "refit": widths(refit)}
     return pd.DataFrame(columns)
@@ -64,17 +90,19 @@ def compared(forecast: pd.DataFrame, n: int, refit: cg.Fit) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=3)
-    seeds = range(parser.parse_args().seeds)
+    parser.add_argument("sets", nargs="*")
+    given = parser.parse_args()
     trials = {"vqeg_hd1": more_raters, "summeval_coherence": more_items}
+    trials |= dict.fromkeys(["arena_judges", "llmfao", "wmt13_fr_en"], more_verdicts)
     rows = {
         (name, change, seed): table
-        for name, trial in trials.items()
-        for seed in seeds
-        for change, table in trial(name, seed).items()
+        for name in given.sets or trials
+        for seed in range(given.seeds)
+        for change, table in trials[name](name, seed).items()
     }
     table = pd.concat(rows, names=["data", "change", "seed", "interval"])
     means = table.groupby(["data", "change", "interval"], sort=False).mean()
-    print_table("Mean width of the 90% intervals", means.reset_index(["change", "interval"]), 2)
+    print_table("Mean width of the 90% intervals", means.reset_index(["change", "interval"]), 3)
 
 
 if __name__ == "__main__":
