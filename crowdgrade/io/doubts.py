@@ -194,9 +194,7 @@ def _pooled(found: _Sample) -> Iterator[str]:
         said.append(f"If it names the raters, give it to {option('worker')}.")
     if "item" not in found.sources:  # the rows are the items, so nothing varies within one
         for name in [name for name in found.others if _ASPECT.fullmatch(last_part(name))][:1]:
-            said.append(
-                f"{quote(name)} may hold criteria. If so, choose one with {option('where')}."
-            )
+            said.append(f"If {quote(name)} holds criteria, choose one with {option('where')}.")
     if said:
         yield " ".join(said)
 
@@ -204,7 +202,8 @@ def _pooled(found: _Sample) -> Iterator[str]:
 def _unshared(found: _Sample) -> Iterator[str]:
     """The ids of the labels themselves were taken for those of the items."""
     n = len(found.item)
-    if found.anonymous or found.across or n < _MANY_ALIKE or _kinds(found.item) < n:
+    have_several = not (found.anonymous or found.across) and _kinds(found.worker) <= n / 2
+    if not have_several or n < _MANY_ALIKE or _kinds(found.item) < n:
         return
     if names := [
         name

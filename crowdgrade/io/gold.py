@@ -136,7 +136,7 @@ def _gold_table(source: GoldSource, ratings: Ratings) -> tuple[Table, Labels]:
     )
     origin = " + ".join(map(quote, item)) or "the index"
     table = table.noting(f"Gold columns: item from {origin}, label from {quote(label)}.", *notes)
-    found = checked_by_item(table, {"item": item, "label": [label]}, grades, "gold")
+    found = checked_by_item(table, item, label, grades, "gold")
     ids = columns.ids_from(table, item)
     return table.with_columns([ids.rename("item"), grades.rename("label")]), found
 

@@ -27,7 +27,7 @@ from crowdgrade.io.formats.files import as_path
 from crowdgrade.io.grading import refuse_uncomputed
 from crowdgrade.io.matching import checked_by_item, item_ids, matched, table_for
 from crowdgrade.io.numbers import read_numbers
-from crowdgrade.io.pair_tables import both_sides
+from crowdgrade.io.pair_tables import refuse_one_side
 from crowdgrade.io.table import Labels, Table
 
 _MANY_ITEMS = 8
@@ -51,7 +51,7 @@ def read_groups(source: Any, ratings: Ratings, role: str = "groups") -> Groups:
     """
     table = _by_item(source, ratings, role)
     if role == "groups" and names_columns(source, ratings):
-        _refuse_sides(table, ratings)
+        refuse_one_side(table.columns, ratings.item_columns)
     codes, values = distinct(columns.ids_from(table, table.columns))
     merged, texts = pd.factorize(pd.Index([*map(id_text, values.tolist())]))  # 7 and "7" agree
     order = natural_order(texts)
@@ -88,19 +88,8 @@ def covariate_table(source: Any, ratings: Ratings) -> Table:
     return replace(table, cells=pd.DataFrame(numbers, ratings.items))
 
 
-def _refuse_sides(table: Table, ratings: Ratings) -> None:
-    """One side of side-by-side verdicts is no grouping: it leaves out who stood on the other."""
-    for sides in both_sides(ratings.item_columns):
-        if len(columns.plain(sides[0])) > 1 and table.columns in (sides[:1], sides[1:]):
-            raise InputError(
-                f"{some(sides)} look like the two sides of a comparison, and "
-                f"{quote(table.columns[0])} alone would leave out who stood on the other. Rank "
-                "the systems with crowdgrade pairs (fit_pairs in Python). If these are no sides, "
-                "rename the column."
-            )
-
-
 def names_columns(source: Any, ratings: Ratings) -> bool:
+    """Tell whether a source names columns of the ratings' own table, and is no other table."""
     if isinstance(source, pd.Series | pd.DataFrame | Mapping | os.PathLike):
         return False
     first, *others = columns.as_list(source) or [""]
@@ -144,9 +133,8 @@ def _other_table(source: Any, ratings: Ratings, role: str) -> Table:
         refuse_uncomputed(values, table.locate)
         cells[name] = _one_each(values, rows, item[rows], ratings.items)
         if isinstance(cells[name], str):
-            with explained(
-                checked_by_item(table, {"item": keys, "label": [name]}, values, heading)
-            ):
+            rest = replace(table, cells=table.cells.drop(columns=[n for n in names if n != name]))
+            with explained(checked_by_item(rest, keys, name, values, heading)):
                 raise InputError(f"In {table.name}, {cells[name]}")
     if len(unrated := ids[item < 0].unique()):
         skipped = f"{count(len(unrated), 'unrated item')}: {some(unrated, 5)}"

@@ -17,7 +17,7 @@ from crowdgrade.io.formats import read_table
 from crowdgrade.io.layouts.exports import input_columns
 from crowdgrade.io.layouts.headings import settle_header
 from crowdgrade.io.selecting import keep_rows
-from crowdgrade.io.table import Labels, Request, Roles, Table, repeated
+from crowdgrade.io.table import Labels, Request, Table, repeated
 
 
 def table_for(ratings: Ratings, source: object, *, gold: bool = False) -> Table:
@@ -61,13 +61,16 @@ def item_ids(
     return best[0]
 
 
-def checked_by_item(table: Table, used: Roles, label: pd.Series, heading: str) -> Labels:
-    """Check values by item as one rater's labels. A column named ``heading`` is no guess."""
-    cells = {"item": columns.ids_from(table, used["item"]), "label": label}
-    labels = table.labels(cells | {"worker": repeated(heading, len(label))}, used)
+def checked_by_item(
+    table: Table, item: list[Hashable], name: Hashable, values: pd.Series, heading: str
+) -> Labels:
+    """Check the values under a name as one rater's labels. The name ``heading`` is no guess."""
+    cells = {"item": columns.ids_from(table, item), "label": values}
+    worker = repeated(heading, len(values))
+    labels = table.labels(cells | {"worker": worker}, {"item": item, "label": [name]})
     # A value may well be repeated beside each of an item's labels.
     again = pd.DataFrame({role: distinct(part)[0] for role, part in cells.items()}).duplicated()
-    is_named = any(columns.is_gold(n) or heading in columns.plain(n) for n in used["label"])
+    is_named = columns.is_gold(name) or heading in columns.plain(name)
     labels = replace(labels, origin=Origin(() if is_named else ("label",)))
     advice = Advice(label=f"the heading {quote(heading)}")
     return checked(labels.take(np.flatnonzero(~again)), Request(), advice)

@@ -59,6 +59,17 @@ def both_sides(names: Iterable[Hashable], stem: re.Pattern[str] = _SYSTEM) -> li
     ]
 
 
+def refuse_one_side(groups: list[Hashable], names: Iterable[Hashable]) -> None:
+    """One side of side-by-side verdicts is no grouping: it leaves out who stood on the other."""
+    for sides in both_sides(names):
+        if len(plain(sides[0])) > 1 and groups in (sides[:1], sides[1:]):
+            raise InputError(
+                f"{some(sides)} look like the two sides of a comparison, and {quote(groups[0])} "
+                "alone would leave out who stood on the other. Rank the systems with crowdgrade "
+                "pairs (fit_pairs in Python). If these are no sides, rename the column."
+            )
+
+
 def standard_rows(table: Table, names: Names) -> tuple[Table, list[Hashable]]:
     """Return ``first``, ``second``, ``worker``, ``label`` and any ``prompt``, row for row.
 

@@ -70,9 +70,8 @@ def _matrix(worker: object, value: Any, n_grades: int) -> Floats:
         matrix = np.asarray(value, dtype=float)
     except (TypeError, ValueError):
         matrix = np.empty(0)
-    if matrix.shape not in ((), (n_grades, n_grades)) or not np.all(
-        (matrix >= 0) & (matrix < np.inf)
-    ):
+    is_usable = np.isfinite(matrix).all() and (matrix >= 0).all()
+    if not is_usable or matrix.shape not in ((), (n_grades, n_grades)):
         raise InputError(
             f"The prior counts of {quote(worker)} must be one number or a {n_grades} × {n_grades} "
             "matrix, with no entry below zero."

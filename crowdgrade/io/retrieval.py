@@ -30,21 +30,13 @@ RUN = ("query_id", "Q0", "doc_id", "rank", "score", "tag")
 QRELS = ("query_id", "iteration", "doc_id", "relevance")
 _UNNAMED = "rank-or-score"
 _COMPRESSED = re.compile(r"\.(gz|bz2|xz|zst|zip)$")
+_GRADES = ("relevance", "rel", "relevant", "grade", "label", "judgment", "judgement")
 _NAMES = {  # in order of preference. Beside a docno, PyTerrier's docid is an internal number
     "query_id": ("queryid", "qid", "topicid", "topic", "query"),
     "doc_id": ("docno", "docid", "documentid", "corpusid", "pid", "document", "doc"),
     "rank": ("rank",),
     "score": ("score", "sim"),
-    "relevance": (
-        "relevance",
-        "rel",
-        "relevant",
-        "grade",
-        "label",
-        "judgment",
-        "judgement",
-        "score",
-    ),
+    "relevance": (*_GRADES, "score"),
 }
 _HEADINGS = {name for names in _NAMES.values() for name in names}
 

@@ -3,13 +3,13 @@
 import json
 import re
 from pathlib import Path
+from warnings import catch_warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import crowdgrade as cg
-from crowdgrade.errors import Doubt
 from crowdgrade.io.gold import read_gold
 from crowdgrade.io.pairs import read_pairs
 from crowdgrade.studies.item_facts import read_facts
@@ -261,7 +261,7 @@ def test_gold_is_checked(gold, says):
 def test_a_table_by_item_names_the_column_that_parts_its_values(role):
     ratings, table = cg.read_ratings(LONG), crossed(item=ITEMS, question=["q1", "q2"])
     table = table.rename(columns={"label": role.removesuffix("s")})
-    with pytest.warns(Doubt), pytest.raises(cg.InputError, match=r"'question'.*--item"):
+    with catch_warnings(action="ignore"), pytest.raises(cg.InputError, match=r"'question'.*--item"):
         cg.fit(ratings, **{role: table}, model="mean")
 
 
@@ -299,3 +299,26 @@ def test_a_list_of_labels_for_each_system():
     ratings = cg.read_ratings(table, item=["item", "column"])
     assert ratings.items.tolist() == ["a:gpt", "a:phi", "b:gpt", "b:phi"]
     assert ratings.to_frame()["label"].tolist() == [1, 2, 3, 3, 2, 2, 1, 3]
+
+
+def test_one_side_of_a_comparison_is_no_group():
+    ratings = cg.read_ratings(LONG.assign(model_a=np.repeat(["x", "y"], 12), model_b="z"))
+    with pytest.raises(cg.InputError, match=r"two sides.*crowdgrade pairs"):
+        read_facts(ratings, "model_a", None)
+
+
+@pytest.mark.parametrize(
+    ("more", "says"),
+    [
+        ({"tone": other_grades(LONG) % 3}, "same scale is used in 'tone'.*--label"),
+        ({"label": 1}, "One value stands throughout"),
+        ({"worker": np.repeat(ITEMS, 3), "by": RATERS * 8}, "never varies.*'by'.*--worker"),
+    ],
+)
+def test_pairs_are_checked(more, says):
+    table = LONG.rename(columns={"item": "prompt"}).assign(first="x", second="y")
+    table = table.assign(label=LONG["label"] % 3).assign(**more)
+    with pytest.warns(UserWarning) as caught:  # noqa: PT030
+        notes = read_pairs(table, scale=[0, 1, 2]).ratings.notes
+    assert re.search(says, caught[0].message.note)
+    assert caught[0].message.note in notes

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Hashable, Sequence
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -30,12 +29,18 @@ def read_table(
 
     ``wanted`` has the names of columns, which JSON may hold outside its list of records.
     """
+
+    def read_text(path: Path, data: bytes) -> Table:
+        if is_json(data):
+            return read_records(str(path), data, wanted=wanted)
+        qrels = is_qrels(path, data, expected=in_folder)
+        return read_qrels(path, data) if qrels else read_delimited(str(path), data)
+
     if isinstance(source, Table):
         return source
     if isinstance(source, pd.DataFrame):
         table = from_frame(source)
     elif isinstance(source, str | os.PathLike):
-        read_text = partial(_read_text, in_folder=in_folder, wanted=wanted)
         table = read_file(as_path(source), read_text, sheet, gold)
     else:
         raise InputError(
@@ -46,13 +51,6 @@ def read_table(
         header = f" below its header, {some(table.columns)}" if table.columns else ""
         raise InputError(f"{table.name} has no rows{header}. It needs a row for each label.")
     return table
-
-
-def _read_text(path: Path, data: bytes, in_folder: bool, wanted: Sequence[Hashable]) -> Table:
-    if is_json(data):
-        return read_records(str(path), data, wanted=wanted)
-    qrels = is_qrels(path, data, expected=in_folder)
-    return read_qrels(path, data) if qrels else read_delimited(str(path), data)
 
 
 def read_file(

@@ -42,7 +42,7 @@ def _read(name: str, data: bytes) -> Table:
     flat = [field.name for field in schema if _is_flat(field.type)]
 
     # Text stored as a dictionary stays one, or a small file could expand past any limit.
-    chunks = (group.column(i) for group in groups for i in range(group.num_columns))
+    chunks = [group.column(i) for group in groups for i in range(group.num_columns)]
     plain = {chunk.path_in_schema for chunk in chunks if not chunk.has_dictionary_page}
     coded = [c for c in flat if c not in plain and not pa.types.is_dictionary(schema.field(c).type)]
     arrow = pq.ParquetFile(pa.BufferReader(data), read_dictionary=coded).read(flat)
@@ -57,7 +57,7 @@ def _read(name: str, data: bytes) -> Table:
                 cells[index["name"]] = np.array(numbers).astype(str).astype(object)
     cells |= {column: _as_text(arrow[column]) for column in flat}
     sizes = Counter[str]()
-    for chunk in (group.column(i) for group in groups for i in range(group.num_columns)):
+    for chunk in chunks:
         sizes[chunk.path_in_schema.split(".")[0]] += chunk.num_values
     room = _MAX_NESTED_VALUES
     for field in schema:

@@ -33,7 +33,7 @@ _QUALTRICS_QUESTION = re.compile(r'"ImportId"\s*:\s*"(\d+_)?QID[\d_#x]+"')
 
 def recognise(table: Table, request: Request) -> Table:
     """Prepare an export for reading, and leave any other table as it is."""
-    toloka = ["assignmentworkerid", "assignmentuserid"]
+    toloka = "assignmentworkerid", "assignmentuserid"
     readers: dict[str, Callable[[Table, Request], Table | None]] = {
         "an MTurk batch": partial(_assignments, ids=["workerid"], start="answer."),
         "a Toloka export": partial(_assignments, ids=toloka, start="output:"),
@@ -64,15 +64,14 @@ def input_columns(table: Table) -> list[Hashable]:
     return inputs
 
 
-def _assignments(table: Table, request: Request, ids: list[str], start: str) -> Table | None:
+def _assignments(table: Table, request: Request, ids: Sequence[str], start: str) -> Table | None:
     """Read MTurk's or Toloka's rows: a worker under one of ``ids``, and answers that so start."""
     workers = [name for spelling in ids for name in _spelled(table, spelling)][:1]
-    if not workers or not (answers := _starting(table, start)):
+    answers = [name for name in table.columns if str(name).casefold().startswith(start)]
+    if not workers or not answers:
         return None
     if not table.wanted(request, "label"):
-        several = request.wide == "items"
-        asked = _questions(table, answers) if several else [_question(table, answers)]
-        table = table.assuming(request, label=asked)
+        table = table.following("label", _questions(table, answers, request.wide == "items"))
     table = table.assuming(request, item=input_columns(table), worker=workers)
     return table.without(_marked(table, "assignmentstatus", "rejected"), "rejected row")
 
@@ -110,7 +109,7 @@ def _label_studio(table: Table, request: Request) -> Table | None:
         tasks, _ = distinct(columns.column(table, task[0]))
         spread = table.cells[fields].astype(str).groupby(tasks).nunique().max()
         asked = [n for n in fields if n in coded or (spread[n] > 1 and not columns.is_remark(n))]
-        table = table.following("label", [_question(table, asked or _like_grades(table, fields))])
+        table = table.following("label", _questions(table, asked or _like_grades(table, fields)))
     if has_parts:
         table, task = _rated_parts(table, request, task)
     return table.assuming(request, item=task, worker=annotator)
@@ -225,22 +224,15 @@ def recognise_survey(table: Table, request: Request) -> Table:
     return replace(table, cells=table.cells.loc[:, kept])
 
 
-def _questions(table: Table, answers: Sequence[Hashable]) -> Sequence[Hashable]:
+def _questions(table: Table, answers: list[Hashable], several: bool = False) -> list[Hashable]:
     """Return the answers that can be grades: not comments, and not left empty by all."""
     given = [name for name in answers if not is_blank(columns.column(table, name)).all()]
-    return [name for name in given if not columns.is_remark(name)] or given or answers
-
-
-def _question(table: Table, answers: Sequence[Hashable]) -> Hashable:
-    return columns.only(table, _questions(table, answers), "label")
+    found = [name for name in given if not columns.is_remark(name)] or given or answers
+    return found if several else [columns.only(table, found, "label")]
 
 
 def _spelled(table: Table, *names: str) -> list[Hashable]:
     return [name for name in table.columns if columns.plain(name) in names][:1]
-
-
-def _starting(table: Table, *prefixes: str) -> list[Hashable]:
-    return [name for name in table.columns if str(name).casefold().startswith(prefixes)]
 
 
 def _marked(table: Table, name: str, pattern: str) -> Bools:

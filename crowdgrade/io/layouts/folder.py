@@ -38,7 +38,9 @@ def folder_labels(folder: Path, read: Callable[[Path], dict[str, Labels]]) -> di
         except NoRowsError as error:
             parts, unmet[path.name] = {}, error
         for name, labels in parts.items():
-            criteria.setdefault(name, {})[path] = _with_file(labels, judge_name(path))
+            if FILE not in labels.others:
+                labels = replace(labels, others=labels.others.assign(**{FILE: judge_name(path)}))
+            criteria.setdefault(name, {})[path] = labels
             limits.check_size(str(folder), rows=(size := size + len(labels.label)))
     if not criteria:
         raise unmet[files[0].name]
@@ -49,11 +51,6 @@ def folder_labels(folder: Path, read: Callable[[Path], dict[str, Labels]]) -> di
         notes.append(f"No row was kept of {some(unmet)}.")
     names = list(criteria)
     return {names[i]: _join(folder, criteria[names[i]], notes) for i in natural_order(names)}
-
-
-def _with_file(labels: Labels, name: str) -> Labels:
-    others = labels.others if FILE in labels.others else labels.others.assign(**{FILE: name})
-    return replace(labels, others=others)
 
 
 def _join(folder: Path, files: dict[Path, Labels], skipped: list[str]) -> Labels:
