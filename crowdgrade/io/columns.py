@@ -135,13 +135,10 @@ def candidates(
     """
     found, wanted = {}, {role: table.wanted(request, role) for role in ROLES}
     for role, names in wanted.items():
-        if not strict or (role == "worker" and [*names] == [ANONYMOUS]):
-            names = [name for name in names if matching(table.columns, name)]
-        found[role] = named(table, names, role)
+        is_loose = not strict or (role == "worker" and [*names] == [ANONYMOUS])
+        found[role] = present(table.columns, names) if is_loose else named(table, names, role)
     taken = set().union(*found.values())
-    free = [name for name in table.columns if name not in taken]
-    kinds = {n for name in (*request.where, request.per) if name for n in matching(free, name)}
-    free = [name for name in free if name not in kinds or not _is_field_name(name)]
+    free = [n for n in table.columns if n not in taken and not _is_caption(n, table, request)]
     found |= {role: likely(free, role) for role in ROLES if not wanted[role]}
     if len(wanted["label"]) == 1 and found["label"][1:] and "*" not in str(wanted["label"][0]):
         inside = found["label"]  # the fields of a nested column
@@ -160,9 +157,14 @@ def candidates(
     return found
 
 
-def _is_field_name(name: Hashable) -> bool:
+def _is_caption(name: Hashable, table: Table, request: Request) -> bool:
     """Tell a column like ``scores.name``, which says what a score is for, and is not the score."""
-    return str(name).endswith((".name", ".id")) and bool(likely([name], "label"))
+    parent, _, field = str(name).rpartition(".")
+    if field not in ("name", "id") or not likely([name], "label"):
+        return False
+    fields = [n for n in table.columns if str(n).rpartition(".")[0] == parent]
+    has_score = any(likely([str(n).rpartition(".")[2]], "label") for n in fields)
+    return (has_score and request.grades is None) or name in present(fields, request.selectors)
 
 
 def chosen(table: Table, request: Request, role: str) -> list[Hashable]:
@@ -228,23 +230,25 @@ def matching(columns: Iterable[Hashable], wanted: Hashable) -> list[Hashable]:
     )
 
 
+def present(columns: Sequence[Hashable], wanted: Iterable[Hashable]) -> list[Hashable]:
+    """Return the columns of several names, passing over a name that matches none."""
+    return list(dict.fromkeys(name for want in wanted for name in matching(columns, want)))
+
+
 def named(table: Table, wanted: Sequence[Hashable], role: str) -> list[Hashable]:
     """Return the columns that an option names."""
-    found = []
     for name in wanted:
-        if not (matches := matching(table.columns, name)):
+        if not matching(table.columns, name):
             raise InputError(
                 f"{table.name} has no column {quote(name)}. "
                 f"Give {option(role)} one of {some(table.columns, 30)}."
             )
-        found += matches
-    return list(dict.fromkeys(found))
+    return present(table.columns, wanted)
 
 
 def shared_names(table: Table, names: Sequence[Hashable]) -> list[Hashable]:
     """Return the columns that an option named in another table, if this one has them all."""
-    found = [matching(table.columns, name) for name in names]
-    return [name for part in found for name in part] if all(found) else []
+    return present(table.columns, names) * all(matching(table.columns, name) for name in names)
 
 
 def only(table: Table, found: Sequence[Hashable], role: str) -> Hashable:
@@ -266,7 +270,8 @@ def lacking(table: Table, roles: Sequence[str]) -> InputError:
         remedy = f"Say which is which, as in {option('item', 1)} --worker 2 --label 3."
     else:
         missing = " and no ".join(f"{role} column ({', '.join(NAMES[role])})" for role in roles)
-        start = f"{table.name} has no {missing} among {some(table.columns, 30)}."
+        names = some((name for name in table.columns if name != SEAT), 30)
+        start = f"{table.name} has no {missing} among {names}."
         remedy = f"Name {'them' if roles[1:] else 'it'} with {', '.join(map(option, roles))}."
         if table.headless:
             remedy += " If there is no header, give positions, as in --item 1."

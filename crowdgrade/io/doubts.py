@@ -31,7 +31,7 @@ _FEW_ITEMS, _FEW_RATERS = 3, 12
 _MANY_ALIKE, _ENOUGH_ROWS = 8, 20
 _IDS = ("item", "worker")
 _ASPECT = re.compile(r"(criteri(on|a)|aspect|dimension)(id|name)?")
-_PART = re.compile(rf"(system|sys|condition|metric)(id|name)?|{_ASPECT.pattern}")
+_PART = re.compile(rf"(system|sys|condition|metric|variant|algorithm)(id|name)?|{_ASPECT.pattern}")
 _SYSTEM = re.compile(r"(system|sys|condition|method|variant|candidate)(.|\d+)|baseline|ours|anchor")
 _MODEL = re.compile(r"(model|provider|engine)(id|name)?")  # what was rated, or who rated it
 _BOOKKEEPING = re.compile(
@@ -329,11 +329,11 @@ def _odd_names(found: _Sample) -> Iterator[str]:
         )
     families = columns.numbered_families(filled)  # a heading that repeats is its family's stem
     odd = [name for name in filled if not any(map(str.isdigit, str(name))) and name not in families]
+    remedy = f"If that is no {role}, choose the columns of grades with {option('label')}."
     if odd and max(map(len, families.values()), default=0) > max(2, len(filled) / 2):
-        yield (
-            f"The other {role}s are numbered, unlike {some(odd)}. If that is no {role}, choose the "
-            f"columns of grades with {option('label')}."
-        )
+        yield f"The other {role}s are numbered, unlike {some(odd)}. {remedy}"
+    elif odd := [name for name in odd if _PART.fullmatch(last_part(name)) or _is_bookkeeping(name)]:
+        yield f"The {role}s include {some(odd)}, which may only describe the rows. {remedy}"
 
 
 def _one_valued(found: _Sample) -> Iterator[str]:

@@ -18,7 +18,7 @@ from crowdgrade.errors import InputError
 from crowdgrade.io import columns
 from crowdgrade.io.doubts import explained
 from crowdgrade.io.grading import refuse_uncomputed, show_scale
-from crowdgrade.io.layouts.exports import accepted, input_columns
+from crowdgrade.io.layouts.exports import accepted
 from crowdgrade.io.layouts.nested import unpack
 from crowdgrade.io.matching import checked_by_item, item_ids, matched, table_for
 from crowdgrade.io.numbers import plain_grades
@@ -126,11 +126,8 @@ def _gold_table(source: GoldSource, ratings: Ratings) -> tuple[Table, Labels]:
         table = unpack(table, Request())
     if (label := _label_column(table, ratings)) != "answer":
         table = accepted(table)
-    inputs = input_columns(table)
-    usual = [inputs] if inputs else [[name] for name in columns.usual(table.columns, "item")]
     others = [name for name in table.columns if name != label and columns.role_of(name) is None]
-    by_index = not usual and not others and table.unit == "index"
-    item = [] if by_index else item_ids(table, ratings, usual, others)
+    item = item_ids(table, ratings, others, [] if not others and table.unit == "index" else None)
     grades, notes = plain_grades(
         columns.column(table, label), table.decimal_comma, table.locate, strict=False
     )
@@ -144,11 +141,15 @@ def _gold_table(source: GoldSource, ratings: Ratings) -> tuple[Table, Labels]:
 def _label_column(table: Table, ratings: Ratings) -> Hashable:
     marked = [name for name in table.columns if columns.is_gold(name)]
     filled = [name for name in marked if not is_blank(columns.column(table, name)).all()]
-    found = filled or marked or columns.usual(table.columns, "label")
-    if not found and len(table.columns) <= 2:
-        found = [name for name in table.columns if columns.role_of(name) is None][-1:]
-    if not found:
-        found = columns.shared_names(table, ratings.origin.label)
+    ids = columns.shared_names(table, ratings.origin.item)
+    rest = [name for name in table.columns if columns.role_of(name) is None and name not in ids]
+    found = (
+        filled
+        or marked
+        or columns.usual(table.columns, "label")
+        or columns.shared_names(table, ratings.origin.label)
+        or (rest[-1:] if len(table.columns) <= 2 else columns.likely(rest, "label"))
+    )
     if len(found) != 1:
         raise InputError(
             f"{table.name} needs one column of gold grades, but has "

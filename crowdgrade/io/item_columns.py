@@ -146,12 +146,13 @@ def _split_columns(
     table: Table, ratings: Ratings, role: str
 ) -> tuple[list[Hashable], list[Hashable]]:
     """Return the columns of ids, which are none for the index, and those of values."""
-    usual = [[name] for name in columns.usual(table.columns, "item") or table.index_columns]
-    if not usual and table.unit == "index":
+    default = list(table.index_columns) or table.columns[:1]
+    if not table.index_columns and table.unit == "index":
         first = find_ids(ratings.items, table.cells.iloc[:, 0].tolist())
         by_index = (find_ids(ratings.items, table.cells.index.tolist()) >= 0).sum()
-        usual = [[]] if len(table.columns) == 1 or by_index >= len(set(first[first >= 0])) else []
-    keys = item_ids(table, ratings, usual or [table.columns[:1]], table.columns)
+        if len(table.columns) == 1 or by_index >= len(set(first[first >= 0])):
+            default = []
+    keys = item_ids(table, ratings, table.columns, default)
     names = [n for n in table.columns if n not in keys and n != f"{columns.UNNAMED}0"]
     names = [n for n in names if not columns.is_remark(n)] or names
     if not names:

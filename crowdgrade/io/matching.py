@@ -29,36 +29,41 @@ def table_for(ratings: Ratings, source: object, *, gold: bool = False) -> Table:
 
 
 def item_ids(
-    table: Table, ratings: Ratings, usual: list[list[Hashable]], others: list[Hashable]
+    table: Table, ratings: Ratings, others: list[Hashable], default: list[Hashable] | None = None
 ) -> list[Hashable]:
-    """Take the usual columns of ids or, since the ratings may have used others, those that fit.
+    """Return the columns of ids, which are none for the index.
 
-    ``others`` are the columns that may hold ids too, and ``[]`` stands for the index.
+    Those that an option named, or that have a usual name, come first. Failing those, the ids are in
+    whichever of the ``others`` has the most rated items, or in a bare ``id`` or the ``default``.
     """
 
     def matches(names: list[Hashable]) -> int:
         ids = distinct(columns.ids_from(table, names))[1]
         return int((find_ids(ratings.items, ids.tolist()) >= 0).sum())
 
-    named = columns.shared_names(table, ratings.origin.item)
-    if named[1:] and matches(named):
-        return named
-    if len(usual) == 1 and any(columns.plain(n) != "id" for n in columns.usual(usual[0], "item")):
-        return usual[0]
-    choices = [*usual, *([name] for name in others if [name] not in usual)]
-    choices += [others] if 1 < len(others) < 4 else []
+    usual = sorted(columns.usual(table.columns, "item"), key=lambda name: not _says_item(name))
+    named = [columns.shared_names(table, ratings.origin.item), input_columns(table)]
+    named += [[name] for name in usual if columns.plain(name) != "id"]
+    named = sorted(filter(None, named), key=lambda names: [*map(columns.plain, names)] == ["id"])
+    if named and matches(best := max(named, key=matches)):
+        return best
+    default = usual[:1] or default
+    choices = [[name] for name in others] + [others] * (1 < len(others) < 4)
     scores = [matches(names) for names in choices]
-    best = [names for names, score in zip(choices, scores, strict=True) if score == max(scores)]
-    if len(usual) == 1 and (usual[0] in best or (usual[0] == input_columns(table) and scores[0])):
-        return usual[0]
-    if named and named in best:
-        return named
-    if len(best) != 1 or (usual and scores[0]):
+    top, own = max(scores, default=0), 0 if default is None else matches(default)
+    if default is not None and (own >= top or any(map(_says_item, default))):
+        return default
+    if own or scores.count(top) != 1:
         raise InputError(
             f"{table.name} needs one column of item ids among {some(table.columns)}. Name that "
             "column, and no other, item."
         )
-    return best[0]
+    return choices[scores.index(top)]
+
+
+def _says_item(name: Hashable) -> bool:
+    """Unlike a task or an id, an ``item`` or an ``item_id`` can be nothing else."""
+    return columns.role_of(name) == "item" and columns.plain(name).startswith("item")
 
 
 def checked_by_item(

@@ -96,6 +96,8 @@ def standard_rows(table: Table, names: Names) -> tuple[Table, list[Hashable]]:
         used["label"], cells["label"] = _labels(table, free, names.label, sides)
     sources = ", ".join(f"{role} from {some(found)}" for role, found in used.items() if found)
     note = f"{some(sides)} do not say who stood first." if unordered else f"Columns: {sources}."
+    if ignored := [name for name in free if not any(name in found for found in used.values())]:
+        note += f" Other columns: {some(ignored, 5)}."
     table = table.noting(note, *_doubts(table, names, used, cells))
     return table.with_columns([x.rename(role) for role, x in cells.items()]), sides
 
@@ -150,7 +152,8 @@ def _labels(
         ticks = np.column_stack([_numbers(table, name) > 0 for name in said.values()])
         words = np.where(ticks.sum(axis=1) == 1, np.array([*said])[ticks.argmax(axis=1)], "")
         return [*said.values()], pd.Series(words, table.cells.index)
-    if not (found := found or columns.likely(free, "label")):
+    nested = [name for name in free if "." in str(name) and columns.last_part(name) in _LABELS]
+    if not (found := found or columns.likely(free, "label") or nested):
         raise InputError(
             f"{table.name} has no column of verdicts, such as winner or label, among "
             f"{some(table.columns, 30)}. Name it with {option('label')}."

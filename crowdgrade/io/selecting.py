@@ -66,7 +66,7 @@ def keep_rows(table: Table, request: Request, names: list[Hashable] | None = Non
         # One value tells nothing more, and could pass for the item or for a rater's grades.
         used = [*request.item, *request.worker, *request.label, request.per]
         used += [*table.roles.get("worker", ()), *columns.likely(table.columns, "worker")]
-        if not request.where[wanted][1:] and not any(columns.matching([name], n) for n in used):
+        if not request.where[wanted][1:] and not columns.present([name], used):
             table = _without_column(table, name)
     return table
 

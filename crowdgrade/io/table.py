@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -51,10 +52,14 @@ class Request:
         return [*self.worker] == [ANONYMOUS]
 
     @property
+    def selectors(self) -> list[Hashable]:
+        """The columns by which rows are kept or split."""
+        return [*([] if self.per is None else [self.per]), *self.where]
+
+    @property
     def names(self) -> list[Hashable]:
         """Every column that an option names."""
-        per = [] if self.per is None else [self.per]
-        return [*self.item, *self.worker, *self.label, *per, *self.where]
+        return [*self.item, *self.worker, *self.label, *self.selectors]
 
 
 @dataclass(frozen=True)
@@ -102,11 +107,18 @@ class Table:
         names = pd.Index([part.name for part in parts], dtype=object, tupleize_cols=False)
         return replace(self, cells=cells.set_axis(names, axis="columns").set_axis(parts[0].index))
 
-    def with_column(self, name: Hashable, values: Sequence[object]) -> "Table":
+    def with_column(self, name: Hashable, values: Iterable[object]) -> "Table":
         """Return the table with one column replaced or added."""
         cells = self.cells.copy(deep=False)
         cells[name] = pd.Series(np.fromiter(values, object), cells.index, dtype=object)
         return replace(self, cells=cells)
+
+    def spread(self, rows: Ints, new: Mapping[Any, Any], gone: Iterable[Hashable] = ()) -> "Table":
+        """Return these rows, which may repeat, with some columns gone and others set anew."""
+        table = replace(self, cells=self.cells.drop(columns=list(gone)).iloc[rows])
+        for name, values in new.items():
+            table = table.with_column(name, values)
+        return table
 
     def labels(self, cells: Mapping[str, pd.Series], used: Roles) -> "Labels":
         """Return a label for each row. ``used`` has the columns that gave each role's cells."""

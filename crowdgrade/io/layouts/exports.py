@@ -148,6 +148,7 @@ def _prodigy(table: Table, request: Request) -> Table | None:
     table = table.assuming(
         request,
         item=[] if columns.likely(rest, "item") else _spelled(table, "inputhash", "taskhash"),
+        worker=[] if columns.likely(rest, "worker") else _spelled(table, "sessionid"),
         label=label or ["answer"],
     )
     is_label = columns.chosen(table, request, "label") == ["answer"]
@@ -214,7 +215,7 @@ def recognise_survey(table: Table, request: Request) -> Table:
     table = replace(table, wide=None if request.item else "items")
     if request.label:
         return table
-    ids = {*response, *(n for want in request.names for n in columns.matching(table.columns, want))}
+    ids = {*response, *columns.present(table.columns, request.names)}
     kept = [ask or name in ids for name, ask in zip(table.columns, asked, strict=True)]
     others = [name for name, keep in zip(table.columns, kept, strict=True) if not keep]
     if extra := [name for name in others if not _QUALTRICS_FIELDS.fullmatch(columns.plain(name))]:

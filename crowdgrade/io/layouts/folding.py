@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Hashable
 
 import numpy as np
-import pandas as pd
 
 from crowdgrade.data.ids import distinct
 from crowdgrade.data.scale import grade_key, is_no_answer, number_in
@@ -42,8 +41,7 @@ def fold_ticks(table: Table, request: Request, judge: str | None) -> Table:
             continue
         names = np.array(list(options.values()), dtype=object)
         answers = [" and ".join(names[row]) for row in ticks]
-        kept = [cells for name, cells in table.cells.items() if name not in options]
-        table = table.with_columns([*kept, pd.Series(answers, table.cells.index, name=stem)])
+        table = table.spread(np.arange(len(answers)), {stem: answers}, options)
         table = table.noting(f"Folded the true/false columns {some(options, 3)} into one answer.")
         if asked:
             chosen = chosen - asked | {stem}
@@ -95,10 +93,7 @@ def stack_slots(table: Table, request: Request) -> Table:
         for stem, slots in columns.numbered_families(table.columns).items()
         if len(slots) > 1 and stem not in table.columns
     }
-    asked = {
-        role: [n for want in getattr(request, role) for n in columns.matching(table.columns, want)]
-        for role in ROLES
-    }
+    asked = {role: columns.present(table.columns, getattr(request, role)) for role in ROLES}
 
     def plays(stem: str, role: str) -> bool:
         if wanted := getattr(request, role):
@@ -116,15 +111,13 @@ def stack_slots(table: Table, request: Request) -> Table:
 
     slots = list(families[label])
     stacked = {name for stem in beside for name in families[stem].values()}
-    rows = np.arange(len(table.cells)).repeat(len(slots))
-    parts = [cells.iloc[rows] for name, cells in table.cells.items() if name not in stacked]
+    rows, new = np.arange(len(table.cells)).repeat(len(slots)), {}
     for stem in beside:
-        block = table.cells[[families[stem][slot] for slot in slots]].to_numpy(object)
-        parts.append(pd.Series(block.ravel(), table.cells.index[rows], dtype=object, name=stem))
+        new[stem] = table.cells[[families[stem][slot] for slot in slots]].to_numpy(object).ravel()
         for role in asked:
             if getattr(request, role) and plays(stem, role):
                 table = table.following(role, [stem])
     note = (
         f"Read each row as {len(slots)} labels, pairing {quote(label)} and {some(ids)} by number."
     )
-    return table.with_columns(parts).noting(note)
+    return table.spread(rows, new, stacked).noting(note)

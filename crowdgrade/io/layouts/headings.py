@@ -24,14 +24,14 @@ def settle_header(table: Table, request: Request, items: pd.Index | None = None)
     ids = [str(name) for name in (*request.item, *request.worker)]
     given = [*ids, *(str(name) for name in table.wanted(request, "label") if name != "*")]
     words = [name for name in given if not name.isdigit()]
-    if any(columns.matching(table.columns, name) for name in words):
+    if columns.present(table.columns, words):
         return table
     if ids and not words:  # columns given by position
         is_data = not request.wide or table.columns[0] not in ids or _is_like_the_rest(table)
         return table.headless() if is_data else table
     is_data = _is_like_the_rest(table) if items is None else _is_known(table, items, request.grades)
     roles = {*map(columns.role_of, table.above)} - {None}
-    is_named = any(columns.matching(table.above, name) for name in words)
+    is_named = columns.present(table.above, words)
     if (is_named or roles - {"label"}) and (is_data or _is_no_header(table)):
         return table.headless(table.above)
     if not is_data and request.wide:

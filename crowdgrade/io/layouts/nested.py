@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -236,19 +237,17 @@ def _explode(table: Table, label: Hashable) -> Table:
     limits.check_size(table.name, rows=lengths.sum(), cells=lengths.sum() * len(table.columns))
     rows = np.arange(len(lengths)).repeat(lengths)
     within = np.arange(len(rows)) - (lengths.cumsum() - lengths)[rows]
-    parts = []
-    for _, cells in table.cells.items():
-        part = cells.iloc[rows]
+    new: dict[Hashable, Any] = {}
+    for name, cells in table.cells.items():
         if holds_lists(cells):
             beside = ((_lengths(cells) == lengths) & (lengths > 1))[rows]
-            opened = (c[i] if b else c for c, i, b in zip(part, within, beside, strict=True))
-            part = pd.Series(np.fromiter(opened, object), part.index, name=part.name, dtype=object)
-        parts.append(part)
+            entries = zip(cells.iloc[rows], within, beside, strict=True)
+            new[name] = [cell[i] if is_beside else cell for cell, i, is_beside in entries]
     if columns.SEAT in table.columns:  # a label that is in no inner list keeps its seat
-        within = np.where(lengths[rows] > 1, within, parts.pop())
+        within = np.where(lengths[rows] > 1, within, table.cells[columns.SEAT].iloc[rows])
     elif columns.POSITION not in table.columns:
-        parts.append(pd.Series(within + 1, parts[0].index, name=columns.POSITION))
-    return table.with_columns([*parts, pd.Series(within, parts[0].index, name=columns.SEAT)])
+        new[columns.POSITION] = (within + 1).tolist()
+    return table.spread(rows, new | {columns.SEAT: within.tolist()})
 
 
 def _refuse_several_choices(table: Table, label: Hashable) -> None:
@@ -273,13 +272,9 @@ def _without_withdrawn(table: Table, label: Hashable) -> Table:
 
 def _by_position(table: Table, label: Hashable) -> Table:
     cells = columns.column(table, label)
-    width = _lengths(cells).max()
-    limits.check_size(table.name, cells=width * len(cells))
-    names = [str(i + 1) for i in range(width)]
-    lists = [[*cell] if isinstance(cell, Several) else [cell] for cell in cells]
-    lists = [entries + [""] * (width - len(entries)) for entries in lists]
-    block = pd.DataFrame(lists, cells.index, names, dtype=object)
-    others = [part for name, part in table.cells.items() if name != label and name not in names]
-    table = table.with_columns([*others, *(part for _, part in block.items())])
+    limits.check_size(table.name, cells=_lengths(cells).max() * len(cells))
+    lists = (cell if isinstance(cell, Several) else [cell] for cell in cells)
+    new = {str(i): entries for i, entries in enumerate(zip_longest(*lists, fillvalue=""), 1)}
+    table = table.spread(np.arange(len(cells)), new, [label])
     note = f"Named the entries of the lists under {quote(label)} by their position."
-    return replace(table, headless=None, numbered=True).noting(note).following("label", names)
+    return replace(table, headless=None, numbered=True).noting(note).following("label", [*new])

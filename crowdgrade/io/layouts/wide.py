@@ -94,10 +94,8 @@ def wide_labels(table: Table, request: Request) -> Labels:
         remedy = f"Choose them with {option('label')}" + ", or check --wide" * bool(request.wide)
         raise InputError(f"{table.name} has no columns of grades. {remedy}.")
 
-    if (
-        len(listed := [name for name, cells in table.cells[grades].items() if holds_lists(cells)])
-        > 1
-    ):
+    listed = [name for name, cells in table.cells[grades].items() if holds_lists(cells)]
+    if len(listed) > 1:
         raise InputError(f"In {table.name}, {some(listed)} hold lists. {columns.NO_RATERS}")
     labels, names = unfold(table, taken, ids, grades), _short_names(table, grades)
     source, headings = labels.sources["item"], labels.worker.cat.rename_categories(names)
@@ -146,21 +144,19 @@ def unfold(table: Table, taken: list[Hashable], ids: pd.Series, grades: list[Has
 
 def melt(table: Table, request: Request) -> Table:
     """Give each grade a row, with its heading in a column that options can then name."""
-    named = (*request.item, *request.worker, *request.where, request.per)
-    taken = [name for want in named if want for name in columns.matching(table.columns, want)]
+    taken = columns.present(table.columns, [*request.item, *request.worker, *request.selectors])
     taken += [name for role in ("item", "worker") for name in columns.usual(table.columns, role)]
     grades = grade_columns(table, taken, request)[0]
-    if request.wide or request.counts or not grades:
-        remedy = "Leave out --wide and --counts" if grades else f"Name them with {option('label')}"
+    given = " and ".join(f"--{name}" for name in ("wide", "counts") if getattr(request, name))
+    if given or not grades:
+        remedy = f"Leave out {given}" if given else f"Name them with {option('label')}"
         raise InputError(
             f"In {table.name}, {quote(columns.COLUMN)} needs columns of grades that are neither "
             f"raters, items nor counts. {remedy}."
         )
     cells = unfold(table, [], table.cells.index.to_series(), grades)
     headings = cells.worker.cat.rename_categories(_short_names(table, grades))
-    rest = [column.iloc[cells.rows] for _, column in cells.others.items()]
-    label = cells.label.astype(object).set_axis(table.cells.index[cells.rows]).rename(_CELL)
-    table = table.with_columns([label, headings.rename(columns.COLUMN), *rest])
+    table = table.spread(cells.rows, {_CELL: cells.label, columns.COLUMN: headings}, grades)
     note = f"Gave a row to each cell under {some(grades)}."
     return replace(table, wide=None).following("label", [_CELL]).noting(note)
 
@@ -263,7 +259,7 @@ def grade_columns(
     """Return the columns of grades, and the other columns apart from the ids."""
     names = [name for name in table.columns if name not in taken]
     if not (grades := set(columns.chosen(table, request, "label"))):
-        taken = [*taken, *(n for want in request.where for n in columns.matching(names, want))]
+        taken = [*taken, *columns.present(names, request.where)]
         ordered = [kind for kind in table.cells.dtypes if getattr(kind, "ordered", False)]
         if ordered and request.grades is None:
             request = replace(request, scale=ordered[0].categories, bins=None)
