@@ -25,6 +25,7 @@ from crowdgrade.models.truth.terms import Scale, Terms, Variables
 from crowdgrade.results.for_arviz.labels import confusion_prior
 
 _MAINLY = 0.5
+_CLEARLY = 0.75  # for one group of many, since each share has a Monte Carlo error near 0.1
 _FEWEST_DRAWS, _MOST_DRAWS = 100, 400
 SHARES = "the grades' shares"
 
@@ -102,10 +103,10 @@ def _second_stage(record: Record) -> list[str]:
 def _standings(means: Floats, scores: Floats, names: pd.Index) -> list[str]:
     """Judge each group's mean against the average group's, as comparisons take it."""
     leads = means - means.mean(axis=1, keepdims=True)
-    if not (resting := prior_share(leads, scores) > _MAINLY).any():
-        return []
-    if resting.all():
+    if np.median(shares := prior_share(leads, scores)) > _MAINLY:
         return ["the differences between the groups"]
+    if not (resting := shares > _CLEARLY).any():
+        return []
     return [f"the standing of {some(names[resting], 3)} among the groups"]
 
 
