@@ -4,16 +4,16 @@
     python benchmarks/rank1_against_full_rank.py simulated [--seeds 10] [--keep FOLDER]
     python benchmarks/rank1_against_full_rank.py prevalence
 
-Every run is ``cg.compare`` with its defaults. With ``--keep``, each is saved as it ends, and is
-read back the next time. ``prevalence`` repeats Web with the grades' shares held equal.
+Every run gives the figures that ``cg.compare`` does with its defaults, from only the fits that
+decide them. With ``--keep``, each run is saved as it ends, and is read back the next time.
+``prevalence`` repeats Web with the grades' shares held equal.
 """
 
 import argparse
 import json
 import sys
-import time
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -21,9 +21,13 @@ import pandas as pd
 from common import held, print_table, sets_with_gold
 
 import crowdgrade as cg
+from crowdgrade.comparison import anchors, jobs, measures, tables
+from crowdgrade.comparison.learning import learning_curve
+from crowdgrade.data.level import Level
+from crowdgrade.io.gold import read_gold
 
 PAIR = ["rank1", "full-rank"]
-SIGNALS = ["stability", "held_out", "loo"]
+LADDER = anchors.ladder(None, PAIR)
 ITEMS, GRADES, LABELS = 1_500, 5, 4
 # How many raters there are, and the decays and offsets that are dealt among them.
 CROWDS = {
@@ -58,30 +62,42 @@ def named(gap: pd.Series, lower_is_better: bool = True) -> str:
     return PAIR[int((gap["difference"] < 0) == lower_is_better)] if gap["clear"] else "tie"
 
 
-def measure(data: cg.datasets.Dataset, seed: int = 0, **options: object) -> dict:
-    started = time.process_time()
-    result = cg.compare(
-        data.ratings, PAIR, data.gold, cores=1, progressbar=False, random_seed=seed, **options
-    )
-    table, gaps = result.table, result.differences.loc["full-rank"]
-    curve, path = result.learning_curve, result.path
+def weakest(ratings: cg.Ratings, rungs: list[cg.Priors], seed: int) -> dict[str, jobs.Whole]:
+    """Return the fits that ``compare`` would choose. Climbing from the weakest anchor skips most."""
+
+    @cache
+    def fit(model: str, priors: cg.Priors) -> jobs.Whole:
+        settings = {"model": model, "priors": priors, "random_seed": seed}
+        return jobs.fit_whole(ratings, settings | {"cores": 1, "progressbar": False})
+
+    passing = (x for x in rungs[::-1] if all(fit(model, x).converged for model in PAIR[::-1]))
+    priors = next(passing, rungs[0])
+    return {model: fit(model, priors) for model in PAIR}
+
+
+def measure(data: cg.datasets.Dataset, seed: int = 0, rungs: list[cg.Priors] = LADDER) -> dict:
+    fits, gold = weakest(data.ratings, rungs, seed), read_gold(data.gold, data.ratings).codes
+    wholes, (_, bootstrap_rng, folds_rng) = [*fits.values()], np.random.default_rng(seed).spawn(3)
+    samples = measures.against_gold(wholes, gold) | {"loo": measures.left_out(wholes)}
+    table = tables.model_table(fits, samples)
+    gaps = tables.difference_table(PAIR, samples, bootstrap_rng, Level()).loc["full-rank"]
+    curve = learning_curve(data.ratings, gold, folds_rng, Level())
     return {
         "anchor": table["anchor"].iloc[0],
         "converged": bool(table["converged"].all()),
-        "forced": "forced by the prior" in " ".join(repr(result).split()),
+        "distance": table["distance"].max(),
         **table["l1"].to_dict(),
         **gaps.loc["l1", ["lower", "upper"]].to_dict(),
         "gap": gaps.at["l1", "difference"],
         "difference": interval(gaps.loc["l1"]),
         "names": named(gaps.loc["l1"]),
-        **{signal: named(gaps.loc[signal], False) for signal in SIGNALS},
+        "brier": named(gaps.loc["brier"]),
+        "loo": named(gaps.loc["loo"], lower_is_better=False),
         "labels a rater": curve["labels_per_rater"].iloc[-1],
         "gold gap": curve["difference"].iloc[-1],
         "from gold": interval(curve.iloc[-1]),
         "gold names": named(curve.iloc[-1]),
         "curve": curve.assign(names=curve.apply(named, axis=1)).reset_index().to_dict("list"),
-        "path": None if path is None else path.reset_index().to_dict("list"),
-        "CPU s": round(time.process_time() - started),
     }
 
 
@@ -89,7 +105,7 @@ def kept(folder: Path | None, name: str, run: Callable[[], dict]) -> dict:
     if folder and (folder / f"{name}.json").exists():
         return json.loads((folder / f"{name}.json").read_text())
     row = run()
-    print(name, {k: x for k, x in row.items() if k not in ("curve", "path")}, file=sys.stderr)
+    print(name, {k: x for k, x in row.items() if k != "curve"}, file=sys.stderr)
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / f"{name}.json").write_text(json.dumps(row))
@@ -105,10 +121,10 @@ def real(options: argparse.Namespace) -> None:
     names = options.sets or sorted(sets, key=lambda name: len(sets[name].ratings))
     rows = {name: kept(options.keep, name, partial(measure, sets[name])) for name in names}
     runs = pd.DataFrame.from_dict(rows, "index").rename_axis("set").sort_index()
-    shown = ["anchor", "converged", "forced", *PAIR, "difference", "labels a rater", "from gold"]
+    shown = ["anchor", "converged", "distance", *PAIR, "difference", "labels a rater", "from gold"]
     title = f"Both converge on {runs['converged'].sum()} of {len(runs)}. Mean l1:"
-    print_table(title, runs[[*shown, "CPU s"]])
-    for signal in ["gold names", *SIGNALS]:
+    print_table(title, runs[shown])
+    for signal in ["gold names", "loo"]:
         print_table(f"What l1 names, against {signal}.", pd.crosstab(runs["names"], runs[signal]))
 
     points = stacked(runs["curve"])
@@ -127,11 +143,14 @@ def simulations(options: argparse.Namespace) -> None:
         for kind in CROWDS
     }
     runs = pd.DataFrame.from_dict(rows, "index").rename_axis(["truth", "seed"]).reset_index()
-    for column in ["anchor", "forced", "names", "gold names", *SIGNALS]:
+    for column in ["anchor", "names", "gold names", "brier", "loo"]:
         print_table(f"{column}:", pd.crosstab(runs["truth"], runs[column]))
     gaps = runs.groupby("truth")[["gap", "gold gap"]].agg(["mean", "sem"])
     print_table("`full-rank` less `rank1`, in l1.", gaps, 4)
 
+    mean = runs.groupby("truth")["gap"].transform("mean")
+    print("The fits' intervals hold the mean over the seeds:", end=" ")
+    print(f"{held(mean, runs['lower'], runs['upper']):.0%} of {len(runs)}.")
     points = stacked(runs.set_index(["truth", "seed"])["curve"])
     mean = points.groupby(["truth", "gold_items"])["difference"].transform("mean")
     print("The curves' intervals hold the mean over the seeds:", end=" ")
@@ -140,7 +159,7 @@ def simulations(options: argparse.Namespace) -> None:
 
 def prevalence(options: argparse.Namespace) -> None:
     equal = cg.Priors("ordinal", anchor=0.25, prevalence=1e4)
-    row = kept(options.keep, "web held", partial(measure, sets_with_gold()["web"], priors=equal))
+    row = kept(options.keep, "web held", partial(measure, sets_with_gold()["web"], rungs=[equal]))
     print_table("Web, at an anchor of 0.25.", pd.DataFrame([row])[[*PAIR, "difference", "names"]])
 
 

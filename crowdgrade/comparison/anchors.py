@@ -1,7 +1,7 @@
 """The priors under which ``rank1`` and ``full-rank`` are compared, when the user gives none.
 
 Without an anchor their chains seldom agree, and a firm one holds both to the same boundaries. So
-both are fitted at weaker and weaker anchors, and compared at the last at which both converge.
+both are fitted at each of a few anchors, and compared at the weakest at which both converge.
 Only the diagnosis decides which that is: gold scores the path, and has no say in it.
 """
 
@@ -41,9 +41,10 @@ def ladder(anchors: Any, unset: Iterable[str]) -> list[Priors]:
 def descend(
     rungs: list[Priors], fit_pair: Callable[[Priors], list[Whole]], gold: Ints
 ) -> tuple[Priors, dict[str, Whole], pd.DataFrame]:
-    """Weaken the anchor until a fit fails its diagnosis.
+    """Fit both models under each of the priors.
 
-    Return the last priors under which both passed, or else the first, with their fits and the path.
+    Return the last under which both converged, or else the first, with their fits and the path.
+    A failure does not end the descent, since a chain can be slow at one anchor and not at the next.
     """
     path: dict[float | None, pd.DataFrame] = {}
     for priors in rungs:
@@ -51,17 +52,14 @@ def descend(
         named = dict(zip(PAIR, wholes, strict=True))
         samples = measures.against_gold(wholes, gold) | {"loo": measures.left_out(wholes)}
         path[priors.anchor] = table = tables.model_table(named, samples).drop(columns="anchor")
-        passed = table["converged"].all()
-        if passed or len(path) == 1:
+        if table["converged"].all() or len(path) == 1:
             chosen = priors, named
-        if not passed:
-            break
     return *chosen, pd.concat(path, names=["anchor"])
 
 
 def remarks(table: pd.DataFrame, path: pd.DataFrame | None) -> list[str]:
     """Say why the anchor was chosen, and whether it leaves the two any room to differ."""
-    lines = [] if path is None else [_choice(path)]
+    lines = [] if path is None else [_choice(path, table.at[PAIR[0], "anchor"])]
     distances = table["distance"].reindex(PAIR)
     if (distances < _HELD).all():
         lines.append(
@@ -71,18 +69,22 @@ def remarks(table: pd.DataFrame, path: pd.DataFrame | None) -> list[str]:
     return lines
 
 
-def _choice(path: pd.DataFrame) -> str:
-    *firmer, last = path.index.unique("anchor")
-    converged = path.loc[last, "converged"]
-    if converged.all():
-        return f"Both converged at the weakest anchor that was tried, {last:g}."
-    failed = " and ".join(converged.index[~converged])
-    if firmer:
+def _choice(path: pd.DataFrame, chosen: float) -> str:
+    anchors, converged = path.index.unique("anchor"), path["converged"]
+    if not converged[chosen].all():
         return (
-            f"The anchor was weakened for as long as both converged, to {firmer[-1]:g}. "
-            f"At {last:g}, {failed} did not."
+            "At no anchor did rank1 and full-rank both converge, so these figures are from the "
+            f"firmest. Sample for longer with {option('sweeps')}, or give firmer "
+            f"{option('anchors')}."
         )
-    return (
-        f"Even at the firmest anchor, {last:g}, {failed} did not converge. Sample for longer with "
-        f"{option('sweeps')}, or give firmer {option('anchors')}."
-    )
+    sentences = [f"The weakest anchor tried at which both converged is {chosen:g}."]
+    for model in PAIR:
+        if failed := [f"{anchor:g}" for anchor in anchors if not converged[anchor, model]]:
+            sentences.append(f"At {', '.join(failed)}, {model} did not.")
+    if "l1" in path and (firmest := anchors[0]) != chosen and converged[firmest].all():
+        errors = " and ".join(f"{path.at[(firmest, m), 'l1']:.3f} for {m}" for m in PAIR)
+        sentences.append(
+            f"A weak anchor lets them differ, and need not grade best: at {firmest:g}, l1 is "
+            f"{errors}."
+        )
+    return " ".join(sentences)

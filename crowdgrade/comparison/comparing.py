@@ -40,7 +40,7 @@ def compare(
     can say which model grades best. The one that predicts labels best is often another.
 
     If ``rank1`` and ``full-rank`` are both named, and given no priors, they take the ordinal ones.
-    Their anchor is then weakened for as long as both converge, which takes a few more fits.
+    They are then fitted at four anchors, and compared at the weakest at which both converge.
 
     Parameters
     ----------

@@ -11,6 +11,7 @@ from scipy.special import logsumexp
 
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.tallies import spaced
+from crowdgrade.inference.recorder import unrounded
 
 MOST_ITEMS = 5_000  # ArviZ smooths one item at a time
 _FEWEST_DRAWS = 50  # over all chains, to fit a Pareto tail
@@ -33,7 +34,7 @@ def leave_one_out(log_density: xr.DataArray | None, n_items: int) -> Loo:
     unknown = Loo(np.full(len(items), np.nan), np.nan, np.zeros((len(items), 1)))
     if log_density is None:
         return unknown
-    draws = log_density.isel(item=items).astype(float)
+    draws = unrounded(log_density.isel(item=items))
     total = draws.sum("item").to_numpy()
     if total.size < _FEWEST_DRAWS:
         return unknown

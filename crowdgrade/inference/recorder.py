@@ -37,6 +37,16 @@ def rounded(values: Floats) -> Floats:
     return single
 
 
+def unrounded(log_likelihood: xr.DataArray) -> xr.DataArray:
+    """Spread recorded log likelihoods evenly over the step to which they were rounded.
+
+    An item whose likelihood hardly varies is recorded with tied draws, and ArviZ refuses to fit a
+    Pareto tail to those.
+    """
+    offsets = np.random.default_rng(0).uniform(-0.5, 0.5, log_likelihood.shape)
+    return log_likelihood + _LOG_STEP * offsets
+
+
 def _set_apart(array: np.ndarray) -> np.ndarray:
     """Move a large array off the heap, which keeps what is freed and so would hold it twice."""
     if array.nbytes < _LARGE_BYTES:

@@ -28,7 +28,7 @@ def test_it_compares_the_two_variants_by_default(run, tmp_path):
     assert "l0" not in table
     assert table["loo"].notna().all()
     assert table["anchor"].tolist() == [2, 2]
-    assert "Even at the firmest anchor, 2," in result.stdout
+    assert "At no anchor did rank1 and full-rank both converge" in result.stdout
     assert (tmp_path / "out/comparison.png").read_bytes().startswith(b"\x89PNG")
     assert not (tmp_path / "out/learning_curve.csv").exists()
 

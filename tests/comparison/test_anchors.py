@@ -7,10 +7,12 @@ from pandas.testing import assert_frame_equal
 
 import crowdgrade as cg
 from crowdgrade.comparison import jobs
+from crowdgrade.comparison.anchors import ANCHORS
 from crowdgrade.models.crowd.declaration import spec_of
 
 SHORT = {"draws": 30, "tune": 10, "chains": 2, "sweeps": 1, "cores": 1, "progressbar": False}
 CROWD = cg.simulate(80, 8, scale=4, random_seed=2)
+WEAK = [("full-rank", 0.25), ("full-rank", 0.125)]
 
 
 def said(result):
@@ -41,17 +43,18 @@ def compare_if(monkeypatch, made):
 
 
 @pytest.mark.parametrize(
-    ("failing", "tried", "chosen", "words"),
+    ("failing", "chosen", "words"),
     [
-        ([], [2, 0.5, 0.25, 0.125], 0.125, "at the weakest anchor that was tried, 0.125."),
-        ([("full-rank", 0.25)], [2, 0.5, 0.25], 0.5, "to 0.5. At 0.25, full-rank did not."),
-        ([("rank1", 0.5)], [2, 0.5], 2, "to 2. At 0.5, rank1 did not."),
-        ([("rank1", 2)], [2], 2, "Even at the firmest anchor, 2, rank1 did not converge."),
+        ([], 0.125, "at which both converged is 0.125. The models"),
+        ([("full-rank", 0.25), ("full-rank", 0.125)], 0.5, "At 0.25, 0.125, full-rank did not."),
+        ([("rank1", 0.25), ("full-rank", 0.125)], 0.5, "At 0.25, rank1 did not. At 0.125, full"),
+        ([("rank1", 2)], 0.125, "is 0.125. At 2, rank1 did not."),
+        ([("rank1", x) for x in ANCHORS], 2, "At no anchor did rank1 and full-rank both converge"),
     ],
 )
-def test_it_stops_before_the_first_failure(compare_if, failing, tried, chosen, words):
+def test_it_takes_the_weakest_anchor_at_which_both_converge(compare_if, failing, chosen, words):
     result = compare_if(failing)
-    assert result.path.index.unique("anchor").tolist() == tried
+    assert result.path.index.unique("anchor").tolist() == [2, 0.5, 0.25, 0.125]
     assert [fit.priors.anchor for fit in result.fits.values()] == [chosen, chosen]
     assert_frame_equal(result.path.loc[chosen], result.table[result.path.columns])
     assert words in said(result)
@@ -61,17 +64,32 @@ def test_it_stops_before_the_first_failure(compare_if, failing, tried, chosen, w
 def test_the_refits_have_the_chosen_priors(compare_if, monkeypatch):
     refit, seen = jobs.refit, []
     monkeypatch.setattr(jobs, "refit", lambda *given: seen.append(given[-1]) or refit(*given))
-    result = compare_if([("full-rank", 0.25)], models=["full-rank", "rank1"])
+    result = compare_if(WEAK, models=["full-rank", "rank1"])
     assert [(x["model"], x["priors"].anchor) for x in seen] == [("full-rank", 0.5), ("rank1", 0.5)]
     assert [fit.settings["model"] for fit in result.fits.values()] == ["full-rank", "rank1"]
     assert "Priors('ordinal', anchor=0.5)" in said(result)
 
 
 def test_gold_scores_the_path_and_has_no_say_in_it(compare_if):
-    right, wrong = (compare_if([("rank1", 0.25)], g[:20]) for g in (CROWD.truth, 5 - CROWD.truth))
+    right, wrong = (compare_if(WEAK, g[:20]) for g in (CROWD.truth, 5 - CROWD.truth))
     assert (right.path["l1"] < wrong.path["l1"]).all()
     assert_frame_equal(right.path.loc[:, "loo":], wrong.path.loc[:, "loo":])
     assert right.table["anchor"].tolist() == wrong.table["anchor"].tolist() == [0.5, 0.5]
+
+
+def test_the_error_at_the_firmest_anchor_is_quoted_only_from_converged_fits(compare_if):
+    result = compare_if(WEAK, CROWD.truth[:20])
+    quoted = "at 2, l1 is {:.3f} for rank1 and {:.3f} for full-rank."
+    assert quoted.format(*result.path.loc[2, "l1"]) in said(result)
+    assert "at 2, l1 is" not in said(compare_if([("rank1", 2)], CROWD.truth[:20]))
+
+
+def test_the_other_anchors_do_not_change_the_figures():
+    alone, among = (
+        cg.compare(CROWD.ratings, gold=CROWD.truth[:20], anchors=x, **SHORT).path.loc[0.5]
+        for x in ([0.5], [2, 0.5])
+    )
+    assert_frame_equal(alone.drop(columns="seconds"), among.drop(columns="seconds"))
 
 
 def test_the_distance_is_that_of_the_items_scores_from_the_anchors(compare_if):

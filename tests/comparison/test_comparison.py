@@ -6,11 +6,13 @@ import arviz_stats
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from pandas.testing import assert_frame_equal
 from scipy.stats import norm
 
 import crowdgrade as cg
 from crowdgrade.comparison import jobs
+from crowdgrade.comparison.loo import leave_one_out
 from crowdgrade.comparison.measures import Sample, same_grade
 from crowdgrade.data.level import Level
 from crowdgrade.data.ratings import keep_labels
@@ -134,6 +136,14 @@ def test_a_tie_that_stays_is_stable():
     before = np.array([[0.5, 0.5], [0.5, 0.5], [0.9, 0.1]])
     after = np.array([[0.5, 0.5], [0.8, 0.2], [0.4, 0.6]])
     assert same_grade(before, after, "mode").tolist() == [1, 0.5, 0]
+
+
+def test_loo_takes_items_whose_recorded_likelihood_hardly_varies():
+    values = np.full((4, 100, 2), -1.5, np.float32)
+    values[0, :7, 1] += 2.0**-7
+    loo = leave_one_out(xr.DataArray(values, dims=("chain", "draw", "item"), name="labels"), 2)
+    assert loo.log_density == pytest.approx([-1.5, -1.5], abs=1e-3)
+    assert loo.bad_k == 0
 
 
 def test_intervals_are_paired():
