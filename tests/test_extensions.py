@@ -1,12 +1,16 @@
 """A replaced prior is sampled exactly, or refused. The exact answers enumerate the grades, and
 integrate the user's variable on a grid."""
 
+from itertools import product
+from pathlib import Path
+
 import numpy as np
 import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
+from scipy.stats import norm
 
 import crowdgrade as cg
 from crowdgrade.models.crowd.declaration import declare
@@ -148,3 +152,54 @@ def test_other_labels_are_refused():
     model = pm.observe(cg.build_model(CROWD.ratings), {"rating": np.zeros(90, int)})
     with pytest.raises(cg.InputError, match="labels that build_model"):
         cg.gibbs_steps(model)
+
+
+def values_of(fit, model):
+    """Yield each stored draw of the second stage as a point of its declared model."""
+    draws = {name: x.to_numpy() for name, x in fit.idata["truth_model"].data_vars.items()}
+    draws["trust_steps"] = np.rint(20 * draws["trust"])
+    for s in range(len(draws["trust"])):
+        yield {x.name: np.asarray(draws[x.name][s], x.dtype) for x in model.free_RVs}
+
+
+@pytest.mark.parametrize("n_gold", [0, 12])
+def test_an_outcome_is_regressed_on_the_second_stages_grades(quick_fit, n_gold):
+    """The weights average to the fit's own, and the mixture sums over every joint grading."""
+    fit = quick_fit(CROWD.ratings, CROWD.truth[:n_gold] if n_gold else None)
+    items = CROWD.truth.index[[20, 3, 29, 14]]
+    model = fit.truth_model(items)
+    weights = pytensor.function(
+        model.free_RVs, model["grade_probabilities"], on_unused_input="ignore"
+    )
+    points = list(values_of(fit, model))
+    each = np.array([weights(**point) for point in points])
+    np.testing.assert_allclose(each.mean(axis=0), fit.probabilities.loc[items], atol=1e-3)
+    assert each[:, 0].std(axis=0).max() > 0.03  # the doubt about the stage's variables is kept
+
+    with model:
+        means = pm.Normal("gain") * np.arange(3)
+        seen = pm.NormalMixture("seen", model["grade_probabilities"], means, 0.7, observed=SEEN)
+    point = points[5] | {"gain": 0.8}
+    declared = pm.logp(seen, SEEN).sum().eval(point, on_unused_input="ignore")
+    states = np.array([*product(range(3), repeat=4)])
+    joint = np.log(each[5][np.arange(4), states]) + norm.logpdf(SEEN, 0.8 * states, 0.7)
+    assert declared == pytest.approx(logsumexp(joint.sum(axis=1)))
+
+
+def test_a_released_fit_gives_its_items_probabilities():
+    fit = cg.load(Path(__file__).parent / "fixtures/format-2/auto.nc")
+    model = fit.truth_model(fit.items.index)
+    weights = pytensor.function(
+        model.free_RVs, model["grade_probabilities"], on_unused_input="ignore"
+    )
+    each = [weights(**point) for point in values_of(fit, model)]
+    np.testing.assert_allclose(np.mean(each, axis=0), fit.probabilities, atol=1e-3)
+
+
+def test_items_need_a_model_of_exact_grades_that_knows_them(quick_fit):
+    fit = quick_fit(CROWD.ratings)
+    for items, message in [(["item1", "nobody"], "has no 'nobody'"), ([], "gave none")]:
+        with pytest.raises(cg.InputError, match=message):
+            fit.truth_model(items)
+    with pytest.raises(cg.InputError, match="no probabilities of grades"):
+        quick_fit(CROWD.ratings, reference="all", sweeps=1).truth_model(["item1"])

@@ -322,7 +322,7 @@ class Tables:
         record, method = self._parts.record, self._parts.method
         model = method.declare_truth(record)
         if items is not None:
-            ids = pd.Index(items, tupleize_cols=False)
+            ids = pd.Index([items] if np.isscalar(items) else items, tupleize_cols=False)
             if ((places := find_ids(self.ratings.items, ids)) < 0).any() or not len(ids):
                 unknown = f"It has no {some(ids[places < 0], 3)}" if len(ids) else "You gave none"
                 raise InputError(f"Give some of the fit's items. {unknown}.")
