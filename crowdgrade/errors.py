@@ -1,6 +1,10 @@
 """The one error that users are expected to meet, and the one warning about their input."""
 
+import inspect
 import warnings
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent
 
 
 class InputError(ValueError):
@@ -24,5 +28,6 @@ def doubt(note: str, place: str = "") -> str:
     """Warn of a note, which is easily overlooked in Python, and return it."""
     warning = Doubt(f"{place}: {note}" if place else note)
     warning.note = note
-    warnings.warn(warning, stacklevel=3)
+    ours = [_PACKAGE in Path(frame.filename).parents for frame in inspect.stack(0)]
+    warnings.warn(warning, stacklevel=len(ours) - ours[::-1].index(True) + 1)  # the user's line
     return note

@@ -322,3 +322,9 @@ def test_pairs_are_checked(more, says):
         notes = read_pairs(table, scale=[0, 1, 2]).ratings.notes
     assert re.search(says, caught[0].message.note)
     assert caught[0].message.note in notes
+
+
+def test_a_doubt_points_at_the_users_line():
+    with pytest.warns(UserWarning, match="question") as caught:
+        cg.read_ratings(BOTH)
+    assert {warning.filename for warning in caught} == {__file__}
