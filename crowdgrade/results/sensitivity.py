@@ -61,7 +61,9 @@ def of_exact_grades(record: Record) -> list[str]:
     return _second_stage(record) + _raters(record, len(record.ratings.scale))
 
 
-def of_group_means(spec: ReferenceSpec, draws: Variables, names: pd.Index) -> list[str]:
+def of_group_means(
+    spec: ReferenceSpec, draws: Variables, names: pd.Index, plural: str = "groups"
+) -> list[str]:
     """Name such figures of a fit with reference raters.
 
     The effects of single items, prompts and raters are the study's sampling error, and left out.
@@ -71,7 +73,7 @@ def of_group_means(spec: ReferenceSpec, draws: Variables, names: pd.Index) -> li
     terms = Terms(
         t for t in spec.location if t.dim == "group" or not isinstance(t.prior.scale, Scale)
     )
-    return _standings(draws["group_mean"], standard_scores(terms, draws), names)
+    return _standings(draws["group_mean"], standard_scores(terms, draws), names, plural)
 
 
 def _second_stage(record: Record) -> list[str]:
@@ -100,14 +102,14 @@ def _second_stage(record: Record) -> list[str]:
     )
 
 
-def _standings(means: Floats, scores: Floats, names: pd.Index) -> list[str]:
+def _standings(means: Floats, scores: Floats, names: pd.Index, plural: str = "groups") -> list[str]:
     """Judge each group's mean against the average group's, as comparisons take it."""
     leads = means - means.mean(axis=1, keepdims=True)
     if np.median(shares := prior_share(leads, scores)) > _MAINLY:
-        return ["the differences between the groups"]
+        return [f"the differences between the {plural}"]
     if not (resting := shares > _CLEARLY).any():
         return []
-    return [f"the standing of {some(names[resting], 3)} among the groups"]
+    return [f"the standing of {some(names[resting], 3)} among the {plural}"]
 
 
 def _raters(record: Record, prior_labels: Floats | int) -> list[str]:

@@ -27,7 +27,7 @@ def judge_pairs(fit: Any, parts: PairParts) -> Verdict:
     leaders = ranking(fit)
     findings = (*_habits(fit.workers, parts), *_covariates(parts))
     cautions = (*_apart(parts), *_unbeaten(parts), *_circles(parts), *_unseen(parts))
-    resting = sensitivity.of_group_means(parts.spec, parts.posterior, fit.groups.index)
+    resting = sensitivity.of_group_means(parts.spec, parts.posterior, fit.groups.index, "systems")
     cautions += tuple(sensitivity.caution(resting))
     return Verdict(
         fit.diagnose(), _sureness(fit.groups, parts), {}, None, leaders, cautions, findings
