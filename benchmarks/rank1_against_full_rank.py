@@ -63,7 +63,7 @@ def named(gap: pd.Series, lower_is_better: bool = True) -> str:
 
 
 def weakest(ratings: cg.Ratings, rungs: list[cg.Priors], seed: int) -> dict[str, jobs.Whole]:
-    """Return the fits that ``compare`` would choose. Climbing from the weakest anchor skips most."""
+    """Return the fits that ``compare`` would choose, trying the weakest anchor first."""
 
     @cache
     def fit(model: str, priors: cg.Priors) -> jobs.Whole:
