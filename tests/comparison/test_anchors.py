@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 import crowdgrade as cg
 from crowdgrade.comparison import jobs
 from crowdgrade.comparison.anchors import ANCHORS
-from crowdgrade.models.crowd.declaration import spec_of
+from crowdgrade.models.crowd.extension import origin_of
 
 SHORT = {"draws": 30, "tune": 10, "chains": 2, "sweeps": 1, "cores": 1, "progressbar": False}
 CROWD = cg.simulate(80, 8, scale=4, random_seed=2)
@@ -95,7 +95,7 @@ def test_the_other_anchors_do_not_change_the_figures():
 def test_the_distance_is_that_of_the_items_scores_from_the_anchors(compare_if):
     result = compare_if([])
     fit, ratings = result.fits["full-rank"], CROWD.ratings
-    [centre] = spec_of(cg.build_model(ratings, "full-rank", priors=fit.priors)).boundaries
+    [centre] = origin_of(cg.build_model(ratings, "full-rank", priors=fit.priors)).spec.boundaries
     moves = fit.idata["crowd_posterior"]["vote_weight"].mean(["chain", "draw"]) - centre.value
     by_label = pd.DataFrame(moves.to_numpy()[ratings.worker_codes, ratings.grade_codes])
     expected = np.sqrt((by_label.groupby(ratings.item_codes).sum() ** 2).to_numpy().mean())
