@@ -28,6 +28,7 @@ from crowdgrade.io.formats.grid import UNCOMPUTED
 from crowdgrade.io.table import Labels, Request
 
 _SKIP = f"pass {option('skip_off_scale', True)} to skip such labels"
+_KINDS = f"If some rows are no ratings, keep the others with {option('where')}."
 _BIN = f"Bin continuous scores into a few ordered grades with {option('bins', 5)}."
 
 
@@ -133,7 +134,7 @@ def _infer_scale(labels: Labels, skip_words: bool) -> pd.Index:
     if words and not skip_words:
         raise InputError(
             f"{first(words[0])} is not a number, as other labels are. Correct it, list every "
-            f"grade with {option('scale')}, or {_SKIP}."
+            f"grade with {option('scale')}, or {_SKIP}. {_KINDS}"
         )
     if len(numbers) == 1:
         raise InputError(

@@ -92,3 +92,12 @@ def test_other_tables_are_cut_alike_if_they_have_the_column(write):
         read_gold(both[2:], ratings)
     pairs = both.rename(columns={"item": "prompt"}).assign(first="x", second="y")
     assert len(read_pairs(pairs, where={"kind": "x"}).ratings) == 2
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_words_among_the_grades_lead_to_where():
+    log = pd.DataFrame({"item": [*"aabb"], "kind": ["intro", "rating"] * 2, "worker": "ann"})
+    log["label"] = ["space", "1", "space", "2"]
+    with pytest.raises(cg.InputError, match=r"'space' is not a number.*--where"):
+        cg.read_ratings(log)
+    assert len(cg.read_ratings(log, where={"kind": "rating"})) == 2
