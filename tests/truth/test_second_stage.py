@@ -77,7 +77,7 @@ def test_a_fit_fails_when_only_its_groups_effects_are_stuck(monkeypatch):
 
     monkeypatch.setattr(truth_sampler.TruthSampler, "sample", stuck)
     diagnosis = cg.fit(CROWD.ratings, GOLD, groups=CROWD.groups, progressbar=False).diagnose()
-    assert ["true grade has not settled" in problem for problem in diagnosis.problems] == [True]
+    assert ["tables have not settled" in problem for problem in diagnosis.problems] == [True]
     assert diagnosis.summary["r_hat"].idxmax().startswith("expected_mean[")
 
 
