@@ -24,6 +24,7 @@ from timing import fit_line, measure, peer_line
 
 import crowdgrade as cg
 from crowdgrade.inference.conditionals import Conditionals
+from crowdgrade.models.crowd.extension import origin_of
 
 MILLION = 1_000_000
 
@@ -75,7 +76,7 @@ def sweep(folder: Path, peer: bool) -> None:
     for n_labels in (10_000, MILLION):
         ratings = simulated(n_labels).ratings
         for model in ("auto", "rank1"):
-            spec = cg.build_model(ratings, model, priors="ordinal").crowd_spec
+            spec = origin_of(cg.build_model(ratings, model, priors="ordinal")).spec
             seconds = _chain_seconds(Conditionals(spec))
             rows[f"`{model}`, {n_labels:,} labels"] = 1e9 * seconds / n_labels
     print_table("Nanoseconds a label.", pd.DataFrame(rows).T, digits=1)

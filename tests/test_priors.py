@@ -8,13 +8,14 @@ import crowdgrade as cg
 from crowdgrade.cli import main
 from crowdgrade.data.tallies import per_item
 from crowdgrade.models.crowd.boundaries import vote_table
+from crowdgrade.models.crowd.extension import origin_of
 from crowdgrade.models.crowd.priors import decaying_band
 
 CROWD = cg.simulate(60, 6, scale=4, random_seed=3)
 
 
 def spec(model="rank1", **settings):
-    return cg.build_model(CROWD.ratings, model, **settings).crowd_spec
+    return origin_of(cg.build_model(CROWD.ratings, model, **settings)).spec
 
 
 def test_they_print_as_the_code_that_makes_them():

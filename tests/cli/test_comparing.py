@@ -37,7 +37,8 @@ def test_the_curves_are_written_and_do_not_outlive_their_run(run, tmp_path):
     result = run(*SHORT, "--anchors", "0.3, 1", "--gold", "gold.csv")
     assert result.exit_code == 0, result.output
     path = pd.read_csv("out/path.csv")
-    assert path[["anchor", "model"]].to_numpy().tolist() == [[1, "rank1"], [1, "full-rank"]]
+    assert path["anchor"].tolist() == [1, 1, 0.3, 0.3]
+    assert path["model"].tolist() == ["rank1", "full-rank"] * 2
     assert pd.read_csv("out/learning_curve.csv")["gold_items"].tolist() == [16, 32]
     for name in ("path.png", "learning_curve.png"):
         assert (tmp_path / "out" / name).read_bytes().startswith(b"\x89PNG")

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import crowdgrade as cg
 from crowdgrade.inference.conditionals import Conditionals
 from crowdgrade.inference.recorder import record_points, rounded
+from crowdgrade.models.crowd.extension import origin_of
 from tests.inference.tiny import RATINGS, VARIANTS, concentrations, tiny_spec
 
 
@@ -41,7 +42,7 @@ def test_the_recorder_agrees_with_the_conditionals(variant):
 def test_a_thousand_labels_on_an_item_do_not_underflow():
     crowd = cg.simulate(6, 1000, labels_per_item=1000, scale=4)
     wrong = {crowd.truth.index[0]: 1 if crowd.truth.iloc[0] > 2 else 4}
-    blocks = Conditionals(spec := cg.build_model(crowd.ratings, gold=wrong).crowd_spec)
+    blocks = Conditionals(spec := origin_of(cg.build_model(crowd.ratings, gold=wrong)).spec)
     check_against_the_conditionals(
         blocks, draw_points(blocks, spec.start() | spec.concentrations(), 3)
     )

@@ -51,13 +51,15 @@ def test_a_raters_labels_must_outweigh_the_prior(quick_fit, worth, rests):
 
 
 def test_a_system_with_one_verdict_is_named():
+    """The systems are close and it lost to the best, so its one verdict says very little."""
     rng = np.random.default_rng(0)
     sides = [rng.permutation([*"abcdef"])[:2] for _ in range(600)]
-    table = pd.DataFrame([*sides, ["a", "rare"]], columns=["first", "second"])
-    worth = table.map("abcdef".find).diff(axis=1)["second"] / 4
+    table = pd.DataFrame([*sides, ["f", "rare"]], columns=["first", "second"])
+    worth = table.map("abcdef".find).diff(axis=1)["second"] / 8
     table["label"] = 1 + (worth + rng.standard_normal(len(table)) > 0)
+    assert table["label"].iloc[-1] == 1
     fit = cg.fit_pairs(table, draws=200, chains=2, sweeps=1, cores=1, progressbar=False)
-    assert "the standing of 'rare' among" in said(fit)
+    assert "the standing of 'rare' among the systems" in said(fit)
 
 
 @pytest.mark.parametrize(
