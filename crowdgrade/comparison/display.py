@@ -50,10 +50,9 @@ def remarks(
     table: pd.DataFrame, differences: pd.DataFrame, curve: pd.DataFrame | None
 ) -> list[str]:
     """Say what the figures show, and what they cannot."""
-    if "l1" in table:
-        lines = _verdicts(table, differences, "l1")
-    else:
-        lines = _verdicts(table, differences, "held_out") + _verdicts(table, differences, "loo")
+    # Only an item whose grade differs moves l1, but every item's probabilities move brier.
+    deciding = ("l1", "brier") if "l1" in table else ("held_out", "loo")
+    lines = [line for measure in deciding for line in _verdicts(table, differences, measure)]
     if curve is not None:
         most = curve.iloc[-1]
         standing = _standing(most, "l1", "that of rank1")

@@ -115,4 +115,5 @@ def test_real_fits_converge_and_find_raters_who_need_their_own_scores():
     result = cg.compare(crowd.ratings, gold=crowd.truth, anchors=[1], cores=1, progressbar=False)
     assert result.table["converged"].all()
     assert "By l1, full-rank is better than rank1" in said(result)
+    assert "By brier, full-rank is better than rank1" in said(result)
     assert "learned from gold, at 50 labels a rater" in said(result)
