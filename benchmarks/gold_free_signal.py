@@ -2,8 +2,8 @@
 
     python benchmarks/gold_free_signal.py [--seeds 1] [--sets web summeval]
 
-Compares rank1 with full-rank, and with dawid-skene, under ordinal priors and with two short
-chains. Each real set is cut to random gold items with about 6,000 labels.
+Compares rank1 with dawid-skene, under ordinal priors and with two short chains. Each real set is
+cut to random gold items with about 6,000 labels.
 """
 
 import argparse
@@ -14,7 +14,7 @@ from common import print_table, sets_with_gold
 
 import crowdgrade as cg
 
-MODELS = ["rank1", "full-rank", "dawid-skene"]
+MODELS = ["rank1", "dawid-skene"]
 MOST_LABELS = 6_000
 SIGNALS = ["stability", "held_out", "loo"]
 CHAINS = {"chains": 2, "cores": 1, "draws": 60, "tune": 20, "sweeps": 2, "progressbar": False}
@@ -30,7 +30,7 @@ def cut(data: cg.datasets.Dataset, rng: np.random.Generator) -> pd.DataFrame:
 
 
 def differences(data: cg.datasets.Dataset, seed: int) -> pd.DataFrame:
-    """Return each rival less rank1."""
+    """Return dawid-skene less rank1."""
     labels = cut(data, np.random.default_rng(seed))
     ratings = cg.read_ratings(labels, scale=data.ratings.scale.tolist())
     gold = data.gold[ratings.items]
@@ -48,17 +48,14 @@ def main() -> None:
     options, sets = parser.parse_args(), sets_with_gold()
     names, seeds = options.sets or sets, range(options.seeds)
     runs = {(n, s): differences(sets[n], s) for n in names for s in seeds}
-    table = pd.concat(runs, names=["set", "seed", "rival"])
-    means = table.groupby("rival")[["l1", *SIGNALS]].mean()
-    print_table("Each rival less `rank1`, as a mean over the sets.", means)
+    table = pd.concat(runs)
+    print_table("`dawid-skene` less `rank1`.", table[["l1", *SIGNALS]].mean().to_frame("mean"))
 
     table = table[table["l1"].round(9) != 0]
     choices = np.sign(table[SIGNALS]).assign(**{"always `rank1`": -1})
-    right, rows = choices.eq(-np.sign(table["l1"]), axis=0), {}
-    for rival in MODELS[1:]:
-        against = table.index.get_level_values("rival") == rival
-        for which, chosen in {"": against, ", clear cases": against & table["clear"]}.items():
-            rows[f"`{rival}`{which}"] = right[chosen].sum().astype(str) + f" of {chosen.sum()}"
+    right = choices.eq(-np.sign(table["l1"]), axis=0)
+    cases = {"All": right, "Clear": right[table["clear"]]}
+    rows = {name: part.sum().astype(str) + f" of {len(part)}" for name, part in cases.items()}
     print_table("How often each signal picks the model with the lower l1.", pd.DataFrame(rows).T)
 
 
