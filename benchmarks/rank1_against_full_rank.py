@@ -1,7 +1,7 @@
 """Does the default comparison of rank1 and full-rank converge, and does it name the right model?
 
     python benchmarks/rank1_against_full_rank.py real [--sets web] [--keep FOLDER]
-    python benchmarks/rank1_against_full_rank.py simulated [--seeds 10] [--keep FOLDER]
+    python benchmarks/rank1_against_full_rank.py simulated [--seeds 20] [--keep FOLDER]
     python benchmarks/rank1_against_full_rank.py prevalence
 
 Every run gives the figures that ``cg.compare`` does with its defaults, from only the fits that
@@ -33,7 +33,7 @@ ITEMS, GRADES, LABELS = 1_500, 5, 4
 CROWDS = {
     "rank-1": (60, [0.1, 0.5, 0.5, 0.7], [0]),
     "not rank-1": (60, [0.15], [-1, 0, 1]),
-    "no difference": (5, [0.25], [0]),
+    "rank-1, few raters": (5, [0.25], [0]),
 }
 
 
@@ -168,7 +168,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("--sets", nargs="+")
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
     parts[options.part](options)

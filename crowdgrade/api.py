@@ -3,7 +3,6 @@
 import json
 import os
 import time
-import warnings
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.level import COVERAGE
 from crowdgrade.data.study import Study
 from crowdgrade.data.wording import option, quote
-from crowdgrade.errors import InputError
+from crowdgrade.errors import InputError, doubt
 from crowdgrade.inference.compiling import compile_notice
 from crowdgrade.io.gold import GoldSource, read_gold
 from crowdgrade.io.netcdf import read_tree
@@ -189,8 +188,8 @@ def fit(
         parts = read_parts(ratings, reference, per, criteria, scale=scale)
         result = fit_each(parts, gold, per, **vars(settings))
     fits = [result] if per is None else result.values()
-    for doubt in {doubt for one in fits for doubt in idle_covariates(one)}:
-        warnings.warn(doubt, stacklevel=3)  # past the decorator
+    for note in {note for one in fits for note in idle_covariates(one)}:
+        doubt(note)
     return result
 
 

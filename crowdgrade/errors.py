@@ -1,10 +1,11 @@
 """The one error that users are expected to meet, and the one warning about their input."""
 
+import contextlib
 import inspect
+import os
 import warnings
-from pathlib import Path
 
-_PACKAGE = Path(__file__).parent
+_OURS = os.path.dirname(__file__) + os.sep, contextlib.__file__  # which wraps the entry points
 
 
 class InputError(ValueError):
@@ -19,7 +20,7 @@ class InputError(ValueError):
 
 
 class Doubt(UserWarning):
-    """A sign that the input was misread. The reading's notes hold it too."""
+    """A sign that the input is not what was meant. The notes or the verdict hold it too."""
 
     note = ""  # the message, without the name of the source
 
@@ -28,6 +29,7 @@ def doubt(note: str, place: str = "") -> str:
     """Warn of a note, which is easily overlooked in Python, and return it."""
     warning = Doubt(f"{place}: {note}" if place else note)
     warning.note = note
-    ours = [_PACKAGE in Path(frame.filename).parents for frame in inspect.stack(0)]
-    warnings.warn(warning, stacklevel=len(ours) - ours[::-1].index(True) + 1)  # the user's line
+    files = (frame.filename for frame in inspect.stack(0))
+    level = next(n for n, file in enumerate(files, 1) if not file.startswith(_OURS))
+    warnings.warn(warning, stacklevel=level)  # the user's line
     return note

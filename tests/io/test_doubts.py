@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import partial
 from pathlib import Path
 from warnings import catch_warnings
 
@@ -324,7 +325,8 @@ def test_pairs_are_checked(more, says):
     assert caught[0].message.note in notes
 
 
-def test_a_doubt_points_at_the_users_line():
+@pytest.mark.parametrize("read", [cg.read_ratings, partial(cg.fit, model="mean")])
+def test_a_doubt_points_at_the_users_line(read):
     with pytest.warns(UserWarning, match="question") as caught:
-        cg.read_ratings(BOTH)
+        read(BOTH)
     assert {warning.filename for warning in caught} == {__file__}
