@@ -15,7 +15,7 @@ from crowdgrade.data.wording import some
 
 _FLOATS = (float, np.floating)
 _INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060]")
-_JOINERS = re.compile(r"(?<=\D)[ _-]|[ _-](?=\D)")
+_JOINERS = re.compile(r"(?<=\D)[ _-]|[ _-](?=\D)|[.,;]\Z")
 
 
 def id_text(value: object) -> str:

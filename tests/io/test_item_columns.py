@@ -122,7 +122,7 @@ def test_unusable_criteria(write):
         split_gold(write("item,aspect,gold\na,Tone,1\n"), "aspect", ["tone"])
 
 
-@pytest.mark.parametrize("twin", ["gpt-4", "GPT4", "gpt_4"])
+@pytest.mark.parametrize("twin", ["gpt-4", "GPT4", "gpt_4", "GPT-4."])
 def test_groups_that_look_alike_are_pointed_out(ratings, twin):
     groups = read_groups({1: "GPT-4", 2: twin, 3: "GPT-4.1"}, ratings)
     assert len(groups.names) == 3
