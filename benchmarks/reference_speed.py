@@ -3,7 +3,7 @@
     python benchmarks/reference_speed.py [nuts] [medium] [million]
 
 ``nuts`` samples the declared model both ways, with one chain on one core, and counts the burn-in
-but not the compiling. ``medium`` fits 20,000 labels until the diagnosis passes.
+but not the compiling. ``medium`` fits until the diagnosis passes. Both take up to 20,000 labels.
 """
 
 import argparse
@@ -22,7 +22,8 @@ from timing import fit_line, measure
 import crowdgrade as cg
 from crowdgrade.data.tallies import spaced
 
-NUTS_DRAWS = {"panel/avt_uhd_video": 150, "panel/eth_lecturers": 150}  # after as many of burn-in
+NUTS_SETS = ["panel/eth_lecturers", "panel/avt_uhd_video"]
+NUTS_DRAWS, LABELS = 150, 20_000  # NUTS has as many draws of burn-in
 
 
 def effective_draws(posterior: xr.Dataset, names: list[str]) -> np.ndarray:
@@ -36,16 +37,18 @@ def nuts() -> None:
     import pymc as pm
 
     rows = {}
-    for name, draws in NUTS_DRAWS.items():
+    for name in NUTS_SETS:
         labels, facts = load(name)
+        if len(labels) > LABELS:
+            labels = labels.sort_values("item", kind="stable")[:LABELS]
         settings = {"reference": "all", "chains": 1, "progressbar": False, **facts}
         model = cg.fit(labels, draws=1, tune=0, **settings).truth_model()
         started = time.process_time()
         ours = cg.fit(labels, draws=1000, sweeps=1, tune=100, **settings).idata["posterior"]
         runs, stamps = {"ours": (ours, time.process_time() - started)}, []
         trace = pm.sample(
-            draws,
-            tune=draws,
+            NUTS_DRAWS,
+            tune=NUTS_DRAWS,
             chains=1,
             model=model,
             random_seed=0,
@@ -86,14 +89,14 @@ def medium() -> None:
     }
     rows = {}
     for name, table in tables.items():
-        ratings = cg.read_ratings(table[:20_000])
+        ratings = cg.read_ratings(table[:LABELS])
         for kind, reference in {"default": None, "reference": "all"}.items():
             cg.fit(ratings, reference=reference, draws=1, tune=0, progressbar=False)
             started, cpu = time.perf_counter(), time.process_time()
             ok = cg.fit(ratings, reference=reference, progressbar=False).diagnose().ok
             times = time.perf_counter() - started, time.process_time() - cpu
             with tempfile.TemporaryDirectory() as scratch:
-                table[:20_000].to_csv(labels := Path(scratch, "labels.csv"), index=False)
+                table[:LABELS].to_csv(labels := Path(scratch, "labels.csv"), index=False)
                 line = fit_line(labels, *["--reference", "all"] * bool(reference))
                 rows[f"{name}, {kind}"] = *times, *measure(line, labels.parent, False).values(), ok
     names = ["seconds", "CPU seconds", "command, seconds", "command, CPU seconds", "converged"]
