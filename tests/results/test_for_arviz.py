@@ -113,7 +113,7 @@ def kinds(fits, quick_fit):
 
 def psense(data, name, **given):
     if OLD_ARVIZ:
-        return az.psens(data, var_names=[name], component=given.get("group", "prior"))[name]
+        return az.psens(data, var_names=[name], component=given.get("group", "prior"))
     return az.psense(data, var_names=[name], **given)[name]
 
 
