@@ -24,11 +24,12 @@ from intervals import FEWEST_LABELS, rater_records
 
 import crowdgrade as cg
 from crowdgrade.inference import batches
-from crowdgrade.methods import bayesian, cross_fit, format2, variants
+from crowdgrade.methods import bayesian, cross_fit, variants
 from crowdgrade.models import consensus
 from crowdgrade.models.truth import default
-from crowdgrade.models.truth.predictors import PULLS, READINGS
+from crowdgrade.models.truth.predictors import FEATURES, PULLS
 from crowdgrade.models.truth.terms import Prior, Terms
+from crowdgrade.storage import format2
 
 SHORT = {"draws": 50, "tune": 20, "sweeps": 1, "cores": 1, "progressbar": False}
 MOST_LABELS = 30_000
@@ -43,9 +44,9 @@ def respecified(change: Callable[..., Any]) -> list[Any]:
 def edited(edit: Callable[[Any, Any], list[Any]]) -> list[Any]:
     """Put the list that ``edit`` returns for each term in its place."""
 
-    def change(spec: Any, readings: Any) -> Any:
+    def change(spec: Any, features: Any) -> Any:
         def block(name: str) -> Terms:
-            return Terms(new for term in getattr(spec, name) for new in edit(term, readings))
+            return Terms(new for term in getattr(spec, name) for new in edit(term, features))
 
         return replace(spec, **{name: block(name) for name in ("location", "noise", "pull")})
 
@@ -69,13 +70,13 @@ def pinned(table: str, labels: tuple[str, ...], label: str) -> list[Any]:
     return [patch.object(default, table, getattr(default, table) * free), *edited(edit)]
 
 
-def with_plain_mean(term: Any, readings: Any) -> list[Any]:
+def with_plain_mean(term: Any, features: Any) -> list[Any]:
     if term.name != "slope":
         return [term]
     only = np.arange(5) == 2
     prior, given = Prior(0.16 * only + 1e-6, 0.1 * only, 3), {"group_means": term.group_means}
     old = format2.OldSlopes("old", prior, "old_reading", range(5), centres=np.zeros(5), **given)
-    return [term, replace(old, centres=old.columns(readings, readings.items).mean(axis=0))]
+    return [term, replace(old, centres=old.columns(features, features.items).mean(axis=0))]
 
 
 def with_votes(term: Any, _: Any) -> list[Any]:
@@ -102,7 +103,7 @@ def equal_voices(ratings: cg.Ratings) -> np.ndarray:
 
 SECOND_STAGE = {
     "trust": respecified(lambda spec, _: replace(spec, trust=0.0)),
-    **{name: pinned("_SLOPES", READINGS, name) for name in READINGS[1:3]},
+    **{name: pinned("_SLOPES", FEATURES, name) for name in FEATURES[1:3]},
     **{name: pinned("_PULLS", PULLS, name) for name in PULLS},
     **{name: without(name) for name in ("noise_slope", "grade_effect", "rater_pull")},
     "batches": [patch.object(batches, "CORRELATION", 0.0)],

@@ -16,12 +16,12 @@ from common import CROWD, print_table
 from reference_accuracy import load, sets
 
 import crowdgrade as cg
-from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.level import Level
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import keep_labels
 from crowdgrade.results.audit.items import NEARLY
 from crowdgrade.results.audit.table import LITTLE, SOME, audit_table
-from crowdgrade.results.design import design_means
+from crowdgrade.results.ppi import ppi_means
 
 RATED = 100
 FIGURES = ["agreement", "constant_agreement", "correlation", "people_correlation", "saves"]
@@ -32,11 +32,11 @@ SETS = [*sets("mixed"), *(f"crowd/{name}" for name in [*WITH_GOLD, "cebab_stars"
 @cache
 def sides(name: str) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, pd.Series]]:
     """Return the judges' labels, the people's or the gold, and any groups and prompts."""
-    labels, facts = load(name)
+    labels, metadata = load(name)
     if "kind" in labels:
         people, judges = (x.drop(columns="kind") for _, x in labels.groupby("kind"))
-        return judges, people, facts
-    return labels, pd.read_csv(CROWD.parent / name / "gold.csv").assign(worker="gold"), facts
+        return judges, people, metadata
+    return labels, pd.read_csv(CROWD.parent / name / "gold.csv").assign(worker="gold"), metadata
 
 
 def rated_sample(people: pd.DataFrame, n: int, each: int, seed: int) -> pd.DataFrame:
@@ -54,29 +54,29 @@ def fit_study(judges: pd.DataFrame | None, people: pd.DataFrame, **settings: obj
     return cg.fit(judges, reference=people, **settings)
 
 
-def quick_audit(judges: pd.DataFrame, people: pd.DataFrame, facts: dict) -> pd.DataFrame:
+def quick_audit(judges: pd.DataFrame, people: pd.DataFrame, metadata: dict) -> pd.DataFrame:
     """Audit without a fit, which only the figures about groups need."""
     both = pd.concat([judges[judges["item"].isin(people["item"])], people], ignore_index=True)
     ratings = cg.read_ratings(both, range(1, both["label"].max() + 1))
     human = ratings.workers.isin(people["worker"])[ratings.worker_codes]
-    codes = {k: pd.factorize(v[ratings.items])[0] for k, v in facts.items()}
-    found = ItemFacts(codes.get("groups"), None, codes.get("prompts"))
+    codes = {k: pd.factorize(v[ratings.items])[0] for k, v in metadata.items()}
+    found = ItemMetadata(codes.get("groups"), None, codes.get("prompts"))
     gold = np.array([(people["worker"] == "gold").all() - 1])
-    record = SimpleNamespace(ratings=ratings, facts=found, gold=gold, settings={})
+    record = SimpleNamespace(ratings=ratings, metadata=found, gold=gold, settings={})
     ours, theirs = (keep_labels(ratings, keep) for keep in (human, ~human))
     parts = SimpleNamespace(record=record, people=ours, judges=theirs, random_gold=False)
     parts.level = Level()
     return audit_table(parts, pd.DataFrame())
 
 
-def plain_figures(judges: pd.DataFrame, people: pd.DataFrame, facts: dict) -> pd.DataFrame:
+def plain_figures(judges: pd.DataFrame, people: pd.DataFrame, metadata: dict) -> pd.DataFrame:
     """Compute each figure directly, by joining every judge's label to every person's."""
     two = people.merge(people, on="item").query("worker_x != worker_y")
     bar = two["label_x"].corr(two["label_y"]) if len(two) else np.nan
     rows = {}
     for judge, own in judges.merge(people, on="item").groupby("worker_x"):
         pair = own[["label_x", "label_y"]]
-        group = own["item"].map(facts["groups"]) if facts else np.zeros(len(own))
+        group = own["item"].map(metadata["groups"]) if metadata else np.zeros(len(own))
         within = pair - pair.groupby(group).transform("mean")
         rows[judge] = {
             "agreement": (own["label_x"] == own["label_y"]).mean(),
@@ -103,8 +103,8 @@ def borne_out(standing: pd.Series, truth: pd.DataFrame) -> pd.Series:
 def items(given: argparse.Namespace) -> None:
     rows = []
     for name in SETS:
-        judges, people, facts = sides(name)
-        whole = plain_figures(judges, people, facts)
+        judges, people, metadata = sides(name)
+        whole = plain_figures(judges, people, metadata)
         n = min(RATED, people["item"].nunique() // 2)
         for seed in range(given.seeds):
             # Items are drawn with replacement, so that the whole set is the population.
@@ -113,7 +113,7 @@ def items(given: argparse.Namespace) -> None:
             j, p = (new.merge(x.rename(columns={"item": "old"})) for x in (judges, people))
             p = p.sample(frac=1, random_state=seed).groupby("item").head(2)
             j, p = j.drop(columns="old"), p.drop(columns="old")
-            found = {k: drawn.map(v) for k, v in facts.items()}
+            found = {k: drawn.map(v) for k, v in metadata.items()}
             audit, plain = quick_audit(j, p, found), plain_figures(j, p, found)
             truth = whole.loc[audit.index]
             row = audit[["standing"]].assign(data=name.split("/")[1])
@@ -145,7 +145,7 @@ def saved(labels: pd.Series, people: pd.DataFrame, groups: pd.Series) -> float:
     for _ in range(30):
         rank = pd.Series(rng.random(len(y))).groupby(group).rank().to_numpy()
         seen = np.where(rank <= np.minimum(20, np.bincount(group) // 2)[group], y, np.nan)
-        means = [design_means(v, group, seen, np.unique(y)).mean for v in (x, 0 * x)]
+        means = [ppi_means(v, group, seen, np.unique(y)).mean for v in (x, 0 * x)]
         errors += np.nanmean((means - truth) ** 2, axis=1)
     return 1 - errors[0] / errors[1]
 
@@ -153,8 +153,8 @@ def saved(labels: pd.Series, people: pd.DataFrame, groups: pd.Series) -> float:
 def groups(given: argparse.Namespace) -> None:
     rows = []
     for name in (name for name in SETS if sides(name)[2]):
-        judges, people, facts = sides(name)
-        system = facts["groups"]
+        judges, people, metadata = sides(name)
+        system = metadata["groups"]
         truth = people.groupby("item")["label"].mean().groupby(system).mean()
         said = judges.pivot_table("label", "item", "worker")
         means = said.groupby(system).mean().loc[truth.index]
@@ -166,7 +166,7 @@ def groups(given: argparse.Namespace) -> None:
         for seed in range(given.fits):
             rated = rated_sample(people, min(RATED, len(system) // 2), 2, seed)
             scale = range(1, load(name)[0]["label"].max() + 1)
-            audit = fit_study(judges, rated, scale=scale, random_seed=seed, **facts).audit()
+            audit = fit_study(judges, rated, scale=scale, random_seed=seed, **metadata).audit()
             named = audit["favours"].dropna()
             real = pd.Series({j: favour.loc[g, j] for j, g in named.items()}, dtype=float)
             audit = audit.assign(true_order=order, true_favour=real, true_saves=saving)
@@ -188,10 +188,10 @@ def null(given: argparse.Namespace) -> None:
     """Shuffle each judge's labels among the items, so that it knows nothing."""
     standings = []
     for name, seed in ((name, seed) for name in SETS for seed in range(given.seeds // 4)):
-        judges, people, facts = sides(name)
+        judges, people, metadata = sides(name)
         rng, rated = np.random.default_rng(seed), rated_sample(people, RATED, 2, seed)
         blind = judges.assign(label=judges.groupby("worker")["label"].transform(rng.permutation))
-        standings.append(quick_audit(blind, rated, facts)["standing"])
+        standings.append(quick_audit(blind, rated, metadata)["standing"])
     print_table("Judges that know nothing", pd.concat(standings).value_counts().to_frame())
 
 

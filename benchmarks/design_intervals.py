@@ -18,7 +18,7 @@ from scipy.special import stdtrit
 
 import crowdgrade as cg
 from crowdgrade.data.level import Level
-from crowdgrade.results.design import design_means
+from crowdgrade.results.ppi import ppi_means
 
 GOLD = (2, 5, 10, 20, 50)  # a group
 Items = tuple[np.ndarray, np.ndarray, np.ndarray]  # mean label, group and true grade
@@ -58,7 +58,7 @@ def trial(world: World, n_gold: int, new: bool, rng: np.random.Generator) -> dic
     label, group, truth = label[items], group[items], truth[items]
     known = np.concatenate([np.arange(n) < n_gold for n in size])
     units = np.arange(len(items)) if new else None
-    design = design_means(label, group, np.where(known, truth, np.nan), values, units)
+    design = ppi_means(label, group, np.where(known, truth, np.nan), values, units)
     first, second = np.triu_indices(len(size), 1)
     _, lower, upper = design.intervals(Level())
     _, least, most = design.differences(first, second, Level())

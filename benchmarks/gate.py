@@ -24,8 +24,8 @@ SHORT = {"cores": 1, "progressbar": False}
 class Study:
     def __init__(self, name: str, kind: str) -> None:
         folder, judge = name.split(":")
-        judges, self.people, facts = sides(folder)
-        self.kind, self.system = kind, facts["groups"]
+        judges, self.people, metadata = sides(folder)
+        self.kind, self.system = kind, metadata["groups"]
         self.judged = judges[judges["worker"] == judge].join(
             self.system.rename("system"), on="item"
         )

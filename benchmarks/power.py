@@ -27,8 +27,10 @@ RUNS, PAIRS, SIZES = 200, 36, (20, 1500)
 
 @cache
 def sides(name: str) -> tuple[pd.DataFrame | None, pd.DataFrame]:
-    labels, facts = load(name)
-    labels = labels.assign(**{role: labels["item"].map(values) for role, values in facts.items()})
+    labels, metadata = load(name)
+    labels = labels.assign(
+        **{role: labels["item"].map(values) for role, values in metadata.items()}
+    )
     if "kind" not in labels:
         return None, labels
     people, judges = (x.drop(columns="kind") for _, x in labels.groupby("kind"))

@@ -30,8 +30,8 @@ MOST_ITEMS, FEWEST_HELD_OUT, RATED = 400, 4, 100
 def load(name: str) -> tuple[pd.DataFrame, dict[str, pd.Series]]:
     """Return the labels, and any groups and prompts."""
     files = {kind: DATA / name / f"{kind}.csv" for kind in ("groups", "prompts")}
-    facts = {k: pd.read_csv(f, index_col=0).iloc[:, 0] for k, f in files.items() if f.exists()}
-    return pd.read_csv(DATA / name / "labels.csv"), facts
+    metadata = {k: pd.read_csv(f, index_col=0).iloc[:, 0] for k, f in files.items() if f.exists()}
+    return pd.read_csv(DATA / name / "labels.csv"), metadata
 
 
 def sets(kind: str) -> list[str]:
@@ -66,7 +66,7 @@ def sureal_scores(labels: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 def panel(name: str, n: int, seed: int) -> dict[tuple[str, str], float]:
     """Fit n labels an item from half of the raters. The other half's mean is the noisy truth."""
-    labels, facts = load(name)
+    labels, metadata = load(name)
     seen = halves(labels["worker"], seed)
     counts = pd.crosstab(labels["item"], seen)
     usable = counts.index[(counts[True] >= n) & (counts[False] >= FEWEST_HELD_OUT)]
@@ -74,7 +74,7 @@ def panel(name: str, n: int, seed: int) -> dict[tuple[str, str], float]:
     given = labels[seen & kept].sample(frac=1, random_state=seed).groupby("item").head(n)
     own, held = (x.groupby("item")["label"] for x in (given, labels[~seen & kept]))
     truth, doubt, started = held.mean(), held.var() / held.size(), time.process_time()
-    result = fit(name, given, seed, reference="all", **facts)
+    result = fit(name, given, seed, reference="all", **metadata)
     seconds, items = time.process_time() - started, result.items.loc[truth.index]
     estimates = {
         "ours": (items["score"], (items["score_upper"] - items["score_lower"]) / 2),
@@ -147,8 +147,8 @@ def by_peers(judged: pd.Series, rated: pd.Series, groups: pd.Series) -> dict[str
 
 def judged_study(name: str, seed: int) -> dict[tuple[str, str], float]:
     """Give the judges' labels and one person's rating of 100 items. The truth is all people's."""
-    labels, facts = load(name)
-    groups, (people, judges) = facts["groups"], (x for _, x in labels.groupby("kind"))
+    labels, metadata = load(name)
+    groups, (people, judges) = metadata["groups"], (x for _, x in labels.groupby("kind"))
     rated = people.sample(frac=1, random_state=seed).drop_duplicates("item")
     rated, judged = rated.sample(frac=1, random_state=seed)[:RATED], judges.groupby("item")["label"]
     truth = people.groupby("item")["label"].mean().groupby(groups).mean()
@@ -180,14 +180,14 @@ def mixed(seeds: range) -> None:
 
 def experts(seeds: range) -> None:
     name = "mixed/summeval_coherence"
-    labels, facts = load(name)
+    labels, metadata = load(name)
     people, rows = labels[labels["kind"] == "human"], {}
     for seed in seeds:
-        result = fit(name, people, seed, reference="all", **facts)
+        result = fit(name, people, seed, reference="all", **metadata)
         lower, upper = result.contrasts["lower"], result.contrasts["upper"]
         rows[seed] = (lower > 0).sum(), (upper - lower).mean(), result.diagnose().ok
     means = people.groupby("item")["label"].mean()
-    grid = means.groupby([facts["prompts"], facts["groups"]]).mean().unstack().to_numpy()
+    grid = means.groupby([metadata["prompts"], metadata["groups"]]).mean().unstack().to_numpy()
     drawn = grid[np.random.default_rng(0).integers(len(grid), size=(2000, len(grid)))].mean(axis=1)
     first, second = np.triu_indices(grid.shape[1], 1)
     lower, upper = np.quantile(drawn[:, first] - drawn[:, second], [0.05, 0.95], axis=0)
@@ -199,11 +199,11 @@ def raters(seeds: range) -> None:
     """Fit each half of the items, and see whether the two intervals of each rater agree."""
     rows = {}
     for name, seed in ((name, seed) for name in sets("panel") for seed in seeds):
-        labels, facts = load(name)
+        labels, metadata = load(name)
         busiest = labels["worker"].value_counts().index[:30]
         labels = labels[labels["worker"].isin(busiest)]
         sides = labels.groupby(halves(labels["item"], seed))
-        a, b = (fit(name, x, seed, reference="all", **facts).workers for _, x in sides)
+        a, b = (fit(name, x, seed, reference="all", **metadata).workers for _, x in sides)
         for figure in ("severity", "bias", "consistency"):
             reach = [(x[f"{figure}_upper"] - x[f"{figure}_lower"]) / 2 for x in (a, b)]
             gap = ((a[figure] - b[figure]).abs() / np.hypot(*reach[0].align(reach[1]))).dropna()

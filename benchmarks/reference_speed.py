@@ -38,10 +38,10 @@ def nuts() -> None:
 
     rows = {}
     for name in NUTS_SETS:
-        labels, facts = load(name)
+        labels, metadata = load(name)
         if len(labels) > LABELS:
             labels = labels.sort_values("item", kind="stable")[:LABELS]
-        settings = {"reference": "all", "chains": 1, "progressbar": False, **facts}
+        settings = {"reference": "all", "chains": 1, "progressbar": False, **metadata}
         model = cg.fit(labels, draws=1, tune=0, **settings).truth_model()
         started = time.process_time()
         ours = cg.fit(labels, draws=1000, sweeps=1, tune=100, **settings).idata["posterior"]

@@ -9,31 +9,31 @@ from typing import TYPE_CHECKING, Any
 
 import xarray as xr
 
-from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.level import COVERAGE
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.study import Study
 from crowdgrade.data.wording import option, quote
-from crowdgrade.errors import InputError, doubt
+from crowdgrade.errors import InputError, warn_of
 from crowdgrade.inference.compiling import compile_notice
 from crowdgrade.io.gold import GoldSource, read_gold
-from crowdgrade.io.netcdf import read_tree
 from crowdgrade.io.pairs import read_pairs
 from crowdgrade.io.prior_counts import PriorCounts, read_prior_counts
 from crowdgrade.io.reading import read_ratings
 from crowdgrade.io.splitting import split_gold, split_ratings
-from crowdgrade.methods import layout
 from crowdgrade.methods.fitting import assemble, fit_request, method_of
 from crowdgrade.methods.interface import Method, Request
 from crowdgrade.methods.pairs import PAIRS
 from crowdgrade.methods.registry import find_method
-from crowdgrade.methods.settings import FACTS, Settings
+from crowdgrade.methods.settings import METADATA, Settings
 from crowdgrade.results.criteria import Criteria
 from crowdgrade.results.fit import Fit
 from crowdgrade.results.pairs.fit import PairFit
 from crowdgrade.results.reference.fit import ReferenceFit
 from crowdgrade.results.verdict import idle_covariates
-from crowdgrade.studies.criteria import stacked_facts
-from crowdgrade.studies.item_facts import read_facts
+from crowdgrade.storage import layout
+from crowdgrade.storage.netcdf import read_tree
+from crowdgrade.studies.criteria import stacked_metadata
+from crowdgrade.studies.metadata import read_metadata
 from crowdgrade.studies.reference import read_studies
 
 if TYPE_CHECKING:
@@ -189,7 +189,7 @@ def fit(
         result = fit_each(parts, gold, per, **vars(settings))
     fits = [result] if per is None else result.values()
     for note in {note for one in fits for note in idle_covariates(one)}:
-        doubt(note)
+        warn_of(note)
     return result
 
 
@@ -274,9 +274,9 @@ def fit_pairs(
     names = {"groups": groups, "prompts": prompts, "worker": worker, "label": label, "where": where}
     pairs = read_pairs(table, reference, scale, covariates=covariates, sheet=sheet, **names)
     ratings = pairs.ratings
-    facts = ItemFacts(pairs.first, pairs.systems, pairs.prompt, pairs.covariates)
+    metadata = ItemMetadata(pairs.first, pairs.systems, pairs.prompt, pairs.covariates)
     nothing = read_gold(None, ratings).codes, read_prior_counts(None, ratings)[0]
-    request = Request(ratings, *nothing, replace(settings, generalize=True), (), facts, pairs)
+    request = Request(ratings, *nothing, replace(settings, generalize=True), (), metadata, pairs)
     PAIRS.check(request)
     return run(request, PAIRS)
 
@@ -328,14 +328,14 @@ def prepare(ratings: Any, gold: GoldSource, settings: Settings) -> Request:
         )
         ratings = parts[""]
     study, ratings = (ratings, ratings.ratings) if isinstance(ratings, Study) else (None, ratings)
-    given = [getattr(settings, role) for role in FACTS]
+    given = [getattr(settings, role) for role in METADATA]
     if study is not None and study.crossing is not None:
-        given = [*stacked_facts(study, *given, generalize=settings.generalize)]
-    facts, found = read_facts(ratings, *given)
+        given = [*stacked_metadata(study, *given, generalize=settings.generalize)]
+    metadata, found = read_metadata(ratings, *given)
     known = read_gold(gold, ratings)
     counts, notes = read_prior_counts(settings.prior_counts, ratings)
     notes = (*known.notes, *notes, *found)
-    request = Request(ratings, known.codes, counts, settings, notes, facts, study)
+    request = Request(ratings, known.codes, counts, settings, notes, metadata, study)
     method.check(request)
     return request
 

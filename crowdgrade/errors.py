@@ -19,15 +19,15 @@ class InputError(ValueError):
     """
 
 
-class Doubt(UserWarning):
+class InputWarning(UserWarning):
     """A sign that the input is not what was meant. The notes or the verdict hold it too."""
 
     note = ""  # the message, without the name of the source
 
 
-def doubt(note: str, place: str = "") -> str:
+def warn_of(note: str, place: str = "") -> str:
     """Warn of a note, which is easily overlooked in Python, and return it."""
-    warning = Doubt(f"{place}: {note}" if place else note)
+    warning = InputWarning(f"{place}: {note}" if place else note)
     warning.note = note
     files = (frame.filename for frame in inspect.stack(0))
     level = next(n for n, file in enumerate(files, 1) if not file.startswith(_OURS))

@@ -204,7 +204,7 @@ def predict(
     level: float | None,
     force: bool,
     reading: dict[str, Any],
-    **facts: Any,
+    **metadata: Any,
 ) -> None:
     """Grade the new items in LABELS with a saved FIT, without refitting. Writes items.csv."""
     import crowdgrade as cg
@@ -214,7 +214,7 @@ def predict(
         result = cg.load(saved, level=level)
         ratings, lines = presenter_of(result).read_new(labels, **reading)
         echo("\n".join(lines))
-        items = result.predict(ratings, **{name: given or None for name, given in facts.items()})
+        items = result.predict(ratings, **{name: given or None for name, given in metadata.items()})
         write_csv(items.reset_index(), folder / "items.csv")
     echo(f"Wrote {out / 'items.csv'}")
 

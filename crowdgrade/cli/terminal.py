@@ -9,9 +9,11 @@ from contextlib import contextmanager
 import click
 
 from crowdgrade.data.wording import printable
-from crowdgrade.errors import Doubt
+from crowdgrade.errors import InputWarning
 
-_unsaid: dict[str, Doubt] = {}  # by note, the running command's doubts that it has not printed
+_unsaid: dict[
+    str, InputWarning
+] = {}  # by note, the running command's doubts that it has not printed
 
 
 def echo(message: object = "", *, err: bool = False) -> None:
@@ -38,7 +40,7 @@ def plain_warnings() -> Iterator[None]:
     """
 
     def show(message: Warning | str, *_: object, **__: object) -> None:
-        if isinstance(message, Doubt):
+        if isinstance(message, InputWarning):
             _unsaid[message.note] = message
         else:
             warn(message)

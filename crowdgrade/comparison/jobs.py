@@ -62,7 +62,7 @@ def withhold(ratings: Ratings, rng: np.random.Generator) -> Bools:
 def fit_whole(ratings: Ratings, settings: dict[str, Any]) -> Whole:
     result = fit(ratings, **settings)
     with _TURN:
-        loo = leave_one_out(parts_of(result).extras.log_density, len(ratings.items))
+        loo = leave_one_out(parts_of(result).outputs.log_density, len(ratings.items))
     return Whole(result, loo, _distance(result, settings), result.diagnose().ok)
 
 
@@ -77,7 +77,7 @@ def anchor_of(result: Fit) -> float:
 def _distance(result: Fit, settings: dict[str, Any]) -> float:
     """Return the root mean square by which the items' mean scores have moved from the anchor's."""
     parts = parts_of(result)
-    if not anchor_of(result) > 0 or (votes := parts.extras.votes) is None:
+    if not anchor_of(result) > 0 or (votes := parts.outputs.votes) is None:
         return np.nan
     spec = parts.method.specify(prepare(result.ratings, None, Settings.named(**settings)))
     moves = votes - vote_table(spec.boundaries, spec.start(), spec.vote_shape)

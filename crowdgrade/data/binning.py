@@ -13,7 +13,7 @@ from crowdgrade.data.arrays import Floats
 from crowdgrade.data.ids import distinct
 from crowdgrade.data.scale import scores_in
 from crowdgrade.data.wording import count, option, quote
-from crowdgrade.errors import InputError, doubt
+from crowdgrade.errors import InputError, warn_of
 
 Edges = tuple[float, ...]
 Locate = Callable[[int], str]  # says where a cell is in its source
@@ -94,7 +94,7 @@ def doubt_range(cells: pd.Series, edges: Edges, locate: Locate) -> list[str]:
         f"All {len(scores):,} scores, from {scores.min():g} to {scores.max():g}, fall in the "
         f"{'highest' if grades[0] else 'lowest'} bin. Check that they are in the units of the bins."
     )
-    return [doubt(note)]
+    return [warn_of(note)]
 
 
 def doubt_far(scores: Floats, ends: tuple[float, float], which: str, locate: Locate) -> list[str]:
@@ -112,7 +112,7 @@ def doubt_far(scores: Floats, ends: tuple[float, float], which: str, locate: Loc
             f"{found} Give them in the same units, or fit with {option('bins')} at edges that "
             f"span both. People's ratings on a scale of their own are for {option('reference')}."
         )
-    return [doubt(f"{found} Each counts as a score at the nearer end.")]
+    return [warn_of(f"{found} Each counts as a score at the nearer end.")]
 
 
 def distinct_scores(cells: pd.Series) -> Floats:

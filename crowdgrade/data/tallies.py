@@ -64,7 +64,7 @@ def fix_grades(probabilities: Floats, grades: Ints) -> Floats:
     return probabilities
 
 
-def grade_chances(grades: Ints, n_grades: int) -> Floats:
+def grade_probabilities(grades: Ints, n_grades: int) -> Floats:
     """Return the share of the rows that give each column each grade, by (column, grade)."""
     return np.column_stack([(grades == k).mean(axis=0) for k in range(n_grades)])
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.inference.batches import Lots, find_batches
-from crowdgrade.models.truth.readings import Readings
+from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.spec import Design, TruthSpec, regression
 from crowdgrade.models.truth.terms import Variables
 
@@ -12,7 +12,7 @@ _CELLS = 400_000  # by (grade, item, draw), so that the work stays in the cache
 
 
 def impute(
-    readings: Readings,
+    features: Features,
     spec: TruthSpec,
     draws: Variables,
     rng: np.random.Generator,
@@ -25,18 +25,18 @@ def impute(
     keeps the crowd model's grade with probability ``trust``, so that where the crowd model is
     right, the draws carry its doubt about the raters.
     """
-    n_items, n_grades = readings.crowd.shape
+    n_items, n_grades = features.crowd.shape
     items = np.arange(n_items) if items is None else items
     grades = np.empty((0, n_items), np.int8) if crowd_grades is None else crowd_grades
     grades = np.ascontiguousarray(grades[:, items].T)
     coefficients, trust = (x.astype(np.float32) for x in (spec.terms.gather(draws), draws["trust"]))
-    n_drawn, probabilities = grades.shape[1], readings.crowd[items] * draws["trust"].mean()
-    lots = Lots(find_batches(readings.ratings)[items], n_drawn, rng)
+    n_drawn, probabilities = grades.shape[1], features.crowd[items] * draws["trust"].mean()
+    lots = Lots(find_batches(features.ratings)[items], n_drawn, rng)
 
     size = max(_CELLS // (n_grades * len(trust)), 100)
     for start in range(0, len(items), size):
         part = slice(start, start + size)
-        design = Design(*(x.astype(np.float32) for x in spec.design(readings, items[part])))
+        design = Design(*(x.astype(np.float32) for x in spec.design(features, items[part])))
         chances = regression(design, coefficients)[0]
         probabilities[part] += (chances @ (1 - trust)).T / len(trust)
 

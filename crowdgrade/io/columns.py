@@ -12,7 +12,7 @@ from crowdgrade.data.ratings import ANONYMOUS
 from crowdgrade.data.scale import grade_key, number_in
 from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
-from crowdgrade.io.table import ROLES, Request, Table
+from crowdgrade.io.table import ROLES, ReadOptions, Table
 
 UNNAMED = "Unnamed: "  # as pandas names them too
 KEY = "_key"  # the column that holds the keys of a JSON mapping
@@ -127,7 +127,7 @@ def likely(columns: Iterable[Hashable], role: str) -> list[Hashable]:
 
 
 def candidates(
-    table: Table, request: Request, judge: str | None = None, *, strict: bool = True
+    table: Table, request: ReadOptions, judge: str | None = None, *, strict: bool = True
 ) -> dict[str, list[Hashable]]:
     """Return the columns that were named for each role, or that could play it.
 
@@ -157,7 +157,7 @@ def candidates(
     return found
 
 
-def _is_caption(name: Hashable, table: Table, request: Request) -> bool:
+def _is_caption(name: Hashable, table: Table, request: ReadOptions) -> bool:
     """Tell a column like ``scores.name``, which says what a score is for, and is not the score."""
     parent, _, field = str(name).rpartition(".")
     if field not in ("name", "id") or not likely([name], "label"):
@@ -167,7 +167,7 @@ def _is_caption(name: Hashable, table: Table, request: Request) -> bool:
     return (has_score and request.grades is None) or name in present(fields, request.selectors)
 
 
-def chosen(table: Table, request: Request, role: str) -> list[Hashable]:
+def chosen(table: Table, request: ReadOptions, role: str) -> list[Hashable]:
     """Return the columns that have been named or guessed for a role."""
     return named(table, table.wanted(request, role), role)
 

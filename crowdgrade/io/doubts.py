@@ -19,12 +19,12 @@ from crowdgrade.data.ids import blank_codes, distinct, is_blank
 from crowdgrade.data.ratings import ANONYMOUS
 from crowdgrade.data.scale import grade_key, is_unanswered, number_in, scores_in
 from crowdgrade.data.wording import count, option, quote, some
-from crowdgrade.errors import InputError, doubt
+from crowdgrade.errors import InputError, warn_of
 from crowdgrade.io import columns
 from crowdgrade.io.columns import last_part
 from crowdgrade.io.grading import refuse_uncomputed
 from crowdgrade.io.numbers import rough_key
-from crowdgrade.io.table import Labels, Request
+from crowdgrade.io.table import Labels, ReadOptions
 
 _MAX_LABELS, _MAX_CELLS = 100_000, 5_000_000  # so many show any of the signs
 _FEW_ITEMS, _FEW_RATERS = 3, 12
@@ -53,7 +53,7 @@ class Advice(NamedTuple):
 _USUAL = Advice()
 
 
-def checked(labels: Labels, request: Request, advice: Advice = _USUAL) -> Labels:
+def checked(labels: Labels, request: ReadOptions, advice: Advice = _USUAL) -> Labels:
     """Refuse a reading that is surely wrong. Note any doubts, the likeliest cause first."""
     refuse_uncomputed(labels.label, labels.locate)
     found = _Sample(labels, request, advice)
@@ -61,7 +61,7 @@ def checked(labels: Labels, request: Request, advice: Advice = _USUAL) -> Labels
         return labels
     signs = _counts, _reach, _no_raters, _pooled, _unshared, _odd_names, _one_valued, _criteria
     doubts = [note for sign in signs for note in sign(found)]
-    labels = labels.noting(*(doubt(note, labels.name) for note in doubts))
+    labels = labels.noting(*(warn_of(note, labels.name) for note in doubts))
     if not doubts and "wide" in found.guessed and found.has_plain_headings:
         return labels.noting(f"The columns were taken for raters. {_ask_of_columns(found)}")
     return replace(labels, doubts=tuple(doubts))
@@ -79,7 +79,7 @@ def explained(labels: Labels) -> Iterator[None]:
 class _Sample:
     """The labels of the first items, less blanks, with ids and other cells as codes."""
 
-    def __init__(self, labels: Labels, request: Request, advice: Advice) -> None:
+    def __init__(self, labels: Labels, request: ReadOptions, advice: Advice) -> None:
         self.labels, self.request, self.advice = labels, request, advice
         self.guessed, self.sources = labels.origin.guessed, labels.sources
         # The role that a wide table's headings play.

@@ -22,7 +22,7 @@ from crowdgrade.io.layouts.exports import accepted
 from crowdgrade.io.layouts.nested import unpack
 from crowdgrade.io.matching import checked_by_item, item_ids, matched, table_for
 from crowdgrade.io.numbers import plain_grades
-from crowdgrade.io.table import Labels, Request, Table, from_entries
+from crowdgrade.io.table import Labels, ReadOptions, Table, from_entries
 
 GoldSource: TypeAlias = (
     str | os.PathLike[str] | pd.DataFrame | pd.Series | Mapping[Any, Any] | Table | None
@@ -123,7 +123,7 @@ def _gold_table(source: GoldSource, ratings: Ratings) -> tuple[Table, Labels]:
         return table, table.labels(dict(table.cells), {})
     table = table_for(ratings, source, gold=True)
     if not any(map(columns.is_answer, table.columns)):
-        table = unpack(table, Request())
+        table = unpack(table, ReadOptions())
     if (label := _label_column(table, ratings)) != "answer":
         table = accepted(table)
     others = [name for name in table.columns if name != label and columns.role_of(name) is None]

@@ -25,7 +25,7 @@ from crowdgrade.data.scale import (
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.formats.grid import UNCOMPUTED
-from crowdgrade.io.table import Labels, Request
+from crowdgrade.io.table import Labels, ReadOptions
 
 _SKIP = f"pass {option('skip_off_scale', True)} to skip such labels"
 _KINDS = f"If some rows are no ratings, keep the others with {option('where')}."
@@ -41,7 +41,7 @@ class Graded(NamedTuple):
     notes: list[str]
 
 
-def grade(labels: Labels, request: Request) -> Graded:
+def grade(labels: Labels, request: ReadOptions) -> Graded:
     """Cut the labels if there are bins, and put them on the scale."""
     scale, skip_off_scale, edges, notes = request.scale, request.skip_off_scale, None, list[str]()
     if request.bins:

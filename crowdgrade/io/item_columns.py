@@ -20,7 +20,7 @@ from crowdgrade.data.ids import (
 )
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.wording import count, option, quote, some
-from crowdgrade.errors import InputError, doubt
+from crowdgrade.errors import InputError, warn_of
 from crowdgrade.io import columns
 from crowdgrade.io.doubts import explained
 from crowdgrade.io.formats.files import as_path
@@ -61,7 +61,7 @@ def read_groups(source: Any, ratings: Ratings, role: str = "groups") -> Groups:
     if role != "prompts" and len(codes) >= _MANY_ITEMS and len(names) in (1, len(codes)):
         sign = "the same for every item" if len(names) == 1 else "different for every item"
         remedy = f"If that is a setting or an id, give {option(role)} another column."
-        notes.append(doubt(f"{some(table.columns)} is {sign}. {remedy}", table.name))
+        notes.append(warn_of(f"{some(table.columns)} is {sign}. {remedy}", table.name))
     positions = np.argsort(order)[merged[codes]]
     return Groups(positions, pd.Index(names.tolist(), name="group"), tuple(notes))
 

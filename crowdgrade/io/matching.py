@@ -17,13 +17,13 @@ from crowdgrade.io.formats import read_table
 from crowdgrade.io.layouts.exports import input_columns
 from crowdgrade.io.layouts.headings import settle_header
 from crowdgrade.io.selecting import keep_rows
-from crowdgrade.io.table import Labels, Request, Table, repeated
+from crowdgrade.io.table import Labels, ReadOptions, Table, repeated
 
 
 def table_for(ratings: Ratings, source: object, *, gold: bool = False) -> Table:
     """Read a table by item, and keep its rows as those of the ratings were kept."""
     scale = ratings.scale if gold else None
-    request = Request(scale=scale, where=ratings.origin.where, secondary=True)
+    request = ReadOptions(scale=scale, where=ratings.origin.where, secondary=True)
     table = read_table(source, gold=gold, wanted=request.names)
     return keep_rows(settle_header(table, request, ratings.items), request)
 
@@ -78,7 +78,7 @@ def checked_by_item(
     is_named = columns.is_gold(name) or heading in columns.plain(name)
     labels = replace(labels, origin=Origin(() if is_named else ("label",)))
     advice = Advice(label=f"the heading {quote(heading)}")
-    return checked(labels.take(np.flatnonzero(~again)), Request(), advice)
+    return checked(labels.take(np.flatnonzero(~again)), ReadOptions(), advice)
 
 
 def matched(

@@ -73,8 +73,8 @@ def understood(
     is_first, is_second = (_is_named(side, keys, codes) for side in sides)
     named = np.select([is_first, is_second, margins[codes] == 0], [-1, 1, 0], np.nan)
     numbers = np.array([*map(number_in, keys)])
-    readings = [named, margins[codes], numbers[codes]]
-    unread = [np.isnan(reading) & ~blank[codes] for reading in readings]
+    features = [named, margins[codes], numbers[codes]]
+    unread = [np.isnan(reading) & ~blank[codes] for reading in features]
     best = int(np.argmin([rows.sum() for rows in unread]))
     if unread[best].any():
         row = int(unread[best].argmax())
@@ -85,7 +85,7 @@ def understood(
         )
     if best == 2:
         return on_scale(labels, _numeric_scale(numbers[~np.isnan(numbers)], locate), locate)
-    return _graded(readings[best], ("names the winner", "names the better side")[best])
+    return _graded(features[best], ("names the winner", "names the better side")[best])
 
 
 def _margin(key: Key, headings: Iterable[Hashable]) -> float:

@@ -17,7 +17,7 @@ from crowdgrade.io.columns import plain
 from crowdgrade.io.doubts import Advice, checked
 from crowdgrade.io.grading import refuse_uncomputed
 from crowdgrade.io.numbers import read_numbers
-from crowdgrade.io.table import Request, Table
+from crowdgrade.io.table import ReadOptions, Table
 
 SHOWN = ["prompt", "first", "second"]
 _ENDINGS = [("a", "b"), ("1", "2"), ("left", "right"), ("first", "second")]
@@ -111,7 +111,7 @@ def _doubts(
     item = shown.groupby([*shown]).ngroup() if "prompt" in cells else pd.Series(rows)
     used = {**used, "item": used["prompt"][:1]}
     labels = replace(table.labels(cells | {"item": item}, used), origin=Origin(names.guessed))
-    return checked(labels, Request(), Advice(item=option("prompts"))).doubts
+    return checked(labels, ReadOptions(), Advice(item=option("prompts"))).doubts
 
 
 def differences(table: Table, wanted: Sequence[Hashable]) -> pd.DataFrame:

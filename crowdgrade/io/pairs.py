@@ -23,7 +23,7 @@ from crowdgrade.io.pair_labels import Said, on_scale, understood
 from crowdgrade.io.pair_tables import SHOWN, Names, differences, standard_rows
 from crowdgrade.io.reference import as_ids, checked_ids
 from crowdgrade.io.selecting import declared_where, keep_rows
-from crowdgrade.io.table import Request, Table
+from crowdgrade.io.table import ReadOptions, Table
 
 
 class _Part(NamedTuple):
@@ -53,7 +53,7 @@ def read_pairs(
     if not all(isinstance(name, str | int) for x in (*given, wanted) for name in _listed(x)):
         raise InputError("groups, prompts, covariates, worker and label take names of columns.")
     names, scale = Names(*map(as_list, given)), None if scale is None else declared_scale(scale)
-    request = Request(
+    request = ReadOptions(
         [*names.groups, *names.prompts], names.worker, names.label, where=declared_where(where)
     )
     table = keep_rows(
@@ -62,7 +62,9 @@ def read_pairs(
     if (ids := ["all"] if reference is None else as_ids(reference)) is None:
         request = replace(request, secondary=True)
         other = read_table(reference, wanted=request.names)
-        other = keep_rows(settle_header(other, request if table.numbered else Request()), request)
+        other = keep_rows(
+            settle_header(other, request if table.numbered else ReadOptions()), request
+        )
         judges = _read(table, names, wanted, scale, strict=False)
         people = _read(other, names.within(other), wanted, scale)
         _check_scales(judges.said.scale, people.said.scale)

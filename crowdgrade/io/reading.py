@@ -21,7 +21,7 @@ from crowdgrade.io.grading import Graded, grade, refuse_uncomputed
 from crowdgrade.io.item_columns import constant_columns
 from crowdgrade.io.layouts import read_labels
 from crowdgrade.io.selecting import declared_where
-from crowdgrade.io.table import Labels, Request
+from crowdgrade.io.table import Labels, ReadOptions
 
 Columns = Hashable | list[Hashable]
 _GAP_MARKS = ["na", "n/a", "nan", "null", "none", "#n/a", "#ref!", "#value!", "#name?", "#div/0!"]
@@ -100,9 +100,9 @@ def read_ratings(
     return read_each(source, check_options(sheet=sheet, where=where, **layout, **grading))[""]
 
 
-def check_options(**options: Any) -> Request:
+def check_options(**options: Any) -> ReadOptions:
     """Refuse options that are unusable, whatever the source."""
-    given = Request(**options)
+    given = ReadOptions(**options)
     if given.wide not in (None, "workers", "items"):
         raise InputError(f"{option('wide')} must be 'workers' or 'items', not {given.wide!r}.")
     if (repeats := given.repeats) not in ("all", "first", "last"):
@@ -120,7 +120,7 @@ def check_options(**options: Any) -> Request:
     )
 
 
-def read_each(source: object, request: Request) -> dict[str, Ratings]:
+def read_each(source: object, request: ReadOptions) -> dict[str, Ratings]:
     """Read the ratings under each criterion, or all of them under ""."""
     found = {}
     for name, labels in read_labels(source, request).items():

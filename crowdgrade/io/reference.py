@@ -17,7 +17,7 @@ from crowdgrade.io.formats import read_table
 from crowdgrade.io.formats.files import as_path, is_folder
 from crowdgrade.io.layouts import read_labels
 from crowdgrade.io.splitting import split_keyed
-from crowdgrade.io.table import ROLES, Labels, Request
+from crowdgrade.io.table import ROLES, Labels, ReadOptions
 
 
 def as_ids(reference: Any) -> list[Hashable] | None:
@@ -45,7 +45,7 @@ def checked_ids(ids: list[Hashable], raters: Iterable[Hashable]) -> list[Hashabl
     return ids
 
 
-def labels_of(source: Any, request: Request) -> dict[str, Labels]:
+def labels_of(source: Any, request: ReadOptions) -> dict[str, Labels]:
     """Read the labels of one of a study's tables, which may be ``Ratings`` already."""
     if isinstance(source, Ratings) and request.per is None:
         return {"": _unread(source)}
@@ -72,7 +72,9 @@ def _unread(ratings: Ratings) -> Labels:
     )
 
 
-def read_reference(source: Any, request: Request, judged: dict[str, Labels]) -> dict[str, Labels]:
+def read_reference(
+    source: Any, request: ReadOptions, judged: dict[str, Labels]
+) -> dict[str, Labels]:
     """Read the reference table. The names of the judges' columns hold where it has them too."""
     where = next(iter(judged.values())).origin.where
     request = replace(request, sheet=None, where=where, secondary=True)
@@ -93,7 +95,7 @@ def read_reference(source: Any, request: Request, judged: dict[str, Labels]) -> 
     return parts
 
 
-def _read_table(source: Any, request: Request) -> dict[str, Labels]:
+def _read_table(source: Any, request: ReadOptions) -> dict[str, Labels]:
     names: dict[str, Any] = {role: [] for role in ROLES}
     if not is_folder(source) and not isinstance(source, Ratings):
         source = read_table(source, gold=True, wanted=request.names)

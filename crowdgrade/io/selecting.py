@@ -11,7 +11,7 @@ from crowdgrade.data.scale import grade_key
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
-from crowdgrade.io.table import Request, Table
+from crowdgrade.io.table import ReadOptions, Table
 
 MAX_CRITERIA = 100
 
@@ -39,7 +39,7 @@ def declared_where(where: object) -> dict[Hashable, list[str]]:
     return found
 
 
-def keep_rows(table: Table, request: Request, names: list[Hashable] | None = None) -> Table:
+def keep_rows(table: Table, request: ReadOptions, names: list[Hashable] | None = None) -> Table:
     """Keep the rows that meet the conditions on these columns, or else on all."""
     for wanted in request.where if names is None else names:
         own = columns.matching(table.columns, wanted)

@@ -19,7 +19,7 @@ Roles = Mapping[str, Sequence[Hashable]]
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadOptions:
     """What the user has said: the options of ``read_ratings``. Guesses are kept in the table."""
 
     item: Sequence[Hashable] = ()
@@ -84,11 +84,11 @@ class Table:
     def columns(self) -> list[Hashable]:
         return list(self.cells.columns)
 
-    def wanted(self, request: Request, role: str) -> Sequence[Hashable]:
+    def wanted(self, request: ReadOptions, role: str) -> Sequence[Hashable]:
         """Return the names of a role's columns, if they have been given or guessed."""
         return self.roles.get(role) or getattr(request, role)
 
-    def assuming(self, request: Request, **guesses: Sequence[Hashable]) -> "Table":
+    def assuming(self, request: ReadOptions, **guesses: Sequence[Hashable]) -> "Table":
         """Return the table with these guesses, for the roles that are still open."""
         new = {role: names for role, names in guesses.items() if not self.wanted(request, role)}
         return replace(self, roles={**self.roles, **new})

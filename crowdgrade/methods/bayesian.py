@@ -11,27 +11,28 @@ import pandas as pd
 import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.facts import ItemFacts
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import fix_grades, per_item
 from crowdgrade.inference.diagnosis import Diagnosis, labels_switched, scalar_traces
 from crowdgrade.inference.imputation import impute
-from crowdgrade.methods import layout, second_stage, truth_layout
+from crowdgrade.methods import second_stage
 from crowdgrade.methods.cross_fit import CrossFit
 from crowdgrade.methods.crowd_reader import CrowdReader, crowd_draws, pooled
 from crowdgrade.methods.draws import Draws, from_true_grades
 from crowdgrade.methods.exact_gold import exact_stage
 from crowdgrade.methods.format1 import Format1
-from crowdgrade.methods.interface import Extras, Method, Outcome, Request
-from crowdgrade.methods.layout import Record
+from crowdgrade.methods.interface import Method, Outcome, Outputs, Request
 from crowdgrade.methods.posterior import pack_posterior
 from crowdgrade.methods.sampling import plan_run, sample_crowd
 from crowdgrade.methods.variants import Variant, auto_variant, paper_variant
 from crowdgrade.models.crowd import boundaries
 from crowdgrade.models.crowd.spec import CrowdSpec
 from crowdgrade.models.truth.default import specify
-from crowdgrade.models.truth.readings import Readings
+from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.spec import TruthSpec
+from crowdgrade.storage import layout, truth_layout
+from crowdgrade.storage.layout import Record
 
 _FEWEST_DRAWS = 400  # behind each item's probabilities, while items × draws stays under:
 _MOST_CELLS = 2e7
@@ -108,14 +109,19 @@ class Bayesian(CrowdReader):
     def crowd_posterior(self, record: Record) -> xr.Dataset:
         return record.tree["crowd_posterior"].to_dataset()
 
-    def predict(self, record: Record, ratings: Ratings, known: Ints, facts: ItemFacts) -> Floats:
+    def predict(
+        self, record: Record, ratings: Ratings, known: Ints, metadata: ItemMetadata
+    ) -> Floats:
         if record.truth == "crowd":
             return self.crowd_probabilities(record, ratings, known)
         crowd = None if record.fallback else self.crowd_probabilities(record, ratings, known)
         consensus = layout.unpack_consensus(record.tree).for_workers(known)
-        readings, rng = Readings(ratings, crowd, consensus, facts, known), np.random.default_rng(0)
+        features, rng = (
+            Features(ratings, crowd, consensus, metadata, known),
+            np.random.default_rng(0),
+        )
         spec, draws = truth_layout.unpack_truth(record.tree)
-        return impute(readings, *spec.opened(draws, rng), rng)[0]
+        return impute(features, *spec.opened(draws, rng), rng)[0]
 
     def draws(self, record: Record) -> Draws:
         posterior = record.tree["posterior"].to_dataset()
@@ -140,9 +146,9 @@ class Bayesian(CrowdReader):
         )
         return [raw] if record.truth == "crowd" else []
 
-    def extras(self, record: Record) -> Extras:
+    def outputs(self, record: Record) -> Outputs:
         tree = record.tree
-        crowd = super().extras(record)._replace(doubts_raters=record.truth != "crowd")
+        crowd = super().outputs(record)._replace(models_shared_error=record.truth != "crowd")
         if record.truth != "gold":
             return crowd
         monitor = second_stage.summaries(tree["truth_monitor"].to_dataset())
@@ -156,7 +162,7 @@ class Bayesian(CrowdReader):
             return super().declare_truth(record)
         gold = truth_layout.unpack_gold(record.tree) if record.truth == "gold" else None
         spec = truth_layout.unpack_truth(record.tree)[0]
-        return exact_stage(readings_of(record), spec, gold).declare()
+        return exact_stage(features_of(record), spec, gold).declare()
 
     def declare_items(self, record: Record, model: Any, items: Ints) -> None:
         from crowdgrade.models.truth.declaration import declare_items
@@ -164,13 +170,13 @@ class Bayesian(CrowdReader):
         spec = truth_layout.unpack_truth(record.tree)[0]
         with model:
             model.add_coord("item", layout.plain(record.ratings.items[items]))
-            declare_items(spec, spec.design(readings_of(record), items), record.gold[items])
+            declare_items(spec, spec.design(features_of(record), items), record.gold[items])
 
 
-def readings_of(record: Record) -> Readings:
+def features_of(record: Record) -> Features:
     """Return what a fit's second stage read of its items."""
     crowd = None if record.fallback else record.model_probabilities
-    return Readings(record.ratings, crowd, layout.unpack_consensus(record.tree), record.facts)
+    return Features(record.ratings, crowd, layout.unpack_consensus(record.tree), record.metadata)
 
 
 class _Graded(NamedTuple):
@@ -184,11 +190,11 @@ class _Graded(NamedTuple):
 
 
 def _truth_model(
-    variant: Variant, facts: ItemFacts, fallback: bool
-) -> Callable[[Readings], TruthSpec]:
+    variant: Variant, metadata: ItemMetadata, fallback: bool
+) -> Callable[[Features], TruthSpec]:
     """Settle what the model of the true grade takes from the variant, and not from the labels."""
     # Gold in one group alone says nothing of favour, so typical raters' priors must serve.
-    seen = () if facts.group is None else np.unique(facts.group[variant.spec.gold >= 0])
+    seen = () if metadata.group is None else np.unique(metadata.group[variant.spec.gold >= 0])
     favour = variant.selection == "random" and len(seen) > 1
     # The crowd model knows nothing of groups, so any trust in it lets one escape its own gold.
     trust = 0.0 if fallback else variant.truth_priors.trust or variant.trust * (not favour)
@@ -200,20 +206,20 @@ def _second_stage(
 ) -> _Graded:
     """Go from the ``crowd`` model's posterior, unless that is set aside, and its ``grades``."""
     ratings, gold = request.ratings, request.gold
-    readings = Readings(ratings, crowd, variant.consensus, request.facts)
-    model = _truth_model(variant, request.facts, crowd is None)
-    spec = model(readings)
+    features = Features(ratings, crowd, variant.consensus, request.metadata)
+    model = _truth_model(variant, request.metadata, crowd is None)
+    spec = model(features)
     n = max(len(grades), min(_FEWEST_DRAWS, int(_MOST_CELLS / len(gold))))
     groups = {}
     if variant.selection == "random":
         boundaries = None if crowd is None else request.settings.boundaries
-        folds = CrossFit(variant, request.facts, boundaries, rng)
+        folds = CrossFit(variant, request.metadata, boundaries, rng)
         (sampling, checking), seen = rng.spawn(2), folds.training(spec)
         with ThreadPoolExecutor(1) as beside:
             check = beside.submit(folds.check, model, checking)
             if request.settings.cores == 1:
                 check.result()
-            chains = exact_stage(readings, spec, seen).sample(sampling, least=n)
+            chains = exact_stage(features, spec, seen).sample(sampling, least=n)
         variables = chains.pooled(n, len(grades))
         groups = {
             "truth_monitor": chains.monitor,
@@ -221,9 +227,9 @@ def _second_stage(
             "calibration": layout.pack_calibration(check.result()),
         }
     else:
-        variables = exact_stage(readings, spec, None).sample(rng, draws=n, chains=1).pooled(n)
+        variables = exact_stage(features, spec, None).sample(rng, draws=n, chains=1).pooled(n)
     values = {str(name): x.to_numpy() for name, x in variables.items()}
-    probabilities, grades = impute(readings, spec, values, rng, grades)
+    probabilities, grades = impute(features, spec, values, rng, grades)
     grades[:, gold >= 0] = gold[gold >= 0]
     draws = from_true_grades(ratings, grades, request.prior_counts, rng)
     groups["truth_model"] = truth_layout.pack_truth(spec, variables)

@@ -6,13 +6,13 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from crowdgrade.data.arrays import Floats
-from crowdgrade.data.facts import ItemFacts
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.inference.conditionals import Conditionals, short_run
 from crowdgrade.inference.imputation import impute
 from crowdgrade.inference.truth_sampler import TruthSampler
 from crowdgrade.methods.variants import Variant
 from crowdgrade.models.consensus import share_of_voice
-from crowdgrade.models.truth.readings import Readings
+from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.spec import Design, Gold, TruthSpec
 
 _FOLDS = 3
@@ -30,7 +30,7 @@ class CrossFit:
     def __init__(
         self,
         variant: Variant,
-        facts: ItemFacts,
+        metadata: ItemMetadata,
         boundaries: str | None,
         rng: np.random.Generator,
     ) -> None:
@@ -38,7 +38,7 @@ class CrossFit:
         self.gold = variant.spec.gold
         known = rng.permutation(np.flatnonzero(self.gold >= 0))
         self.folds = np.array_split(known, min(_FOLDS, len(known)))
-        self.blind: dict[frozenset[int], Readings] = {}
+        self.blind: dict[frozenset[int], Features] = {}
         share = share_of_voice(variant.spec.ratings)
         pairs = list(combinations_with_replacement(range(len(self.folds)), 2))
         for pair, stream in zip(pairs, rng.spawn(len(pairs)), strict=True):
@@ -48,8 +48,8 @@ class CrossFit:
             if boundaries is not None:
                 draws = 50 if blind.spec.free_factors else 15
                 crowd = short_run(Conditionals(blind.spec, boundaries), stream, draws)
-            self.blind[frozenset(pair)] = Readings(
-                blind.spec.ratings, crowd, blind.consensus, facts
+            self.blind[frozenset(pair)] = Features(
+                blind.spec.ratings, crowd, blind.consensus, metadata
             )
 
     def training(self, spec: TruthSpec, without: int | None = None) -> Gold:
@@ -61,19 +61,19 @@ class CrossFit:
         used = [
             fold[: _MOST_GOLD // _FOLDS * (f not in hidden)] for f, fold in enumerate(self.folds)
         ]
-        readings = (self.blind[frozenset({f, *hidden})] for f in range(len(used)))
-        designs = [spec.design(r, items) for r, items in zip(readings, used, strict=True)]
+        features = (self.blind[frozenset({f, *hidden})] for f in range(len(used)))
+        designs = [spec.design(r, items) for r, items in zip(features, used, strict=True)]
         order = (items := np.concatenate(used)).argsort()
         joined = Design(*(np.concatenate(x)[order] for x in zip(*designs, strict=True)))
         return Gold(joined, self.gold[items[order]])
 
-    def check(self, model: Callable[[Readings], TruthSpec], rng: np.random.Generator) -> Floats:
+    def check(self, model: Callable[[Features], TruthSpec], rng: np.random.Generator) -> Floats:
         """Grade each fold by the whole method, rerun without it. Rows follow the items' order."""
         graded = []
         for f, stream in enumerate(rng.spawn(len(self.folds))):
-            readings = self.blind[frozenset({f})]
-            spec = model(readings)
+            features = self.blind[frozenset({f})]
+            spec = model(features)
             sampler = TruthSampler(spec, self.training(spec, f), _CHECK_CHAINS, stream)
             draws = {n: np.concatenate(x) for n, x in sampler.sample(_CHECK_DRAWS).items()}
-            graded.append(impute(readings, spec, draws, stream, items=self.folds[f])[0])
+            graded.append(impute(features, spec, draws, stream, items=self.folds[f])[0])
         return np.concatenate(graded)[np.concatenate(self.folds).argsort()]

@@ -9,10 +9,10 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.inference.diagnosis import Diagnosis, diagnose_chains, scalar_traces
 from crowdgrade.inference.prediction import mean_votes, posterior_probabilities
-from crowdgrade.methods import layout
 from crowdgrade.methods.draws import Draws, from_confusion
-from crowdgrade.methods.interface import Extras, Method
-from crowdgrade.methods.layout import Record
+from crowdgrade.methods.interface import Method, Outputs
+from crowdgrade.storage import layout
+from crowdgrade.storage.layout import Record
 
 
 class CrowdReader(Method):
@@ -44,9 +44,9 @@ class CrowdReader(Method):
         monitor = record.tree["monitor"].to_dataset()
         return diagnose_chains(ratings, monitor, chains, record.settings.get("priors"))
 
-    def extras(self, record: Record) -> Extras:
+    def outputs(self, record: Record) -> Outputs:
         tree, calibration = record.tree, record.tree["calibration"].to_dataset()
-        return Extras(
+        return Outputs(
             scalar_traces(tree["monitor"].to_dataset()),
             tree["tuning"].to_dataset() if "tuning" in tree else None,
             mean_votes(*self._parameters(record)),

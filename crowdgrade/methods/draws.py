@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.facts import ItemFacts
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import per_worker
 from crowdgrade.inference.conditionals import draw_dirichlet
@@ -83,26 +83,34 @@ class GroupDraws(NamedTuple):
 
 
 def group_draws(
-    grades: Ints, scale: pd.Index, facts: ItemFacts, generalize: bool, scores: Floats | None = None
+    grades: Ints,
+    scale: pd.Index,
+    metadata: ItemMetadata,
+    generalize: bool,
+    scores: Floats | None = None,
 ) -> GroupDraws:
     """Summarise each row of ``grades`` by group. The means are of the ``scores``, if given.
 
     To ``generalize`` to new items, each draw also reweighs the items (the Bayesian bootstrap).
     Those that answer the same prompt share a weight, so that the groups stay paired.
     """
-    assert facts.group is not None
-    rng, sizes = np.random.default_rng(0), np.bincount(facts.group)
-    unit = np.arange(len(facts.group)) if facts.prompt is None else facts.prompt
-    n = sizes[facts.group] if facts.prompt is None else np.full(unit.max() + 1, unit.max() + 1)
+    assert metadata.group is not None
+    rng, sizes = np.random.default_rng(0), np.bincount(metadata.group)
+    unit = np.arange(len(metadata.group)) if metadata.prompt is None else metadata.prompt
+    n = (
+        sizes[metadata.group]
+        if metadata.prompt is None
+        else np.full(unit.max() + 1, unit.max() + 1)
+    )
     concentration = (1 - 2 / n).clip(0.1)  # gives a mean the variance s²/n, not s²(n − 1)/(n + 1)n
     shares = np.empty((len(grades), len(sizes), len(scale)))
     sums = np.empty(shares.shape[:2])
     for s, (table, drawn) in enumerate(zip(shares, grades, strict=True)):
         weights = (rng.standard_gamma(concentration) + 1e-300)[unit] if generalize else None
-        cells = facts.group * len(scale) + drawn
+        cells = metadata.group * len(scale) + drawn
         table[:] = np.bincount(cells, weights, table.size).reshape(table.shape)
         if scores is not None:
-            sums[s] = np.bincount(facts.group, scores[s] * (1 if weights is None else weights))
+            sums[s] = np.bincount(metadata.group, scores[s] * (1 if weights is None else weights))
     totals = shares.sum(axis=2)
     shares /= totals[..., None]
     return GroupDraws(shares, shares @ grade_values(scale) if scores is None else sums / totals)

@@ -9,7 +9,7 @@ import numpy as np
 
 from crowdgrade.inference.truth_sampler import TruthSampler
 from crowdgrade.methods.second_stage import DIVERGING, Sampler, SecondStage, joined
-from crowdgrade.models.truth.readings import Readings
+from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.spec import Gold, TruthSpec, mixture
 from crowdgrade.models.truth.terms import Terms, Variables
 
@@ -41,46 +41,46 @@ class ExactGold:
         return self.noise.coords | self.pull.coords
 
     def sampler(
-        self, readings: Readings, terms: Terms, chains: int, rng: np.random.Generator
+        self, features: Features, terms: Terms, chains: int, rng: np.random.Generator
     ) -> Sampler:
         if self.gold is None:
             return _KeepingAll(partial(_from_prior, self.spec(terms), chains, rng))
         return _KeepingAll(TruthSampler(self.spec(terms), self.gold, chains, rng).sample)
 
-    def monitor(self, readings: Readings, terms: Terms, draws: Variables) -> Variables:
+    def monitor(self, features: Features, terms: Terms, draws: Variables) -> Variables:
         """Return the chief variables, and the shares and means that each draw expects."""
         if self.gold is None:  # the draws are independent
             return {}
         names = ["shift", "log_noise", "trust", *(scale.name for scale in terms.scales)]
         return {name: draws[name] for name in names} | expected_figures(
-            readings, self.spec(terms), draws
+            features, self.spec(terms), draws
         )
 
-    def declare(self, readings: Readings, terms: Terms) -> None:
+    def declare(self, features: Features, terms: Terms) -> None:
         from crowdgrade.models.truth.declaration import declare_truth
 
         declare_truth(self.spec(terms), self.gold)
 
 
-def exact_stage(readings: Readings, spec: TruthSpec, gold: Gold | None) -> SecondStage[Readings]:
-    return SecondStage(readings, ExactGold(spec.noise, spec.pull, spec.trust, gold), spec.location)
+def exact_stage(features: Features, spec: TruthSpec, gold: Gold | None) -> SecondStage[Features]:
+    return SecondStage(features, ExactGold(spec.noise, spec.pull, spec.trust, gold), spec.location)
 
 
-def expected_figures(readings: Readings, spec: TruthSpec, draws: Variables) -> Variables:
+def expected_figures(features: Features, spec: TruthSpec, draws: Variables) -> Variables:
     """Return the grades' shares and the groups' means, over some items from every group."""
-    group = readings.levels("group", readings.items).clip(0)
+    group = features.levels("group", features.items).clip(0)
     sizes = np.bincount(group)
     each, members = max(_MONITORED // len(sizes), 2), np.argsort(group, kind="stable")
     within = (np.arange(each) + 0.5) / each * sizes[:, None]
     items = members[(sizes.cumsum() - sizes)[:, None] + within.astype(int)].ravel()
-    design, trust = spec.design(readings, items), draws["trust"]
-    shares = np.empty((*trust.shape, len(sizes), readings.n_grades))
+    design, trust = spec.design(features, items), draws["trust"]
+    shares = np.empty((*trust.shape, len(sizes), features.n_grades))
     for chain, coefficients in enumerate(spec.terms.gather(draws)):
         chances = mixture(design, coefficients, trust[chain])
         shares[chain] = chances.reshape(len(chances), len(sizes), each, -1).mean(axis=2)
     expected = {"expected_share": sizes / sizes.sum() @ shares}
-    if readings.facts.group is not None:
-        expected["expected_mean"] = shares @ np.arange(readings.n_grades)
+    if features.metadata.group is not None:
+        expected["expected_mean"] = shares @ np.arange(features.n_grades)
     return expected
 
 

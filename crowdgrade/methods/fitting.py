@@ -10,11 +10,11 @@ import xarray as xr
 
 from crowdgrade import __version__
 from crowdgrade.io.item_columns import names_columns
-from crowdgrade.methods import layout
 from crowdgrade.methods.interface import Method, Outcome, Request
 from crowdgrade.methods.reference import REFERENCE
 from crowdgrade.methods.registry import find_method
-from crowdgrade.methods.settings import FACTS, Settings
+from crowdgrade.methods.settings import METADATA, Settings
+from crowdgrade.storage import layout
 
 
 def method_of(settings: Settings) -> Method:
@@ -31,12 +31,12 @@ def fit_request(request: Request, method: Method | None = None) -> xr.DataTree:
 def assemble(request: Request, outcome: Outcome, seconds: float) -> xr.DataTree:
     """Join what was asked and what was learned in one tree."""
     recorded = ["model", "grade_by", "random_seed", "level"]
-    recorded += ["generalize"] * (request.facts.group is not None or request.settings.generalize)
+    recorded += ["generalize"] * (request.metadata.group is not None or request.settings.generalize)
     settings = {name: getattr(request.settings, name) for name in recorded}
     if columns := _columns(request):
         settings["columns"] = columns
     settings |= outcome.settings | {"seconds": seconds}
-    outcome.groups["constant_data"].update(layout.pack_facts(request.facts))
+    outcome.groups["constant_data"].update(layout.pack_metadata(request.metadata))
     notes = {"ratings": request.ratings.notes, "fit": request.notes + outcome.notes}
     versions = {name: version(name) for name in ("PyMC", "Numba", "NumPy")}
     attrs = {
@@ -50,7 +50,7 @@ def assemble(request: Request, outcome: Outcome, seconds: float) -> xr.DataTree:
 
 def _columns(request: Request) -> dict[str, list[str]]:
     """Return the columns that held the items' facts, for an update to look in."""
-    given = {role: getattr(request.settings, role) for role in FACTS}
+    given = {role: getattr(request.settings, role) for role in METADATA}
     return {
         role: [names] if isinstance(names, str) else [*map(str, names)]
         for role, names in given.items()

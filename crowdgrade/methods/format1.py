@@ -10,14 +10,14 @@ import xarray as xr
 from scipy.special import expit, stdtr
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.facts import ItemFacts
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import spaced
-from crowdgrade.methods import layout
 from crowdgrade.methods.crowd_reader import CrowdReader
 from crowdgrade.methods.draws import Draws, from_grades
 from crowdgrade.methods.interface import Outcome, Request
-from crowdgrade.methods.layout import Record
+from crowdgrade.storage import layout
+from crowdgrade.storage.layout import Record
 
 NOTE = (
     "This fit was saved in format 1. Its grades, probabilities and ranges are as saved. Its other "
@@ -32,7 +32,9 @@ class Format1(CrowdReader):
     def crowd_posterior(self, record: Record) -> xr.Dataset:
         return record.tree["posterior"].to_dataset()
 
-    def predict(self, record: Record, ratings: Ratings, known: Ints, facts: ItemFacts) -> Floats:
+    def predict(
+        self, record: Record, ratings: Ratings, known: Ints, metadata: ItemMetadata
+    ) -> Floats:
         calibration = record.tree["calibration"]
         posterior = self.crowd_probabilities(record, ratings, known)
         mean, deviation = layout.unpack_consensus(record.tree).for_workers(known).read(ratings)

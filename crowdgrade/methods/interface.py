@@ -8,16 +8,16 @@ import numpy as np
 import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.level import COVERAGE
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.study import Study
 from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis
 from crowdgrade.methods.draws import Draws
-from crowdgrade.methods.layout import Record
 from crowdgrade.methods.settings import Settings
 from crowdgrade.models.crowd.spec import CrowdSpec
+from crowdgrade.storage.layout import Record
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +29,7 @@ class Request:
     prior_counts: Floats
     settings: Settings
     notes: tuple[str, ...] = ()
-    facts: ItemFacts = field(default_factory=ItemFacts)
+    metadata: ItemMetadata = field(default_factory=ItemMetadata)
     study: Study | None = None  # which of the ratings are reference raters'
     selection: tuple[str | None, tuple[str, ...]] | None = None  # of the gold, if it is settled
 
@@ -42,7 +42,7 @@ class Outcome(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-class Extras(NamedTuple):
+class Outputs(NamedTuple):
     """What only some models have to show.
 
     Attributes
@@ -71,7 +71,7 @@ class Extras(NamedTuple):
     held_out: Floats | None = None
     gold_means: Floats | None = None
     level: float = COVERAGE
-    doubts_raters: bool = False
+    models_shared_error: bool = False
 
 
 class Method(ABC):
@@ -85,7 +85,9 @@ class Method(ABC):
     @abstractmethod
     def fit(self, request: Request, rng: np.random.Generator) -> Outcome: ...
 
-    def predict(self, record: Record, ratings: Ratings, known: Ints, facts: ItemFacts) -> Floats:
+    def predict(
+        self, record: Record, ratings: Ratings, known: Ints, metadata: ItemMetadata
+    ) -> Floats:
         """Return new items' probabilities.
 
         ``known`` has each worker's position in the fit, or −1 for one that it has not seen.
@@ -115,8 +117,8 @@ class Method(ABC):
         """Return what reads this record, which may be of an older format."""
         return self
 
-    def extras(self, record: Record) -> Extras:
-        return Extras()
+    def outputs(self, record: Record) -> Outputs:
+        return Outputs()
 
     def specify(self, request: Request) -> CrowdSpec:
         """Return what to declare in PyMC."""

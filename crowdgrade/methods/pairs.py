@@ -10,22 +10,22 @@ import xarray as xr
 from crowdgrade.data.pairs import Pairs
 from crowdgrade.data.ratings import vote_counts
 from crowdgrade.data.tallies import spaced
-from crowdgrade.inference.reference.sampler import Probes
+from crowdgrade.inference.reference.sampler import Monitor
 from crowdgrade.inference.reference.state import State
-from crowdgrade.methods import layout, truth_layout
 from crowdgrade.methods.crowd_reader import pooled
 from crowdgrade.methods.interface import Outcome, Request
-from crowdgrade.methods.layout import Record
 from crowdgrade.methods.reference import Model, Reference
 from crowdgrade.methods.reference_labels import ReferenceLabels, learned_scales
-from crowdgrade.models.pairs import chances
+from crowdgrade.models.pairs import win_probabilities
 from crowdgrade.models.pairs.bradley_terry import elo_ratings
-from crowdgrade.models.pairs.chances import Chances, against_others, round_robin
 from crowdgrade.models.pairs.spec import PRIORS, specify
-from crowdgrade.models.pairs.terms import ANSWER, MATCHUP, TASTE, PairReadings
+from crowdgrade.models.pairs.terms import ANSWER, MATCHUP, TASTE, PairFeatures
+from crowdgrade.models.pairs.win_probabilities import WinProbabilities, against_others, round_robin
 from crowdgrade.models.reference.priors import ReferencePriors
 from crowdgrade.models.reference.spec import ReferenceSpec
 from crowdgrade.models.truth.terms import Terms, Variables
+from crowdgrade.storage import layout, truth_layout
+from crowdgrade.storage.layout import Record
 
 _UNSTORED = ("rated_item", ANSWER, TASTE)  # these grow with the verdicts, and no table reads them
 _SYSTEMS, _RIVALS = 6, 30  # the most that are followed through every draw
@@ -35,10 +35,10 @@ def _stored(terms: Terms, without: tuple[str, ...] = _UNSTORED) -> Terms:
     return Terms(term for term in terms if term.dim not in without)
 
 
-class PairProbes(Probes):
+class PairMonitor(Monitor):
     """Follows the coefficients that make up the strengths."""
 
-    def __init__(self, spec: ReferenceSpec, readings: Any) -> None:
+    def __init__(self, spec: ReferenceSpec, features: Any) -> None:
         followed = _stored(spec.location, (*_UNSTORED, MATCHUP))
         self.slices = {term.name: spec.location.places[term.name] for term in followed}
         self.scalars = [term.name for term in followed if not term.dim]
@@ -52,13 +52,13 @@ class PairProbes(Probes):
 
 @dataclass(frozen=True, eq=False)
 class PairLabels(ReferenceLabels):
-    probes = PairProbes
+    probes = PairMonitor
 
-    def monitor(self, readings: Any, terms: Terms, draws: Variables) -> Variables:
+    def monitor(self, features: Any, terms: Terms, draws: Variables) -> Variables:
         """Follow some systems' chances against some rivals, and the bias for position."""
-        shape, names, spec = draws["shift"].shape, readings.study.systems, self.spec(terms)
+        shape, names, spec = draws["shift"].shape, features.study.systems, self.spec(terms)
         draws = {name: x.reshape(-1, *x.shape[2:]) for name, x in draws.items()}
-        said = Chances(readings, spec, draws | _scores(readings, spec, draws))
+        said = WinProbabilities(features, spec, draws | _scores(features, spec, draws))
         summaries = {"shift": draws["shift"], **learned_scales(draws)}
         for system in spaced(len(names), _SYSTEMS):
             rivals = np.delete(np.arange(len(names)), system)[spaced(len(names) - 1, _RIVALS)]
@@ -80,10 +80,10 @@ class PairMethod(Reference):
     def fit(self, request: Request, rng: np.random.Generator) -> Outcome:
         pairs, ratings, priors = request.study, request.ratings, self.priors_of(request)
         assert isinstance(pairs, Pairs)
-        spec = specify(readings := PairReadings(pairs), priors)
-        chains, done = self.settle(request, readings, spec, rng)
+        spec = specify(features := PairFeatures(pairs), priors)
+        chains, done = self.settle(request, features, spec, rng)
         stored = {name: _stored(block) for name, block in vars(spec).items()}
-        posterior = _with_chances(chains.draws, readings, ReferenceSpec(**stored), rng)
+        posterior = _with_chances(chains.draws, features, ReferenceSpec(**stored), rng)
         votes = vote_counts(ratings).astype(np.float32)
         votes /= votes.sum(axis=1, keepdims=True)
         groups = layout.pack_ratings(ratings, request.gold, request.prior_counts) | {
@@ -99,33 +99,36 @@ class PairMethod(Reference):
     def read(self, record: Record) -> Model:
         blocks, draws = truth_layout.unpack_terms(record.tree["posterior"].to_dataset())
         draws = {name: x.reshape(-1, *x.shape[2:]) for name, x in draws.items()}
-        return Model(PairReadings(_unpack_pairs(record)), ReferenceSpec(**blocks), draws)
+        return Model(PairFeatures(_unpack_pairs(record)), ReferenceSpec(**blocks), draws)
 
     def cautions(self, record: Record) -> list[str]:
         return []
 
     def declare_truth(self, record: Record) -> Any:
-        readings = PairReadings(_unpack_pairs(record))
+        features = PairFeatures(_unpack_pairs(record))
         priors = ReferencePriors(**record.settings["reference_priors"])
-        return self.stage(readings, specify(readings, priors)).declare()
+        return self.stage(features, specify(features, priors)).declare()
 
 
 PAIRS = PairMethod()
 
 
-def _scores(readings: PairReadings, spec: ReferenceSpec, draws: Variables) -> Variables:
-    strength, unforeseen = chances.strengths(spec, draws), chances.unforeseen(readings, spec, draws)
+def _scores(features: PairFeatures, spec: ReferenceSpec, draws: Variables) -> Variables:
+    strength, unforeseen = (
+        win_probabilities.strengths(spec, draws),
+        win_probabilities.unforeseen(features, spec, draws),
+    )
     return {"strength": strength.astype(np.float32), "unforeseen": unforeseen.astype(np.float32)}
 
 
 def _with_chances(
-    chains: xr.Dataset, readings: PairReadings, spec: ReferenceSpec, rng: np.random.Generator
+    chains: xr.Dataset, features: PairFeatures, spec: ReferenceSpec, rng: np.random.Generator
 ) -> xr.Dataset:
     """Add to the declared variables what the tables report."""
-    draws, n = {str(name): pooled(x) for name, x in chains.items()}, len(readings.study.systems)
-    added = _scores(readings, spec, draws)
-    added["strength"] += chances.judges_doubt(readings, spec, draws, rng)
-    each = Chances(readings, spec, draws | added).of(*np.triu_indices(n, 1))
+    draws, n = {str(name): pooled(x) for name, x in chains.items()}, len(features.study.systems)
+    added = _scores(features, spec, draws)
+    added["strength"] += win_probabilities.judge_sampling_error(features, spec, draws, rng)
+    each = WinProbabilities(features, spec, draws | added).of(*np.triu_indices(n, 1))
     tables = (round_robin(drawn, n) for drawn in each)
     figures = np.array([(against_others(table), elo_ratings(table)) for table in tables])
     added |= {"group_mean": figures[:, 0], "rating": figures[:, 1]}
@@ -153,16 +156,16 @@ def _pack_pairs(pairs: Pairs) -> xr.Dataset:
 
 
 def _unpack_pairs(record: Record) -> Pairs:
-    group, facts = record.tree["pairs"].to_dataset(), record.facts
-    assert facts.group is not None
+    group, metadata = record.tree["pairs"].to_dataset(), record.metadata
+    assert metadata.group is not None
     return Pairs(
         record.ratings,
         group["is_reference"].to_numpy() > 0,
         fine=group["share"].to_numpy(),
-        systems=facts.group_names,
-        first=facts.group,
+        systems=metadata.group_names,
+        first=metadata.group,
         second=group["second_code"].to_numpy(),
         prompts=pd.Index(group["prompt"].to_numpy().tolist()) if "prompt" in group else None,
-        prompt=facts.prompt,
-        covariates=facts.covariates,
+        prompt=metadata.prompt,
+        covariates=metadata.covariates,
     )

@@ -6,7 +6,7 @@ import xarray as xr
 
 from crowdgrade.methods.draws import DIMS, Draws, further_shares, group_draws
 from crowdgrade.methods.interface import Request
-from crowdgrade.methods.layout import plain
+from crowdgrade.storage.layout import plain
 
 
 def pack_posterior(
@@ -16,14 +16,14 @@ def pack_posterior(
     values: dict[Any, Any] = dict(zip(Draws._fields, zip(DIMS, draws, strict=True), strict=True))
     values |= {name: (x.dims[1:], x.to_numpy()) for name, x in truth.items()}
     chains = chains.assign_coords({d: x for d, x in truth.coords.items() if d not in chains.dims})
-    facts, scale = request.facts, request.ratings.scale
+    metadata, scale = request.metadata, request.ratings.scale
     if truth.data_vars and "prevalence" in chains:  # among further items, by the true grades
-        shares = further_shares(draws.true_grade, len(scale), facts.prompt)
+        shares = further_shares(draws.true_grade, len(scale), metadata.prompt)
         values["prevalence"] = (("grade",), shares)
-    if facts.group_names is not None:
-        groups = group_draws(draws.true_grade, scale, facts, request.settings.generalize)
+    if metadata.group_names is not None:
+        groups = group_draws(draws.true_grade, scale, metadata, request.settings.generalize)
         values["group_mean"] = (("group",), groups.means)
-        chains = chains.assign_coords(group=plain(facts.group_names))
+        chains = chains.assign_coords(group=plain(metadata.group_names))
     shape, n = (chains.sizes["chain"], chains.sizes["draw"]), len(draws.true_grade)
     return chains.assign(
         {

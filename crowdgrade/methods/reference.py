@@ -12,30 +12,31 @@ import numpy as np
 import xarray as xr
 
 from crowdgrade.data.study import Crossing, Study
-from crowdgrade.data.tallies import grade_chances, spaced
+from crowdgrade.data.tallies import grade_probabilities, spaced
 from crowdgrade.data.wording import option
 from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis, scalar_traces
 from crowdgrade.inference.memory import available_memory
 from crowdgrade.inference.progress import gather, progress_bars
 from crowdgrade.inference.reference.imputation import fitted_items
-from crowdgrade.inference.reference.sampler import Pace
+from crowdgrade.inference.reference.sampler import ChainSchedule
 from crowdgrade.inference.schedule import usable_cores
-from crowdgrade.methods import layout, second_stage, truth_layout
+from crowdgrade.methods import second_stage
 from crowdgrade.methods.crowd_reader import pooled
 from crowdgrade.methods.draws import Draws, from_true_grades, group_draws
-from crowdgrade.methods.interface import Extras, Method, Outcome, Request
-from crowdgrade.methods.layout import Record
+from crowdgrade.methods.interface import Method, Outcome, Outputs, Request
 from crowdgrade.methods.reference_labels import ReferenceLabels
 from crowdgrade.methods.second_stage import Chains, SecondStage
 from crowdgrade.models.consensus import fit_consensus
 from crowdgrade.models.decisions import grade_values
 from crowdgrade.models.priors import Priors
+from crowdgrade.models.reference.features import JudgeWeights, StudyFeatures
 from crowdgrade.models.reference.population import Population
 from crowdgrade.models.reference.priors import ReferencePriors
-from crowdgrade.models.reference.readings import Jury, StudyReadings
-from crowdgrade.models.reference.spec import FEWEST_TASTES, ReferenceSpec, specify
+from crowdgrade.models.reference.spec import FEWEST_RATERS, ReferenceSpec, specify
 from crowdgrade.models.truth.terms import Variables
+from crowdgrade.storage import layout, truth_layout
+from crowdgrade.storage.layout import Record
 
 _FIRST_DRAWS = 200
 _FEWEST_STORED, _MOST_STORED, _STORED_BYTES = 100, 400, 200e6  # over all chains
@@ -45,7 +46,7 @@ _CONFUSION_CELLS = 1e7
 class Model(NamedTuple):
     """A stored fit's model, with its draws pooled."""
 
-    readings: StudyReadings
+    features: StudyFeatures
     spec: ReferenceSpec
     draws: Variables
 
@@ -92,12 +93,12 @@ class Reference(Method):
     def fit(self, request: Request, rng: np.random.Generator) -> Outcome:
         ratings, study, settings = request.ratings, request.study, request.settings
         assert study is not None
-        readings = StudyReadings(study, Jury.of(study), request.facts)
-        spec = specify(readings, priors := self.priors_of(request))
-        chains, done = self.settle(request, readings, spec, rng)
-        posterior = _with_scores(chains.draws, readings, spec, settings.generalize)
+        features = StudyFeatures(study, JudgeWeights.of(study), request.metadata)
+        spec = specify(features, priors := self.priors_of(request))
+        chains, done = self.settle(request, features, spec, rng)
+        posterior = _with_scores(chains.draws, features, spec, settings.generalize)
         grades = pooled(posterior["true_grade"])
-        chances = grade_chances(grades, len(ratings.scale))
+        chances = grade_probabilities(grades, len(ratings.scale))
         groups = layout.pack_ratings(ratings, request.gold, request.prior_counts) | {
             "posterior": truth_layout.pack_terms(posterior, **vars(spec)),
             "truth_monitor": chains.monitor,
@@ -105,7 +106,7 @@ class Reference(Method):
             "consensus": layout.pack_consensus(
                 fit_consensus(ratings, request.gold, request.prior_counts)
             ),
-            "study": _pack_study(study, readings.jury),
+            "study": _pack_study(study, features.judge_weights),
         }
         terms = [term.name for block in vars(spec).values() for term in block]
         kind = {"truth": "reference", "terms": terms, "reference_priors": asdict(priors)}
@@ -114,7 +115,7 @@ class Reference(Method):
     def settle(
         self,
         request: Request,
-        readings: StudyReadings,
+        features: StudyFeatures,
         spec: ReferenceSpec,
         rng: np.random.Generator,
     ) -> tuple[Chains, dict[str, int]]:
@@ -125,8 +126,8 @@ class Reference(Method):
             run = partial(
                 gather, executor, stack.enter_context(progress_bars(settings.progressbar))
             )
-            pace = Pace(plan["tune"], plan["sweeps"], plan["stored"], run)
-            stage = self.stage(readings, spec, pace)
+            schedule = ChainSchedule(plan["tune"], plan["sweeps"], plan["stored"], run)
+            stage = self.stage(features, spec, schedule)
             chains = stage.sample(
                 rng, draws=plan["draws"], most=plan["most"], chains=settings.chains
             )
@@ -135,9 +136,9 @@ class Reference(Method):
         return chains, done
 
     def stage(
-        self, readings: StudyReadings, spec: ReferenceSpec, pace: Pace | None = None
-    ) -> SecondStage[StudyReadings]:
-        return SecondStage(readings, self.labels(spec.raters, spec.own, pace), spec.location)
+        self, features: StudyFeatures, spec: ReferenceSpec, schedule: ChainSchedule | None = None
+    ) -> SecondStage[StudyFeatures]:
+        return SecondStage(features, self.labels(spec.raters, spec.own, schedule), spec.location)
 
     def draw_bytes(self, request: Request) -> int:
         """Return the size of one stored draw, at most."""
@@ -153,10 +154,12 @@ class Reference(Method):
             codes = (group[name].to_numpy() for name in ("criterion_code", "subject_code"))
             crossing = Crossing._make([*json.loads(group.attrs["criteria"]), *codes])
         study = Study(record.ratings, is_reference, fine, conversions, crossing)
-        jury = Jury(*(group[name].to_numpy() for name in Jury._fields))
+        judge_weights = JudgeWeights(*(group[name].to_numpy() for name in JudgeWeights._fields))
         blocks, draws = truth_layout.unpack_terms(record.tree["posterior"].to_dataset())
         draws = {name: x.reshape(-1, *x.shape[2:]) for name, x in draws.items()}
-        return Model(StudyReadings(study, jury, record.facts), ReferenceSpec(**blocks), draws)
+        return Model(
+            StudyFeatures(study, judge_weights, record.metadata), ReferenceSpec(**blocks), draws
+        )
 
     def count_parameters(self, record: Record) -> int:
         spec = self.read(record).spec
@@ -169,7 +172,7 @@ class Reference(Method):
         most = max(int(_CONFUSION_CELLS / record.prior_counts.size), _FEWEST_STORED)
         some, rng = grades[spaced(len(grades), most)], np.random.default_rng(0)
         draws = from_true_grades(record.ratings, some, record.prior_counts, rng)
-        shares = grade_chances(grades.T, len(record.ratings.scale))
+        shares = grade_probabilities(grades.T, len(record.ratings.scale))
         return draws._replace(true_grade=grades, grade_share=shares)
 
     def diagnose(self, record: Record) -> Diagnosis:
@@ -177,21 +180,21 @@ class Reference(Method):
 
     def cautions(self, record: Record) -> list[str]:
         n, terms = int(record.tree["study"]["is_reference"].sum()), record.settings["terms"]
-        if "group_effect" in terms and "severity" in terms and n < FEWEST_TASTES:
+        if "group_effect" in terms and "severity" in terms and n < FEWEST_RATERS:
             return [
                 f"{n} reference raters are too few to show how tastes for the groups vary among "
                 "raters. So the differences between groups are those that this panel would find. "
-                f"With {FEWEST_TASTES} or more, the intervals would allow for other raters' tastes."
+                f"With {FEWEST_RATERS} or more, the intervals would allow for other raters' tastes."
             ]
         return []
 
-    def extras(self, record: Record) -> Extras:
+    def outputs(self, record: Record) -> Outputs:
         monitor = second_stage.summaries(record.tree["truth_monitor"].to_dataset())
-        return Extras(scalar_traces(monitor), doubts_raters=True)
+        return Outputs(scalar_traces(monitor), models_shared_error=True)
 
     def declare_truth(self, record: Record) -> Any:
-        readings, spec, _ = self.read(record)
-        return self.stage(readings, spec).declare()
+        features, spec, _ = self.read(record)
+        return self.stage(features, spec).declare()
 
 
 REFERENCE = Reference()
@@ -216,21 +219,21 @@ def _schedule(request: Request, method: Reference) -> dict[str, int]:
 
 
 def _with_scores(
-    chains: xr.Dataset, readings: StudyReadings, spec: ReferenceSpec, generalize: bool
+    chains: xr.Dataset, features: StudyFeatures, spec: ReferenceSpec, generalize: bool
 ) -> xr.Dataset:
     """Add to the declared variables what the tables report."""
-    draws, scale = {str(n): pooled(x) for n, x in chains.items()}, readings.ratings.scale
-    population, items = Population.of(spec, draws), fitted_items(spec, readings, draws)
+    draws, scale = {str(n): pooled(x) for n, x in chains.items()}, features.ratings.scale
+    population, items = Population.of(spec, draws), fitted_items(spec, features, draws)
     score, grades = items.expect(population, grade_values(scale)), population.median(items.latent)
-    shares = grade_chances(grades.T, len(scale))
+    shares = grade_probabilities(grades.T, len(scale))
     added = {
         "score": ("item", score),
         "true_grade": ("item", grades),
         "grade_share": ("grade", shares),
         "boundaries": ("boundary", spec.boundaries(draws)),
     }
-    if readings.facts.group is not None:
-        means = group_draws(grades, scale, readings.facts, generalize, score).means
+    if features.metadata.group is not None:
+        means = group_draws(grades, scale, features.metadata, generalize, score).means
         added["group_mean"] = "group", means
     shape = chains["shift"].shape
     return chains.assign(
@@ -238,8 +241,8 @@ def _with_scores(
     ).assign_coords(chain=np.arange(shape[0]), draw=np.arange(shape[1]))
 
 
-def _pack_study(study: Study, jury: Jury) -> xr.Dataset:
-    by_worker = {"is_reference": study.is_reference.astype(np.int8), **jury._asdict()}
+def _pack_study(study: Study, judge_weights: JudgeWeights) -> xr.Dataset:
+    by_worker = {"is_reference": study.is_reference.astype(np.int8), **judge_weights._asdict()}
     group = xr.Dataset({name: ("worker", values) for name, values in by_worker.items()})
     if study.fine is not None:
         group["fine"] = "observation", study.fine

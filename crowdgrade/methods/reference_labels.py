@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from crowdgrade.inference.reference.arrays import Arrays
-from crowdgrade.inference.reference.sampler import Pace, Probes, ReferenceSampler
+from crowdgrade.inference.reference.sampler import ChainSchedule, Monitor, ReferenceSampler
 from crowdgrade.methods.second_stage import LOOSELY
+from crowdgrade.models.reference.features import StudyFeatures
 from crowdgrade.models.reference.population import Population
-from crowdgrade.models.reference.readings import StudyReadings
 from crowdgrade.models.reference.spec import ReferenceSpec
 from crowdgrade.models.truth.terms import Terms, Variables
 
@@ -22,9 +22,9 @@ class ReferenceLabels:
 
     raters: Terms
     own: Terms
-    pace: Pace | None = None
+    schedule: ChainSchedule | None = None
 
-    probes: ClassVar[type[Probes]] = Probes
+    probes: ClassVar[type[Monitor]] = Monitor
 
     def spec(self, terms: Terms) -> ReferenceSpec:
         return ReferenceSpec(terms, self.raters, self.own)
@@ -38,15 +38,19 @@ class ReferenceLabels:
         return self.raters.coords | self.own.coords
 
     def sampler(
-        self, readings: StudyReadings, terms: Terms, chains: int, rng: np.random.Generator
+        self, features: StudyFeatures, terms: Terms, chains: int, rng: np.random.Generator
     ) -> ReferenceSampler:
-        assert self.pace is not None
-        model = self.spec(terms), readings
-        return ReferenceSampler(Arrays(*model), self.probes(*model), chains, self.pace, rng)
+        assert self.schedule is not None
+        model = self.spec(terms), features
+        return ReferenceSampler(Arrays(*model), self.probes(*model), chains, self.schedule, rng)
 
-    def monitor(self, readings: StudyReadings, terms: Terms, draws: Variables) -> Variables:
+    def monitor(self, features: StudyFeatures, terms: Terms, draws: Variables) -> Variables:
         """Follow what the tables report, for the items, raters and groups that were probed."""
-        shape, ratings, names = draws["shift"].shape, readings.ratings, readings.facts.group_names
+        shape, ratings, names = (
+            draws["shift"].shape,
+            features.ratings,
+            features.metadata.group_names,
+        )
         draws = {name: np.concatenate(x) for name, x in draws.items()}
         population, positions = (
             Population.of(self.spec(terms), draws),
@@ -60,8 +64,8 @@ class ReferenceLabels:
             "consistency": np.exp(draws["consistency"]),
             "group_mean": population.expect(positions, draws["group_latent"], 1.0),
         }
-        items = ratings.items[readings.rated]
-        raters = ratings.workers[readings.raters]
+        items = ratings.items[features.rated]
+        raters = ratings.workers[features.raters]
         labels = items, items, raters, raters, ["all"] if names is None else names
         summaries = {
             f"{name}[{ids[at]}]": values
@@ -70,15 +74,15 @@ class ReferenceLabels:
                 np.linspace(0, len(ids) - 1, x.shape[1], dtype=int), x.T, strict=True
             )
         }
-        noise = 1 + population.taste + population.severity
+        noise = 1 + population.interaction + population.severity
         summaries["reliability"] = (total / (total + noise))[:, 0]
         summaries |= learned_scales(draws)
         return {name: x.reshape(*shape, *x.shape[1:]) for name, x in summaries.items()}
 
-    def declare(self, readings: StudyReadings, terms: Terms) -> None:
+    def declare(self, features: StudyFeatures, terms: Terms) -> None:
         from crowdgrade.models.reference.declaration import declare_reference
 
-        declare_reference(self.spec(terms), readings)
+        declare_reference(self.spec(terms), features)
 
 
 def learned_scales(draws: Variables) -> Variables:

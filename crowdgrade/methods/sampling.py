@@ -7,9 +7,9 @@ import xarray as xr
 
 from crowdgrade.inference.memory import release_memory
 from crowdgrade.inference.schedule import Schedule, plan
-from crowdgrade.methods import layout
 from crowdgrade.methods.interface import Request
 from crowdgrade.models.crowd.spec import CrowdSpec
+from crowdgrade.storage import layout
 
 
 def plan_run(request: Request, weights: int) -> Schedule:

@@ -11,8 +11,8 @@ import xarray as xr
 from crowdgrade.data.tallies import spaced
 from crowdgrade.data.wording import count
 from crowdgrade.inference.diagnosis import Diagnosis, shortfall_of, summarise
-from crowdgrade.methods.layout import plain
 from crowdgrade.models.truth.terms import Terms, Variables
+from crowdgrade.storage.layout import plain
 
 CHAINS = 4
 DIVERGING = "diverging"
@@ -46,13 +46,13 @@ class Likelihood(Protocol[R]):
     @property
     def coords(self) -> dict[str, Any]: ...
 
-    def sampler(self, readings: R, terms: Terms, chains: int, rng: np.random.Generator) -> Sampler:
+    def sampler(self, features: R, terms: Terms, chains: int, rng: np.random.Generator) -> Sampler:
         """Start the chains."""
 
-    def monitor(self, readings: R, terms: Terms, draws: Variables) -> Variables:
+    def monitor(self, features: R, terms: Terms, draws: Variables) -> Variables:
         """Summarise some draws for the diagnosis, each by (chain, draw) and at most one more."""
 
-    def declare(self, readings: R, terms: Terms) -> None:
+    def declare(self, features: R, terms: Terms) -> None:
         """Add the terms, its own variables and what was seen to the current PyMC model."""
 
 
@@ -77,7 +77,7 @@ class Chains(NamedTuple):
 class SecondStage(Generic[S]):
     """A model of the truth. The ``terms`` add up to each item's latent score."""
 
-    readings: S
+    features: S
     likelihood: Likelihood[S]
     terms: Terms
 
@@ -92,12 +92,12 @@ class SecondStage(Generic[S]):
     ) -> Chains:
         """Make ``draws`` a chain, and at ``least`` so many in all. Then go on in rounds until the
         diagnosis passes, or each chain has made the ``most``."""
-        sampler = self.likelihood.sampler(self.readings, self.terms, chains, rng)
+        sampler = self.likelihood.sampler(self.features, self.terms, chains, rng)
         rounds, drawn, draws = [], 0, max(draws, -(-least // chains))
         while True:
             new = sampler.sample(draws)
             stats = {DIVERGING: new[DIVERGING].astype(np.int8)} if DIVERGING in new else {}
-            rounds.append(self.likelihood.monitor(self.readings, self.terms, new) | stats)
+            rounds.append(self.likelihood.monitor(self.features, self.terms, new) | stats)
             monitor, drawn = self.label(joined(rounds)), drawn + draws
             if drawn >= most or not (shortfall := _shortfall(monitor)) > 1:
                 return Chains(self.label(sampler.kept()), monitor)
@@ -108,7 +108,7 @@ class SecondStage(Generic[S]):
         import pymc as pm  # a saved fit opens without PyMC
 
         with pm.Model(coords=self.coords, model=None) as model:
-            self.likelihood.declare(self.readings, self.terms)
+            self.likelihood.declare(self.features, self.terms)
         return model
 
     @property

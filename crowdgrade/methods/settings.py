@@ -84,7 +84,7 @@ class Settings:
         return settled
 
 
-FACTS = ("groups", "covariates", "prompts", "slices")
+METADATA = ("groups", "covariates", "prompts", "slices")
 NAMES = [field.name for field in fields(Settings)]
 
 

@@ -11,13 +11,13 @@ from crowdgrade.data.wording import count, some
 from crowdgrade.errors import InputError
 from crowdgrade.inference.conditionals import Conditionals
 from crowdgrade.inference.recorder import record_points
-from crowdgrade.methods import layout
 from crowdgrade.methods.bayesian import Bayesian
 from crowdgrade.methods.draws import Draws
 from crowdgrade.methods.interface import Outcome, Request
 from crowdgrade.methods.registry import find_method
 from crowdgrade.models.crowd.extension import added_terms, origin_of, replaced
 from crowdgrade.models.crowd.spec import CrowdSpec, Point
+from crowdgrade.storage import layout
 
 _MOST_MONITORED = 100  # elements of one added variable
 

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Ints
-from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.ids import find_ids
 from crowdgrade.data.joining import join_studies
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings, on_items
 from crowdgrade.data.study import Study
 from crowdgrade.data.tallies import per_item
@@ -20,12 +20,12 @@ from crowdgrade.io.gold import GoldSource, read_gold
 from crowdgrade.io.item_columns import names_columns, read_covariates, read_groups
 from crowdgrade.methods.fitting import method_of
 from crowdgrade.methods.interface import Request
-from crowdgrade.methods.layout import Record
 from crowdgrade.methods.reference import REFERENCE
-from crowdgrade.methods.settings import FACTS, Settings
+from crowdgrade.methods.settings import METADATA, Settings
 from crowdgrade.models.truth.selection import CHOSEN, judge_gold
-from crowdgrade.studies.criteria import stacked_facts
-from crowdgrade.studies.item_facts import read_facts
+from crowdgrade.storage.layout import Record
+from crowdgrade.studies.criteria import stacked_metadata
+from crowdgrade.studies.metadata import read_metadata
 from crowdgrade.studies.reference import read_new_study
 
 EARLIER = "earlier"  # the group of a fit's own items, if it had no groups
@@ -47,7 +47,7 @@ def updated_request(
     if record.settings.get("added") or record.settings.get("replaced"):
         raise InputError("This fit is of a model that you extended. Sample that model again.")
     with_people = record.truth == "reference"
-    old = REFERENCE.read(record).readings.study if with_people else _as_study(record.ratings)
+    old = REFERENCE.read(record).features.study if with_people else _as_study(record.ratings)
     more = None if more is None else _as_study(more)
     if people is not None and not with_people:
         raise InputError(f"This fit has no reference raters. Give true grades as {option('gold')}.")
@@ -58,15 +58,15 @@ def updated_request(
         study = _with_people(study, people)
     ratings, place = study.ratings, find_ids(study.ratings.items, record.ratings.items)
 
-    sources = {role: given[role] for role in FACTS if given[role] is not None}
+    sources = {role: given[role] for role in METADATA if given[role] is not None}
     sources = record.settings.get("columns", {}) | sources
     kept = {name: record.settings[name] for name in _KEPT if name in record.settings}
-    settings = Settings.named(**kept | given | dict.fromkeys(FACTS))
+    settings = Settings.named(**kept | given | dict.fromkeys(METADATA))
     settings = replace(settings, reference="all" if with_people else None)
     settings = settings.checked(method_of(settings).grade_by)
     generalize = record.settings.get("generalize", False) or "prompts" in sources
     settings = replace(settings, generalize=generalize, **sources)
-    facts, notes = _facts(record, ratings, place, more, settings)
+    metadata, notes = _metadata(record, ratings, place, more, settings)
 
     grades, read = np.full(len(ratings.items), -1), read_gold(gold, ratings)
     grades[place] = record.gold
@@ -77,7 +77,7 @@ def updated_request(
         )
     before, grades = np.zeros(len(grades), bool), np.maximum(grades, read.codes)
     before[place] = _seen(old, record.gold)
-    pool, unsampled = _pools(record.facts, place, before, _seen(study, grades) & ~before)
+    pool, unsampled = _pools(record.metadata, place, before, _seen(study, grades) & ~before)
     counts = np.zeros((len(ratings.workers), *record.prior_counts.shape[1:]))
     counts[find_ids(ratings.workers, record.ratings.workers)] = record.prior_counts
     request = Request(
@@ -86,9 +86,9 @@ def updated_request(
         counts,
         settings,
         (*read.notes, *notes),
-        replace(facts, unsampled=unsampled),
+        replace(metadata, unsampled=unsampled),
         study if with_people else None,
-        _selection(record, ratings, np.where(before, -1, grades), pool, facts, settings),
+        _selection(record, ratings, np.where(before, -1, grades), pool, metadata, settings),
     )
     method_of(settings).check(request)
     return request
@@ -122,7 +122,9 @@ def _seen(study: Study, gold: Ints) -> Bools:
     return (gold >= 0) | (rated > 0)
 
 
-def _pools(old: ItemFacts, place: Ints, before: Bools, fresh: Bools) -> tuple[Bools, Bools | None]:
+def _pools(
+    old: ItemMetadata, place: Ints, before: Bools, fresh: Bools
+) -> tuple[Bools, Bools | None]:
     """Return the items that the ``fresh`` truth was drawn from, and those that none ever was.
 
     Items are of three kinds: new, open to an earlier draw, or passed over by all so far. A draw
@@ -136,7 +138,12 @@ def _pools(old: ItemFacts, place: Ints, before: Bools, fresh: Bools) -> tuple[Bo
 
 
 def _selection(
-    record: Record, ratings: Ratings, fresh: Ints, pool: Bools, facts: ItemFacts, settings: Settings
+    record: Record,
+    ratings: Ratings,
+    fresh: Ints,
+    pool: Bools,
+    metadata: ItemMetadata,
+    settings: Settings,
 ) -> tuple[str | None, tuple[str, ...]] | None:
     """Keep the verdict on the old gold, and judge the new only against its own pool."""
     old, stated = record.settings.get("gold_selection"), settings.gold_selection
@@ -146,23 +153,23 @@ def _selection(
         return old, tuple(note for note in record.notes if CHOSEN in note)
     if not (fresh >= 0).any():
         return judge_gold(record.ratings, record.gold, stated) if stated != "auto" else (old, ())
-    if facts.group is not None:
-        pool = pool & np.isin(facts.group, facts.group[fresh >= 0])
+    if metadata.group is not None:
+        pool = pool & np.isin(metadata.group, metadata.group[fresh >= 0])
     return judge_gold(on_items(ratings, pool), fresh[pool], stated)
 
 
-def _facts(
+def _metadata(
     record: Record, ratings: Ratings, place: Ints, more: Study | None, settings: Settings
-) -> tuple[ItemFacts, tuple[str, ...]]:
+) -> tuple[ItemMetadata, tuple[str, ...]]:
     """Return the facts of all the items: the fit's for its own, and those given for the rest."""
-    sources = [getattr(settings, role) for role in FACTS]
+    sources = [getattr(settings, role) for role in METADATA]
     if more is not None and more.crossing is not None:
-        sources = [*stacked_facts(more, *sources, generalize=settings.generalize)]
+        sources = [*stacked_metadata(more, *sources, generalize=settings.generalize)]
     is_new = np.ones(len(ratings.items), bool)
     is_new[place] = False
     joined = []
-    for role, source in zip(FACTS, sources, strict=True):
-        had = _by_item(record.facts, role, place)
+    for role, source in zip(METADATA, sources, strict=True):
+        had = _by_item(record.metadata, role, place)
         if source is None and had is not None and is_new.any():
             raise InputError(f"The fit has {role}, so its new items need {option(role)} too.")
         if source is None or (had is not None and not is_new.any()):
@@ -171,17 +178,17 @@ def _facts(
         read = ratings if had is None else on_items(ratings, is_new)
         read = more.ratings if more and names_columns(source, more.ratings) else read
         joined.append(_merged(had, _read(source, read, role, ratings), role, ratings.items))
-    return read_facts(
+    return read_metadata(
         ratings, *(x if x is None else x.sort_index().set_axis(ratings.items) for x in joined)
     )
 
 
-def _by_item(facts: ItemFacts, role: str, place: Ints) -> pd.DataFrame | None:
+def _by_item(metadata: ItemMetadata, role: str, place: Ints) -> pd.DataFrame | None:
     """Return what the fit knows under a role, by its items' places among all."""
     if role == "covariates":
-        return None if facts.covariates is None else facts.covariates.set_axis(place)
+        return None if metadata.covariates is None else metadata.covariates.set_axis(place)
     one = role.removesuffix("s")
-    codes, names = getattr(facts, one), getattr(facts, f"{one}_names")
+    codes, names = getattr(metadata, one), getattr(metadata, f"{one}_names")
     if codes is not None and names is None:
         raise InputError("This fit was saved without its prompts' names. Fit again from the start.")
     return None if codes is None else pd.DataFrame({one: names[codes]}, place)

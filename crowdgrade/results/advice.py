@@ -21,7 +21,7 @@ def next_steps(fit: Tables, verdict: Verdict, flagged: int, plan: dict[str, Any]
             f"Have an expert grade {count(n, 'random item')}, and fit again with that gold. "
             f"The command crowdgrade plan picks them, given --more-gold {n}."
         )
-    elif hasattr(fit, "groups") and len(fit.contrasts) and parts.extras.doubts_raters:
+    elif hasattr(fit, "groups") and len(fit.contrasts) and parts.outputs.models_shared_error:
         steps.append(_on_the_lead(fit, verdict))
     elif with_people:
         now, then = plan["labels"][0], plan["labels"][-2]

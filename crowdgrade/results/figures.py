@@ -54,7 +54,7 @@ def _confusion(fit: Tables, workers: Any = None) -> Figure:
 
 def _boundaries(fit: Tables) -> Figure:
     """Read the mean table of votes. Unlike a factor, it has no free sign or scale."""
-    if (votes := parts_of(fit).extras.votes) is None:
+    if (votes := parts_of(fit).outputs.votes) is None:
         raise InputError(
             f"The model {fit.settings['model']} has no boundaries to plot. "
             "Fit auto, rank1 or full-rank."
@@ -78,14 +78,14 @@ def _reliability(fit: Tables, gold: GoldSource = None) -> Figure:
 
 
 def _convergence(fit: Tables) -> Figure:
-    if (traces := parts_of(fit).extras.traces) is None:
+    if (traces := parts_of(fit).outputs.traces) is None:
         raise InputError(
             f"The model {fit.settings['model']} has no chains to plot. See fit.diagnose() for "
             "whether it settled."
         )
     summary = fit.diagnose().summary
     failed = (summary["r_hat"] > MAX_R_HAT) | (summary["ess_bulk"] < MIN_ESS)
-    return plot_convergence(traces, summary.assign(failed=failed), parts_of(fit).extras.tuning)
+    return plot_convergence(traces, summary.assign(failed=failed), parts_of(fit).outputs.tuning)
 
 
 PLOTS: dict[str, Callable[..., Figure]] = {

@@ -10,7 +10,6 @@ from crowdgrade.errors import InputError
 from crowdgrade.inference.compiling import compile_notice
 from crowdgrade.io.costs import Costs
 from crowdgrade.io.gold import GoldSource
-from crowdgrade.io.netcdf import write_tree
 from crowdgrade.methods.fitting import fit_request
 from crowdgrade.methods.settings import NAMES
 from crowdgrade.methods.updating import SAMPLING, updated_request
@@ -20,6 +19,7 @@ from crowdgrade.results.planning.experts import pick_items
 from crowdgrade.results.planning.forecasts import Plan, make_plan
 from crowdgrade.results.presenter import Presenter
 from crowdgrade.results.tables import Tables
+from crowdgrade.storage.netcdf import write_tree
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

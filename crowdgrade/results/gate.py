@@ -63,7 +63,7 @@ class Gate:
 
 def gate(fit: Tables, new: Any, old: Any, margin: float | None) -> Gate:
     parts = parts_of(fit)
-    names, scale, level = parts.grouped_facts.group_names, fit.ratings.scale, parts.level
+    names, scale, level = parts.grouped_metadata.group_names, fit.ratings.scale, parts.level
     assert names is not None
     pair = find_ids(names, [new, old])
     if pair.min() < 0 or pair[0] == pair[1]:
@@ -75,7 +75,7 @@ def gate(fit: Tables, new: Any, old: Any, margin: float | None) -> Gate:
     margin = _MARGIN * span if margin is None else margin
     if not (isinstance(margin, Real) and 0 <= float(margin) < span):
         raise InputError(f"{option('margin')} must be from 0 up to {span:g}, not {margin!r}.")
-    if not parts.extras.doubts_raters:
+    if not parts.outputs.models_shared_error:
         raise InputError(
             f"The intervals of {fit.settings['model']} are far too narrow for a gate. Fit again "
             "with the default model."
@@ -119,7 +119,7 @@ def advice_on(more: dict[Any, int], chance: float) -> str:
 
 def _unrated(parts: Parts, pair: Ints) -> Ints:
     """Return those of two groups of which no person rated random items."""
-    group = parts.grouped_facts.group
+    group = parts.grouped_metadata.group
     assert group is not None
     seen = parts.checked & (parts.random_gold or parts.record.truth == "reference")
     return pair[~np.isin(pair, group[seen])]
@@ -147,16 +147,16 @@ def ratings_needed(fit: Tables, pair: Ints, margin: float) -> tuple[dict[Any, in
     variance of the difference is the variance of how far they move its estimate.
     """
     parts, noise, rows = parts_of(fit), label_noise(fit), []
-    facts, gaps = parts.grouped_facts, _gaps(parts, pair)
+    metadata, gaps = parts.grouped_metadata, _gaps(parts, pair)
     for group in pair:
-        own = facts.group == group
+        own = metadata.group == group
         free = np.flatnonzero(own & (~parts.checked | (noise > 0)))
         truths = parts.truths(free)
         doubt = np.mean((truths - truths.mean(axis=0)).var(axis=1)) if len(free) else 0.0
         rows.append((len(free), len(free) / own.sum(), doubt))
     size, share, doubt = np.array(rows).T
     most = size * (_MOST_LABELS if noise else 1)
-    covariance = np.cov(parts.by_group(facts, False).means[:, pair].T)
+    covariance = np.cov(parts.by_group(metadata, False).means[:, pair].T)
     pull, z = covariance @ np.array([1, -1]), ndtri(parts.level.clear)
 
     def chance(n: Floats) -> float:

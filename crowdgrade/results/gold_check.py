@@ -44,7 +44,7 @@ class GoldCheck:
 
 def check_gold(fit: Tables, gold: GoldSource = None) -> GoldCheck:
     """Score the fit on ``gold`` that it did not see, or by default on its own, held out."""
-    fixed, held_out = parts_of(fit).record.gold, parts_of(fit).extras.held_out
+    fixed, held_out = parts_of(fit).record.gold, parts_of(fit).outputs.held_out
     if gold is not None:
         truth: Ints = read_gold(gold, fit.ratings).codes
         if not (unseen := (truth >= 0) & (fixed < 0)).any():

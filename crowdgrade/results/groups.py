@@ -14,7 +14,7 @@ _TIE = 1e-9
 def group_table(parts: Parts) -> pd.DataFrame:
     """Tabulate groups. Means are in the scale's numbers; rank and favour count towards its top."""
     (shares, means), record = parts.groups, parts.record
-    scale, group = record.ratings.scale, record.facts.group
+    scale, group = record.ratings.scale, record.metadata.group
     assert group is not None
     sizes, sign = np.bincount(group), direction(scale)
     labels = np.bincount(group, parts.mean_labels) / sizes
@@ -34,7 +34,7 @@ def group_table(parts: Parts) -> pd.DataFrame:
     }
     for k, grade in enumerate(scale):
         columns |= with_interval(f"share_{grade}", shares[..., k], parts.level)
-    return pd.DataFrame(columns, index=record.facts.group_names)
+    return pd.DataFrame(columns, index=record.metadata.group_names)
 
 
 def favour_draws(labels: Floats, means: Floats, sign: int) -> Floats:
@@ -46,7 +46,7 @@ def favour_draws(labels: Floats, means: Floats, sign: int) -> Floats:
 def contrast_table(parts: Parts) -> pd.DataFrame:
     """Tabulate each pair once, the better group first. Differences count towards the top."""
     merit = direction(parts.record.ratings.scale) * parts.groups.means
-    (first, second), names = _pairs(parts), pd.Index(parts.record.facts.group_names)
+    (first, second), names = _pairs(parts), pd.Index(parts.record.metadata.group_names)
     figures = np.empty((len(first), 4))
     for start in range(0, len(first), 5000):
         part = slice(start, start + 5000)

@@ -8,8 +8,8 @@ import numpy as np
 from crowdgrade.data.wording import count
 from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS
 from crowdgrade.methods.interface import Method
-from crowdgrade.methods.layout import Record
 from crowdgrade.results.for_arviz import crowd_posterior
+from crowdgrade.storage.layout import Record
 
 _CHEN = "the ordinal model of Chen et al. (2017)"
 _MODELS = {

@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
-from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.level import Level
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import per_item, spaced
 from crowdgrade.data.wording import option
@@ -19,15 +19,15 @@ from crowdgrade.inference.diagnosis import Diagnosis
 from crowdgrade.inference.prediction import simulate_labels
 from crowdgrade.io.reading import read_ratings
 from crowdgrade.methods.draws import Draws, GroupDraws, further_shares, group_draws
-from crowdgrade.methods.interface import Extras, Method
-from crowdgrade.methods.layout import Record
+from crowdgrade.methods.interface import Method, Outputs
 from crowdgrade.methods.registry import find_method
 from crowdgrade.models.decisions import grade_values
-from crowdgrade.results.design import DesignMeans, design_means
 from crowdgrade.results.for_arviz.labels import CrowdLabels
 from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.results.overall import agreement_check
 from crowdgrade.results.planning.next_label import NextLabel, next_label
+from crowdgrade.results.ppi import PPIMeans, ppi_means
+from crowdgrade.storage.layout import Record
 
 
 class NoTable(InputError, AttributeError):
@@ -50,13 +50,13 @@ class Parts:
         return self.method.diagnose(self.record)
 
     @cached_property
-    def extras(self) -> Extras:
-        return self.method.extras(self.record)
+    def outputs(self) -> Outputs:
+        return self.method.outputs(self.record)
 
     @property
     def range_level(self) -> float:
         """The probability that an item's range of grades holds."""
-        return self.extras.level if self.level == Level() else self.level.share
+        return self.outputs.level if self.level == Level() else self.level.share
 
     @cached_property
     def draws(self) -> Draws:
@@ -76,22 +76,22 @@ class Parts:
         """Each grade's share of the items at hand or of new ones, by (draw, grade)."""
         if not self.generalizes:
             return self.draws.grade_share
-        n_grades, prompt = len(self.record.ratings.scale), self.record.facts.prompt
+        n_grades, prompt = len(self.record.ratings.scale), self.record.metadata.prompt
         return further_shares(self.draws.true_grade, n_grades, prompt)
 
     @property
-    def grouped_facts(self) -> ItemFacts:
-        if self.record.facts.group is None:
+    def grouped_metadata(self) -> ItemMetadata:
+        if self.record.metadata.group is None:
             raise NoTable(f"This fit has no groups. Fit again with {option('groups')}.")
-        return self.record.facts
+        return self.record.metadata
 
     @cached_property
     def groups(self) -> GroupDraws:
-        return self.by_group(self.grouped_facts, self.generalizes)
+        return self.by_group(self.grouped_metadata, self.generalizes)
 
-    def by_group(self, facts: ItemFacts, generalize: bool) -> GroupDraws:
+    def by_group(self, metadata: ItemMetadata, generalize: bool) -> GroupDraws:
         """Summarise the draws by any grouping of the items."""
-        return group_draws(self.draws.true_grade, self.record.ratings.scale, facts, generalize)
+        return group_draws(self.draws.true_grade, self.record.ratings.scale, metadata, generalize)
 
     def truths(self, items: Ints) -> Floats:
         """Return what the groups' means are of, by (draw, item) and in the scale's numbers."""
@@ -166,23 +166,25 @@ class Parts:
         return per_item(ratings, labels) / per_item(ratings)
 
     @cached_property
-    def design(self) -> DesignMeans:
+    def design(self) -> PPIMeans:
         """The groups' means, by the mean labels and the random gold alone."""
-        record, facts, units = self.record, self.record.facts, None
-        assert facts.group is not None
+        record, metadata, units = self.record, self.record.metadata, None
+        assert metadata.group is not None
         values = grade_values(record.ratings.scale)
         outcome = np.where((record.gold >= 0) & self.random_gold, values[record.gold], np.nan)
         outcome[self.out_of_reach] = np.nan
         if self.generalizes:
-            units = np.arange(len(outcome)) if facts.prompt is None else facts.prompt
-        return design_means(self.mean_labels, facts.group, outcome, values, units)
+            units = np.arange(len(outcome)) if metadata.prompt is None else metadata.prompt
+        return ppi_means(self.mean_labels, metadata.group, outcome, values, units)
 
     @property
     def out_of_reach(self) -> Bools:
         """The items of any group that has items which no draw of gold could have picked."""
-        facts = self.grouped_facts
-        assert facts.group is not None
-        return np.isin(facts.group, [] if facts.unsampled is None else facts.group[facts.unsampled])
+        metadata = self.grouped_metadata
+        assert metadata.group is not None
+        return np.isin(
+            metadata.group, [] if metadata.unsampled is None else metadata.group[metadata.unsampled]
+        )
 
     @cached_property
     def disputed(self) -> Bools:

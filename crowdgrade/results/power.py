@@ -119,11 +119,11 @@ def from_pilot(fit: Tables) -> Assumptions:
     Where the people's labels show the whole variance well, the draws only divide it.
     """
     parts = parts_of(fit)
-    facts, people = parts.record.facts, parts.people
+    metadata, people = parts.record.metadata, parts.people
     items = np.arange(len(people.items))
-    groupings = [np.zeros_like(items) if facts.group is None else facts.group]
-    if facts.prompt is not None and facts.prompt.max() < 0.6 * len(items):
-        groupings.append(facts.prompt)
+    groupings = [np.zeros_like(items) if metadata.group is None else metadata.group]
+    if metadata.prompt is not None and metadata.prompt.max() < 0.6 * len(items):
+        groupings.append(metadata.prompt)
     drawn = parts.truths(items)
     truths = np.array([_within(drawn[s], groupings) for s in spaced(len(drawn), _SOME_DRAWS)])
     if _freedom(groupings) < _FEWEST:

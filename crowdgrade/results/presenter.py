@@ -60,11 +60,11 @@ class Presenter:
 
     def possible_plots(self) -> list[str]:
         """Return the kinds that go into the report."""
-        extras = self.parts.extras
+        outputs = self.parts.outputs
         needs = {
-            "boundaries": extras.votes,
-            "reliability": extras.held_out,
-            "convergence": extras.traces,
+            "boundaries": outputs.votes,
+            "reliability": outputs.held_out,
+            "convergence": outputs.traces,
         }
         if self.fit.ratings.anonymous:
             needs |= {"workers": None, "confusion": None}

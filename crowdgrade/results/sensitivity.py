@@ -15,14 +15,14 @@ from scipy.special import ndtri, stdtr
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.tallies import per_worker, spaced
 from crowdgrade.data.wording import some
-from crowdgrade.methods.bayesian import readings_of
+from crowdgrade.methods.bayesian import features_of
 from crowdgrade.methods.exact_gold import expected_figures
-from crowdgrade.methods.layout import Record
-from crowdgrade.methods.truth_layout import unpack_truth
 from crowdgrade.models.reference.spec import ReferenceSpec
 from crowdgrade.models.truth.spec import TRUST_LEVELS
 from crowdgrade.models.truth.terms import Scale, Terms, Variables
 from crowdgrade.results.for_arviz.labels import confusion_prior
+from crowdgrade.storage.layout import Record
+from crowdgrade.storage.truth_layout import unpack_truth
 
 _MAINLY = 0.5
 _CLEARLY = 0.75  # for one group of many, since each share has a Monte Carlo error near 0.1
@@ -78,7 +78,7 @@ def of_group_means(
 
 def _second_stage(record: Record) -> list[str]:
     """The figures are those that the coefficients expect, without the luck of single items."""
-    names = record.facts.group_names
+    names = record.metadata.group_names
     if record.truth == "prior":  # the caution about a shared bias covers it
         return []
     if np.mean(record.gold >= 0) > _MAINLY:  # the figures are then mostly a count of the gold
@@ -92,7 +92,7 @@ def _second_stage(record: Record) -> list[str]:
         deviation = np.sqrt(spec.trust_prior @ (TRUST_LEVELS - spec.trust) ** 2)
         scores = np.column_stack([scores, draws["trust"] / deviation])
     one_chain = {name: x[None] for name, x in draws.items()}
-    expected = expected_figures(readings_of(record), spec, one_chain)
+    expected = expected_figures(features_of(record), spec, one_chain)
     shares = expected["expected_share"][0]
     # A grade that hardly occurs hardly varies, and so has no say.
     share = np.average(prior_share(shares, scores), weights=shares.var(axis=0) + 1e-300)

@@ -24,12 +24,12 @@ _BORROWED = 4  # degrees of freedom that a cell's variance takes from all the ce
 
 def slice_table(parts: Parts) -> pd.DataFrame:
     """Tabulate each group in each slice, for new items like these."""
-    facts, scale, level = parts.record.facts, parts.record.ratings.scale, parts.level
-    if facts.slice_names is None or facts.group_names is None or facts.cell is None:
+    metadata, scale, level = parts.record.metadata, parts.record.ratings.scale, parts.level
+    if metadata.slice_names is None or metadata.group_names is None or metadata.cell is None:
         raise NoTable(f"This fit has no slices. Fit again with {option('slices')}.")
-    cells, codes, size = np.unique(facts.cell, return_inverse=True, return_counts=True)
-    (where, group), sign = divmod(cells, len(facts.group_names)), direction(scale)
-    by_cell = replace(facts, group=codes)
+    cells, codes, size = np.unique(metadata.cell, return_inverse=True, return_counts=True)
+    (where, group), sign = divmod(cells, len(metadata.group_names)), direction(scale)
+    by_cell = replace(metadata, group=codes)
     at_hand, anew = (sign * parts.by_group(by_cell, new).means for new in (False, True))
 
     # Each of these matrices turns the cells' means into a figure for each cell.
@@ -70,7 +70,7 @@ def slice_table(parts: Parts) -> pd.DataFrame:
         }
     )
     table["differs"] = (table["departure_lower"] > 0) | (table["departure_upper"] < 0)
-    names = facts.slice_names[where], facts.group_names[group]
+    names = metadata.slice_names[where], metadata.group_names[group]
     return table.set_axis(pd.MultiIndex.from_arrays(names, names=["slice", "group"]))
 
 

@@ -16,10 +16,11 @@ from crowdgrade.data.tallies import expected_counts, for_workers, per_item
 from crowdgrade.data.wording import option, some
 from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis
-from crowdgrade.methods import format1, layout
+from crowdgrade.methods import format1
 from crowdgrade.models.decisions import choose_grades
 from crowdgrade.models.priors import Priors
 from crowdgrade.results import for_arviz, paragraph
+from crowdgrade.results.distribution_shift import unlike_labels
 from crowdgrade.results.for_arviz.gold import GoldGrades
 from crowdgrade.results.groups import (
     contrast_table,
@@ -28,12 +29,12 @@ from crowdgrade.results.groups import (
     group_table,
 )
 from crowdgrade.results.items import excess_disagreement, item_table, name_grades
-from crowdgrade.results.novelty import unlike_labels
 from crowdgrade.results.overall import share_table
 from crowdgrade.results.parts import NoTable, Parts
 from crowdgrade.results.slices import slice_table
 from crowdgrade.results.workers import confusion_table, worker_table
-from crowdgrade.studies.item_facts import read_new_facts
+from crowdgrade.storage import layout
+from crowdgrade.studies.metadata import read_new_metadata
 
 NO_RATERS = "The labels have no rater ids, so there is nothing to say of any one rater."
 _NO_REFERENCE = (
@@ -68,7 +69,7 @@ class Tables:
         """Each worker's accuracy and bias with intervals, and flags. Empty without ids."""
         parts, consensus = self._parts, layout.unpack_consensus(self.idata)
         # The second stage's draws are for the items at hand. Older fits keep their saved figures.
-        at_hand = parts.extras.doubts_raters and parts.record.format > 2
+        at_hand = parts.outputs.models_shared_error and parts.record.format > 2
         truth = parts.record.probabilities if at_hand else None
         return self._of_workers(
             worker_table(
@@ -292,10 +293,10 @@ class Tables:
         known = find_ids(self.ratings.workers, ratings.workers)
         confusion = for_workers(self._parts.mean_confusion, known)
         record = self._parts.record
-        facts, doubts = read_new_facts(record.facts, ratings, groups, covariates)
-        for doubt in doubts + unlike_labels(record, self._parts.random_gold, ratings, facts):
+        metadata, doubts = read_new_metadata(record.metadata, ratings, groups, covariates)
+        for doubt in doubts + unlike_labels(record, self._parts.random_gold, ratings, metadata):
             warnings.warn(doubt, stacklevel=2)
-        probabilities = self._parts.method.predict(record, ratings, known, facts)
+        probabilities = self._parts.method.predict(record, ratings, known, metadata)
         return self._item_table(ratings, probabilities, confusion, np.full(len(ratings.items), -1))
 
     def truth_model(self, items: Any = None) -> Any:

@@ -92,7 +92,7 @@ def judge(fit: Tables) -> Verdict:
         "likely": int(confidence.between(_DOUBTFUL, _SURE, inclusive="left").sum()),
         "doubtful": int((confidence < _DOUBTFUL).sum()),
     }
-    check = check_gold(fit) if parts_of(fit).extras.held_out is not None else None
+    check = check_gold(fit) if parts_of(fit).outputs.held_out is not None else None
     evidence = None if check is None else _evidence(check)
     leaders, doubts = ranking(fit) if hasattr(fit, "groups") else None, []
     if leaders and len(fit.contrasts):
@@ -144,7 +144,7 @@ def failed_checks(fit: Tables, meaning: str) -> list[str]:
 
 def unsampled(fit: Tables, truth: str) -> list[str]:
     """Point out the items that an update added, if no draw of the ``truth`` was open to them."""
-    if (late := parts_of(fit).record.facts.unsampled) is None:
+    if (late := parts_of(fit).record.metadata.unsampled) is None:
         return []
     return [
         f"The {truth} drawn without {count(late.sum(), 'item')}, which came at another time. The "
@@ -206,7 +206,7 @@ def _sureness(fit: Tables) -> str:
         return "Every item has a gold grade, so none was left to estimate."
     which = count(len(free), "estimated grade" if len(free) < len(fit.items) else "grade")
     share = percent(free["confidence"].mean())
-    if parts_of(fit).extras.held_out is not None:
+    if parts_of(fit).outputs.held_out is not None:
         return f"The model expects {share} of its {which} to be exactly right."
     return f"The model claims {share} confidence in its {which}, unchecked against gold."
 
@@ -241,7 +241,7 @@ def _cautions(fit: Tables, check: GoldCheck | None) -> list[str]:
         cautions = [f"{_SHARED_BIAS} {_FROM_THE_PRIOR}"]
     if chosen:
         cautions.insert(0, next(note for note in fit.notes if CHOSEN in note))
-    if (gold_means := parts_of(fit).extras.gold_means) is not None:
+    if (gold_means := parts_of(fit).outputs.gold_means) is not None:
         cautions += _worthless(gold_means, parts_of(fit).level)
     if check is not None and len(check) < _ENOUGH_GOLD:
         cautions.append(
@@ -262,7 +262,7 @@ def _cautions(fit: Tables, check: GoldCheck | None) -> list[str]:
 def idle_covariates(fit: Tables) -> list[str]:
     """Say if a fit was given covariates, and nothing to learn their effects from."""
     record = parts_of(fit).record
-    if record.facts.covariates is None or record.truth not in ("crowd", "prior"):
+    if record.metadata.covariates is None or record.truth not in ("crowd", "prior"):
         return []
     result = (
         "Their effects are draws from the prior, which widen the intervals and correct nothing."

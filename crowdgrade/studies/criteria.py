@@ -44,7 +44,7 @@ def crossing_of(ratings: Ratings, column: Hashable, known: list[str] | None = No
     return Crossing(str(column), names, pd.Index(names).get_indexer(criterion), subjects)
 
 
-def stacked_facts(
+def stacked_metadata(
     study: Study,
     groups: Any,
     covariates: Any,

@@ -17,7 +17,7 @@ from crowdgrade.errors import InputError
 from crowdgrade.io.grading import Graded
 from crowdgrade.io.reading import as_ratings, check_options
 from crowdgrade.io.reference import as_ids, checked_ids, labels_of, read_reference
-from crowdgrade.io.table import Labels, Request
+from crowdgrade.io.table import Labels, ReadOptions
 from crowdgrade.studies.criteria import crossing_of, stack
 from crowdgrade.studies.joining import among, join_tables, renamed
 from crowdgrade.studies.rescaling import grade_again, grade_study
@@ -102,7 +102,7 @@ def _study(
     graded: Graded,
     fine: Floats,
     conversions: list[Conversion],
-    request: Request,
+    request: ReadOptions,
 ) -> Study:
     ratings, entries = as_ratings(labels, graded, request.repeats)
     people = people[entries]

@@ -21,9 +21,9 @@ from crowdgrade.data.scale import (
 )
 from crowdgrade.data.study import Conversion, convert, match_quantiles
 from crowdgrade.data.wording import count, option, quote, some
-from crowdgrade.errors import InputError, doubt
+from crowdgrade.errors import InputError, warn_of
 from crowdgrade.io.grading import Graded, grade
-from crowdgrade.io.table import Labels, Request
+from crowdgrade.io.table import Labels, ReadOptions
 
 _FEWEST_GRADES, _MOST_GRADES = 11, 21
 _ROUND_STEPS = (5, 1, 2, 2.5, 3, 1.5, 7.5)  # the roundest first
@@ -34,7 +34,7 @@ _TRUTH = pd.Index(["False", "True"])
 def grade_study(
     labels: Labels,
     people: Bools,
-    request: Request,
+    request: ReadOptions,
     ends: tuple[float, float] | None,
     orders: tuple[pd.Index | None, pd.Index | None],
 ) -> tuple[Graded, Floats, list[Conversion]]:
@@ -87,7 +87,7 @@ def grade_study(
 
 
 def grade_again(
-    labels: Labels, request: Request, conversions: list[Conversion], known: pd.Index
+    labels: Labels, request: ReadOptions, conversions: list[Conversion], known: pd.Index
 ) -> tuple[Graded, Floats]:
     """Return the grades and normal scores of later labels. ``request`` has the fit's scale."""
     scores, (worker, ids) = scores_in(labels.label), distinct(labels.worker)
@@ -123,7 +123,7 @@ def grade_again(
     return Graded(request.scale, edges, codes, notes), fine
 
 
-def _as_they_are(labels: Labels, kept: Bools, request: Request, notes: list[str]) -> Ints:
+def _as_they_are(labels: Labels, kept: Bools, request: ReadOptions, notes: list[str]) -> Ints:
     labels = labels.take(np.flatnonzero(kept))
     if is_blank(labels.label).all():
         notes.append(f"Skipped {count(kept.sum(), 'blank label')}.")
@@ -149,11 +149,11 @@ def _judges(worker: pd.Series, judged: Bools) -> Iterator[tuple[list[str], Ints]
 
 def _settle_scale(
     people: Labels,
-    request: Request,
+    request: ReadOptions,
     ends: tuple[float, float] | None,
     order: pd.Index | None,
     judges: list[Floats],
-) -> Request:
+) -> ReadOptions:
     """Add the scale, and the bins of a slider, where the labels are numbers and none was given."""
     if request.bins or request.scale is not None:
         return request
@@ -217,7 +217,7 @@ def _round_grades(low: float, high: float, scores: Floats) -> Floats:
     return min(choices, key=lambda choice: choice[0])[1]
 
 
-def _shares_scale(cells: pd.Series, scores: Floats, people: Floats, request: Request) -> bool:
+def _shares_scale(cells: pd.Series, scores: Floats, people: Floats, request: ReadOptions) -> bool:
     """Tell whether a judge's numbers are on the people's scale, and not there by accident."""
     cells, scores = cells[~np.isnan(scores)], scores[~np.isnan(scores)]
     if isinstance(request.bins, tuple):
@@ -244,7 +244,7 @@ def _positions(cells: pd.Series, words: pd.Index) -> Floats:
 
 
 def _usable(
-    labels: Labels, entries: Ints, raw: Floats, request: Request, notes: list[str]
+    labels: Labels, entries: Ints, raw: Floats, request: ReadOptions, notes: list[str]
 ) -> tuple[Ints, Floats]:
     """Drop a converted judge's blanks, and refuse or skip what else is no score."""
     gaps = entries[np.isnan(raw)]
@@ -271,7 +271,7 @@ def _doubt_slider(worker: pd.Series, scores: Floats) -> list[str]:
             f"The scores of {some(apart, 3)} stay in the lowest quarter of the reference raters' "
             f"range. If their scale is another, leave them out of {option('reference')}."
         )
-        notes.append(doubt(note))
+        notes.append(warn_of(note))
     return notes
 
 

@@ -45,7 +45,7 @@ def fits(request, week):
         people = week.people[week.people["item"].isin(chosen)][["item", "worker", "label"]]
         return {kind: week.gold[chosen] if kind == "gold" else people}
 
-    facts = {"groups": "system", "prompts": "prompt", "scale": "1..5"}
-    first = cg.fit(week.judges[is_old], **truth("old", range(40)), **facts, **QUICK)
+    metadata = {"groups": "system", "prompts": "prompt", "scale": "1..5"}
+    first = cg.fit(week.judges[is_old], **truth("old", range(40)), **metadata, **QUICK)
     later = first.update(week.judges[~is_old], **QUICK)
     return SimpleNamespace(kind=kind, first=first, later=later, truth=truth)

@@ -13,7 +13,7 @@ import pytest
 import crowdgrade as cg
 from crowdgrade.io.gold import read_gold
 from crowdgrade.io.pairs import read_pairs
-from crowdgrade.studies.item_facts import read_facts
+from crowdgrade.studies.metadata import read_metadata
 from crowdgrade.studies.reference import read_studies
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -270,15 +270,15 @@ def test_groups_that_are_ids_or_a_setting_are_pointed_out():
     ratings = cg.read_ratings(LONG.assign(run="x", url=LONG["item"] + ".png"))
     for name, says in (("run", "the same for every"), ("url", "different for every")):
         with pytest.warns(UserWarning, match=f"{says} item.*--groups"):
-            read_facts(ratings, name, None)
+            read_metadata(ratings, name, None)
 
 
 def test_other_tables_take_the_columns_that_name_the_items():
     ratings = cg.read_ratings(BOTH, item=["item", "question"])
     table = crossed(item=ITEMS, question=["q1", "q2"])
     gold = read_gold(table.rename(columns={"label": "gold"}), ratings).codes
-    facts, _ = read_facts(ratings, None, table.rename(columns={"label": "length"}))
-    assert (gold + 1).tolist() == facts.covariates["length"].tolist() == table["label"].tolist()
+    metadata, _ = read_metadata(ratings, None, table.rename(columns={"label": "length"}))
+    assert (gold + 1).tolist() == metadata.covariates["length"].tolist() == table["label"].tolist()
 
 
 def test_any_guessed_wide_table_asks_whether_its_columns_are_systems():
@@ -305,7 +305,7 @@ def test_a_list_of_labels_for_each_system():
 def test_one_side_of_a_comparison_is_no_group():
     ratings = cg.read_ratings(LONG.assign(model_a=np.repeat(["x", "y"], 12), model_b="z"))
     with pytest.raises(cg.InputError, match=r"two sides.*crowdgrade pairs"):
-        read_facts(ratings, "model_a", None)
+        read_metadata(ratings, "model_a", None)
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 import xarray as xr
 
 from crowdgrade.inference.recorder import rounded
-from crowdgrade.io import netcdf
+from crowdgrade.storage import netcdf
 
 
 def tree_of(ids, values):

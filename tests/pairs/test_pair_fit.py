@@ -77,7 +77,9 @@ def test_the_plan_goes_to_the_system_that_people_seldom_saw(verdicts):
 
 
 def test_equal_systems_are_seldom_called_apart_when_prompts_and_raters_have_tastes(verdicts):
-    tables = (verdicts([0] * 5, 600, seed, raters=8, prompts=8, taste=0.5) for seed in range(6))
+    tables = (
+        verdicts([0] * 5, 600, seed, raters=8, prompts=8, interaction=0.5) for seed in range(6)
+    )
     calls = [cg.fit_pairs(table, **QUICK).contrasts["p_greater"] >= 0.95 for table in tables]
     assert np.mean(calls) <= 0.2  # an exact test calls 0.1, give or take 0.05 over these pairs
 

@@ -12,7 +12,7 @@ from crowdgrade.io.pairs import read_pairs
 from crowdgrade.methods.pairs import PAIRS
 from crowdgrade.models.pairs.bradley_terry import ELO, elo_ratings
 from crowdgrade.models.pairs.spec import specify
-from crowdgrade.models.pairs.terms import PairReadings
+from crowdgrade.models.pairs.terms import PairFeatures
 from crowdgrade.models.reference.priors import ReferencePriors
 from tests.inference.tiny import standard_errors
 from tests.reference.test_sampler import standard_bounds
@@ -23,9 +23,9 @@ def tiny(verdicts):
     people = verdicts([0, 0, 0], 32, raters=5, prompts=2)
     judges = verdicts([0, 0.5, 1], 40, 1, raters=2, prompts=2).eval("worker = worker + 10")
     table = pd.concat([people, judges]).eval("length = prompt - 0.3")
-    readings = PairReadings(read_pairs(table, range(5), covariates="length"))
-    spec = specify(readings, ReferencePriors())
-    return readings, Arrays(spec, readings), PAIRS.stage(readings, spec).declare()
+    features = PairFeatures(read_pairs(table, range(5), covariates="length"))
+    spec = specify(features, ReferencePriors())
+    return features, Arrays(spec, features), PAIRS.stage(features, spec).declare()
 
 
 def test_the_sampler_works_on_the_declared_likelihood(tiny):
@@ -66,11 +66,11 @@ def test_alternating_sweeps_with_fresh_verdicts_reproduces_the_declared_prior(ti
 
 
 def test_a_pair_turned_round_has_the_opposite_terms(tiny):
-    readings, arrays, _ = tiny
-    design = arrays.spec.location.columns(readings, readings.rated)
+    features, arrays, _ = tiny
+    design = arrays.spec.location.columns(features, features.rated)
     design = np.delete(design, [0, arrays.spec.location.places["covariate_effect"].start], axis=1)
     shown = zip(
-        readings.study.prompt[readings.rated], *readings.systems[:, readings.rated], strict=True
+        features.study.prompt[features.rated], *features.systems[:, features.rated], strict=True
     )
     rows = dict(zip(shown, design, strict=True))
     sums = [row + rows[p, b, a] for (p, a, b), row in rows.items() if (p, b, a) in rows]

@@ -20,9 +20,9 @@ from crowdgrade.inference.reference.scalars import (
 from crowdgrade.inference.reference.sweep import sweep
 from crowdgrade.methods.settings import Settings
 from crowdgrade.models.reference.declaration import declare_reference
+from crowdgrade.models.reference.features import JudgeWeights, StudyFeatures
 from crowdgrade.models.reference.population import Population
 from crowdgrade.models.reference.priors import ReferencePriors
-from crowdgrade.models.reference.readings import Jury, StudyReadings
 from crowdgrade.models.reference.spec import specify
 from crowdgrade.results.tables import parts_of
 from tests.inference.tiny import standard_errors
@@ -38,14 +38,14 @@ def tiny():
     table = pd.DataFrame([*rows, (0, "a"), (4, "b"), (4, "judge")], columns=["item", "worker"])
     table = table.assign(label=rng.integers(1, 5, len(table)), system=table["item"] // 2)
     table = table.assign(prompt=table["item"] % 2, length=table["item"] ** 2)
-    facts = {"groups": "system", "prompts": "prompt", "covariates": "length"}
-    request = prepare(table, None, Settings.named(reference=PEOPLE, **facts))
-    readings = StudyReadings(request.study, Jury.of(request.study), request.facts)
-    spec = specify(readings, ReferencePriors())
+    metadata = {"groups": "system", "prompts": "prompt", "covariates": "length"}
+    request = prepare(table, None, Settings.named(reference=PEOPLE, **metadata))
+    features = StudyFeatures(request.study, JudgeWeights.of(request.study), request.metadata)
+    spec = specify(features, ReferencePriors())
     coords = spec.location.coords | spec.raters.coords | spec.own.coords
     with pm.Model(coords=coords) as model:
-        declare_reference(spec, readings)
-    return Arrays(spec, readings), model
+        declare_reference(spec, features)
+    return Arrays(spec, features), model
 
 
 def standard_bounds(problem, state):
@@ -166,8 +166,12 @@ def test_a_score_is_the_mean_label_of_simulated_new_raters(tiny):
     draws = {f"{name}_scale": np.array([x]) for name, x in scales.items()}
     draws |= {"shift": np.zeros(1), "log_width": np.log([[1.0, 2.0]])}
     latent, values = np.linspace(-4, 4, 9), np.array([1.0, 2, 3, 5])
-    severity, taste, consistency, stretch = (rng.normal(0, x, (n, 1)) for x in scales.values())
-    seen = latent - severity - taste + 1.3 * rng.standard_normal((n, 1)) * np.exp(-consistency)
+    severity, interaction, consistency, stretch = (
+        rng.normal(0, x, (n, 1)) for x in scales.values()
+    )
+    seen = (
+        latent - severity - interaction + 1.3 * rng.standard_normal((n, 1)) * np.exp(-consistency)
+    )
     labels = sum(seen > cut * np.exp(stretch) for cut in spec.boundaries(draws)[0])
     population = Population.of(spec, draws)
     scores = population.expect(values, latent[None], 1.3)[0]
@@ -178,11 +182,11 @@ def test_a_score_is_the_mean_label_of_simulated_new_raters(tiny):
 def test_a_new_item_is_drawn_from_its_exact_posterior():
     table = pd.DataFrame({"item": [0, 0, 0, 1, 1, 1], "label": [1, 2, 3, 3, 3, 3]})
     request = prepare(table, None, Settings(reference="all"))
-    readings = StudyReadings(request.study, Jury.of(request.study), request.facts)
-    spec, n = specify(readings, ReferencePriors()), 3000
+    features = StudyFeatures(request.study, JudgeWeights.of(request.study), request.metadata)
+    spec, n = specify(features, ReferencePriors()), 3000
     fixed = {"shift": 0.2, "item_scale": 1.5, "difficulty_scale": 0.5}
     draws = {name: np.full(n, x) for name, x in fixed.items()} | {"log_width": np.zeros((n, 1))}
-    items = new_items(spec, readings, draws, np.full(6, -1))
+    items = new_items(spec, features, draws, np.full(6, -1))
 
     latent, log = np.meshgrid(np.linspace(-7, 9, 300), np.linspace(-3, 3, 100))
     cuts = np.r_[-np.inf, spec.boundaries(draws)[0], np.inf]

@@ -136,10 +136,10 @@ def test_mean_votes_average_the_product_of_the_factors(rank1, auto):
     draws = rank1.idata["posterior"]
     product = (draws["worker_weight"] * draws["label_score"]).mean(["chain", "draw"])
     expected = product.transpose("worker", "answer", "boundary")
-    np.testing.assert_allclose(parts_of(rank1).extras.votes, expected, atol=1e-4)
+    np.testing.assert_allclose(parts_of(rank1).outputs.votes, expected, atol=1e-4)
     fixed = auto.idata["constant_data"]
     expected = np.multiply.outer(fixed["worker_weight"].values, fixed["label_score"].values)
-    np.testing.assert_allclose(parts_of(auto).extras.votes, expected)
+    np.testing.assert_allclose(parts_of(auto).outputs.votes, expected)
 
 
 def test_full_rank_boundaries_rise_with_the_label_and_weigh_experts_most(crowd):

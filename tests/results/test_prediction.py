@@ -36,10 +36,10 @@ def test_a_label_off_the_fits_scale_is_refused(fitted):
         fitted.predict(frame([("x", "worker1", "superb"), ("x", "worker2", "good")]))
 
 
-def warnings_of(fit, labels, **facts):
+def warnings_of(fit, labels, **metadata):
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        fit.predict(labels, **facts)
+        fit.predict(labels, **metadata)
     return " ".join(str(w.message) for w in caught if w.category is UserWarning)
 
 
@@ -54,8 +54,8 @@ def study(quick_fit):
         length=rng.uniform(100, 500, 200)[item],
         heat=np.where(item % 2, 0.7, 0.1 * 7),
     )
-    facts = {"groups": "system", "covariates": ["length", "heat"], "gold_selection": "random"}
-    return table, quick_fit(table, pd.Series(truth[:50]), **facts)
+    metadata = {"groups": "system", "covariates": ["length", "heat"], "gold_selection": "random"}
+    return table, quick_fit(table, pd.Series(truth[:50]), **metadata)
 
 
 def test_an_unseen_group_is_named_with_the_likely_spelling(study):

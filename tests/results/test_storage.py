@@ -7,7 +7,7 @@ import pytest
 import xarray as xr
 
 import crowdgrade as cg
-from crowdgrade.io.netcdf import FORMAT_VERSION
+from crowdgrade.storage.netcdf import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 

@@ -105,7 +105,7 @@ def test_an_items_own_gold_never_reaches_its_check(model, quick_fit):
         gold = crowd.truth[:12].copy()
         gold.iloc[0] = grade
         fit = quick_fit(crowd.ratings, gold, model=model, gold_selection="random")
-        return parts_of(fit).extras.held_out
+        return parts_of(fit).outputs.held_out
 
     first, second = held_out(1), held_out(4)
     np.testing.assert_array_equal(first[0], second[0])

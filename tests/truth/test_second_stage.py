@@ -10,9 +10,9 @@ import xarray as xr
 import crowdgrade as cg
 from crowdgrade.inference import truth_sampler
 from crowdgrade.methods import cross_fit
-from crowdgrade.methods.layout import Record
 from crowdgrade.methods.second_stage import Chains, SecondStage, diagnose, joined
 from crowdgrade.models.truth.terms import Intercept, Prior, Terms
+from crowdgrade.storage.layout import Record
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CROWD = cg.simulate(90, 6, scale=4, groups=3, shared_error=0.4)
@@ -27,7 +27,7 @@ class Noise:
     def __init__(self, repeats=1, spoil=lambda draws: draws):
         self.repeats, self.spoil = repeats, spoil
 
-    def sampler(self, readings, terms, chains, rng):
+    def sampler(self, features, terms, chains, rng):
         self.chains, self.rng, self.rounds = chains, rng, []
         return self
 
@@ -39,7 +39,7 @@ class Noise:
     def kept(self):
         return joined(self.rounds)
 
-    def monitor(self, readings, terms, draws):
+    def monitor(self, features, terms, draws):
         return dict(draws)
 
 

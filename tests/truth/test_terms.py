@@ -10,24 +10,24 @@ import xarray as xr
 from scipy import stats
 
 import crowdgrade as cg
-from crowdgrade.data.facts import ItemFacts
-from crowdgrade.methods.truth_layout import pack_terms, unpack_terms
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.models.consensus import fit_consensus
+from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.predictors import Covariates, RaterPulls, Slopes
-from crowdgrade.models.truth.readings import Readings
 from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Terms
+from crowdgrade.storage.truth_layout import pack_terms, unpack_terms
 
 RATINGS = cg.simulate(60, 4, labels_per_item=3, scale=4).ratings
 CONSENSUS = fit_consensus(RATINGS, np.full(60, -1), np.zeros((4, 4, 4)))
 NUMBERS = pd.DataFrame({"length": np.arange(60.0), "heat": 0.7})
-FACTS = ItemFacts(np.arange(60) % 3, pd.Index(["a", "b", "c"]), np.arange(60) // 3, NUMBERS)
-READINGS = Readings(RATINGS, None, CONSENSUS, FACTS)
+METADATA = ItemMetadata(np.arange(60) % 3, pd.Index(["a", "b", "c"]), np.arange(60) // 3, NUMBERS)
+FEATURES = Features(RATINGS, None, CONSENSUS, METADATA)
 SHARED = Scale("shared_scale", 0.5)
 TERMS = Terms(
     [
         Intercept("shift", Prior(2.0, mean=1.0)),
-        Slopes.of(READINGS, Prior(np.arange(1.0, 5))),
-        Covariates.of(READINGS, Prior(SHARED)),
+        Slopes.of(FEATURES, Prior(np.arange(1.0, 5))),
+        Covariates.of(FEATURES, Prior(SHARED)),
         Factor("group_effect", Prior(SHARED, freedom=3), "group", ["a", "b", "c"]),
         Factor("prompt_effect", Prior(Scale("prompt_scale", 0.1)), "prompt", range(20)),
     ]
@@ -40,14 +40,14 @@ def prior_draws(n):
 
 
 def with_facts(**changes):
-    return Readings(RATINGS, None, CONSENSUS, replace(FACTS, **changes))
+    return Features(RATINGS, None, CONSENSUS, replace(METADATA, **changes))
 
 
 def test_a_factor_with_many_levels_stays_sparse():
     factor = Factor("prompt_effect", Prior(1.0), "prompt", range(10**9))
-    assert factor.matrix(READINGS, np.array([0, 7, 59])).indices.tolist() == [0, 2, 19]
-    dense = TERMS.columns(READINGS, READINGS.items)
-    np.testing.assert_array_equal(TERMS.matrix(READINGS, READINGS.items).toarray(), dense)
+    assert factor.matrix(FEATURES, np.array([0, 7, 59])).indices.tolist() == [0, 2, 19]
+    dense = TERMS.columns(FEATURES, FEATURES.items)
+    np.testing.assert_array_equal(TERMS.matrix(FEATURES, FEATURES.items).toarray(), dense)
 
 
 def test_terms_may_share_a_scale_in_pymc():
@@ -63,34 +63,34 @@ def test_a_new_level_is_drawn_from_the_prior_at_the_learned_scale():
     standard = more["group_effect"][:, 3] / draws["shared_scale"]
     assert stats.kstest(standard, stats.t(3).cdf).pvalue > 0.01
     assert stats.kstest(standard, stats.norm.cdf).pvalue < 0.01
-    strangers, first = with_facts(group=np.r_[-1, FACTS.group[1:]]), np.arange(2)
+    strangers, first = with_facts(group=np.r_[-1, METADATA.group[1:]]), np.arange(2)
     for terms, rows in [(TERMS, [[0, 0, 0], [0, 1, 0]]), (opened, [[0, 0, 0, 1], [0, 1, 0, 0]])]:
         assert terms.columns(strangers, first)[:, terms.places["group_effect"]].tolist() == rows
 
 
 def test_a_covariate_that_never_varied_has_no_effect():
     assert NUMBERS["heat"].to_numpy().std() > 0  # by rounding
-    columns = TERMS.terms[2].columns(with_facts(covariates=NUMBERS + 0.1), READINGS.items)
+    columns = TERMS.terms[2].columns(with_facts(covariates=NUMBERS + 0.1), FEATURES.items)
     assert columns[:, 0].all()
     assert not columns[:, 1].any()
 
 
 def test_new_items_are_a_group_of_their_own_only_if_they_differ_by_more_than_chance():
-    slopes, order = TERMS.terms[1].opened(), READINGS.mean.argsort()
+    slopes, order = TERMS.terms[1].opened(), FEATURES.mean.argsort()
 
     def gap(items):
-        group = np.where(np.isin(READINGS.items, items), -1, FACTS.group)
+        group = np.where(np.isin(FEATURES.items, items), -1, METADATA.group)
         return slopes.columns(with_facts(group=group), items)[0, -1]
 
     assert gap(order[:1]) == gap(order[::2]) == 0
     worst = order[:25]
-    assert READINGS.mean[worst].mean() - READINGS.mean.mean() < gap(worst) < -0.4
+    assert FEATURES.mean[worst].mean() - FEATURES.mean.mean() < gap(worst) < -0.4
 
 
 def test_raters_keep_their_coefficients_among_new_workers():
-    pulls, known = RaterPulls.of(READINGS, Prior(1.0)), np.array([3, -1, 0, 1])
-    before = pulls.columns(READINGS, READINGS.items)
-    after = pulls.columns(Readings(RATINGS, None, CONSENSUS, FACTS, known), READINGS.items)
+    pulls, known = RaterPulls.of(FEATURES, Prior(1.0)), np.array([3, -1, 0, 1])
+    before = pulls.columns(FEATURES, FEATURES.items)
+    after = pulls.columns(Features(RATINGS, None, CONSENSUS, METADATA, known), FEATURES.items)
     np.testing.assert_array_equal(after[..., [3, 0, 1]], before[..., [0, 2, 3]])
     assert not after[..., 2].any()
 
@@ -105,5 +105,5 @@ def test_stored_terms_come_back_whole(n):
     assert terms.scales == TERMS.scales
     for name in ("mean", "deviation", "freedom", "scale_of"):
         np.testing.assert_array_equal(getattr(terms, name), getattr(TERMS, name))
-    np.testing.assert_array_equal(*(t.columns(READINGS, READINGS.items) for t in (terms, TERMS)))
+    np.testing.assert_array_equal(*(t.columns(FEATURES, FEATURES.items) for t in (terms, TERMS)))
     np.testing.assert_array_equal(terms.gather(again), TERMS.gather(draws))

@@ -9,7 +9,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 import crowdgrade as cg
-from crowdgrade.data.facts import ItemFacts
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.inference import batches
 from crowdgrade.inference.imputation import impute
 from crowdgrade.inference.mixing import ess_bulk
@@ -17,22 +17,22 @@ from crowdgrade.inference.truth_sampler import TruthSampler
 from crowdgrade.methods.exact_gold import exact_stage
 from crowdgrade.models.consensus import fit_consensus
 from crowdgrade.models.truth.default import specify
+from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.priors import TruthPriors
-from crowdgrade.models.truth.readings import Readings
 from crowdgrade.models.truth.spec import TRUST_LEVELS, TRUST_STEPS, Gold, regression
 from crowdgrade.models.truth.terms import Prior, Scale, Terms
 
 CROWD = cg.simulate(12, 3, labels_per_item=2, scale=3, groups=3)
-FACTS = ItemFacts(
+METADATA = ItemMetadata(
     np.arange(12) % 3, CROWD.groups.drop_duplicates(), None, CROWD.truth.to_frame("length") * 1.0
 )
-READINGS = Readings(
+FEATURES = Features(
     CROWD.ratings,
     np.random.default_rng(0).dirichlet(np.ones(3), 12),
     fit_consensus(CROWD.ratings, np.full(12, -1), np.zeros((3, 3, 3))),
-    FACTS,
+    METADATA,
 )
-SPEC = specify(READINGS, TruthPriors(0.8, 0.3, 0.35, 0.45, 0.6, 0.25), trust=0.4, favour=True)
+SPEC = specify(FEATURES, TruthPriors(0.8, 0.3, 0.35, 0.45, 0.6, 0.25), trust=0.4, favour=True)
 # A second learned scale, which is of a normal prior and has a mean.
 SPEC = replace(
     SPEC,
@@ -42,7 +42,7 @@ SPEC = replace(
     ),
 )
 GOLD = np.array([2, 0, 1, 2, 0, 2, 2, 0])
-DESIGN = SPEC.design(READINGS, np.arange(8))
+DESIGN = SPEC.design(FEATURES, np.arange(8))
 
 
 def sampler(chains=1, spec=SPEC):
@@ -59,7 +59,7 @@ def chances(design, at):
 def test_the_density_and_the_priors_are_the_declared_ones(trust):
     spec = replace(SPEC, trust=trust)
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
-        declared = exact_stage(READINGS, spec, Gold(DESIGN, GOLD)).declare().compile_logp()
+        declared = exact_stage(FEATURES, spec, Gold(DESIGN, GOLD)).declare().compile_logp()
     at, density, gaps = spec.draw_prior(12, np.random.default_rng(1)), sampler().log_density, []
     named, steps = spec.name(at), np.rint(at.trust * TRUST_STEPS).astype(int)
     for s in range(12):
@@ -114,9 +114,9 @@ def test_imputed_grades_follow_the_enumerated_joint_distribution(monkeypatch):
     monkeypatch.setattr(batches, "CORRELATION", 0.0)  # the copula has tests of its own
     rng, items, n = np.random.default_rng(4), np.array([8, 9, 10]), 20_000
     at = SPEC.draw_prior(n, rng)
-    crowd = (rng.random((n, 12, 1)) > READINGS.crowd.cumsum(axis=1)[:, :-1]).sum(axis=2)
-    probabilities, grades = impute(READINGS, SPEC, SPEC.name(at), rng, crowd.astype(np.int8), items)
-    each = chances(SPEC.design(READINGS, items), at)
+    crowd = (rng.random((n, 12, 1)) > FEATURES.crowd.cumsum(axis=1)[:, :-1]).sum(axis=2)
+    probabilities, grades = impute(FEATURES, SPEC, SPEC.name(at), rng, crowd.astype(np.int8), items)
+    each = chances(SPEC.design(FEATURES, items), at)
     np.testing.assert_allclose(probabilities, each.mean(axis=2).T, atol=1e-4)
     for outcome in product(range(3), repeat=3):
         exact = each[outcome, range(3)].prod(axis=0).mean()

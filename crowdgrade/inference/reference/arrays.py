@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.inference.reference.linear import by_item, doubts
 from crowdgrade.inference.reference.state import TERMS, Design, Problem, State
-from crowdgrade.models.reference.readings import StudyReadings
+from crowdgrade.models.reference.features import StudyFeatures
 from crowdgrade.models.reference.spec import ReferenceSpec, entries
 from crowdgrade.models.truth.terms import Factor, Scale, Terms, Variables
 
@@ -20,24 +20,24 @@ _DENSE = 200  # coefficients that the preconditioner solves for exactly
 class Arrays:
     """A model and its labels as a ``problem``, with the means to start and to read a chain."""
 
-    def __init__(self, spec: ReferenceSpec, readings: StudyReadings) -> None:
+    def __init__(self, spec: ReferenceSpec, features: StudyFeatures) -> None:
         self.spec, self.linear = spec, Terms([*spec.location, *spec.raters])
-        linear, own, labels = self.linear, {t.name: t for t in spec.own}, len(readings.place)
+        linear, own, labels = self.linear, {t.name: t for t in spec.own}, len(features.place)
         self.scales = [own[n].prior.scale if n in own else None for n in _OWN] + [*linear.scales]
-        kind, shared, single = _designs(spec.location, readings)
+        kind, shared, single = _designs(spec.location, features)
         rows = np.arange(labels)
         leanings, signs = np.empty((labels, 0), np.uint32), np.empty(0)
         for term in spec.raters:
-            columns, more = entries(term, readings, rows)
+            columns, more = entries(term, features, rows)
             columns = (columns + linear.places[term.name].start).astype(np.uint32)
             leanings, signs = np.hstack([leanings, columns]), np.r_[signs, -more]
-        n_items, rater = len(readings.rated), readings.rater * ("severity" in linear.places)
-        cells, cell = np.unique(rater.astype(int) * n_items + readings.place, return_inverse=True)
+        n_items, rater = len(features.rated), features.rater * ("severity" in linear.places)
+        cells, cell = np.unique(rater.astype(int) * n_items + features.place, return_inverse=True)
         positions = (
-            np.searchsorted(readings.place, np.arange(n_items + 1)),
-            readings.place,
+            np.searchsorted(features.place, np.arange(n_items + 1)),
+            features.place,
             rater,
-            readings.grade,
+            features.grade,
             cell,
             cells % n_items,
             np.searchsorted(cells // n_items, np.arange(rater.max() + 2)),
@@ -53,7 +53,7 @@ class Arrays:
             linear.deviation,
             np.where(linear.scale_of < 0, -1, linear.scale_of + TERMS),
             np.where(np.isfinite(linear.freedom), linear.freedom, 0.0),
-            *_lumps(spec, linear, readings),
+            *_lumps(spec, linear, features),
             np.array(own["log_width"].prior.mean if "log_width" in own else [], float),
             np.array([name in own for name in _OWN]),
         ])  # fmt: skip
@@ -129,10 +129,10 @@ def _marks(columns: Ints, width: int, signs: Floats | float = 1.0) -> sparse.csr
     return sparse.csr_array((values, columns.ravel(), starts), (len(columns), width))
 
 
-def _designs(terms: Terms, readings: StudyReadings) -> tuple[Ints, Design, Design]:
+def _designs(terms: Terms, features: StudyFeatures) -> tuple[Ints, Design, Design]:
     """Split the items' design, so that what many items share is computed once for each kind."""
-    items, rng = readings.rated, np.random.default_rng(0)
-    design = terms.matrix(readings, items)
+    items, rng = features.rated, np.random.default_rng(0)
+    design = terms.matrix(features, items)
     shared, key = np.zeros(len(terms.mean)), np.zeros(len(items))
     for term in sorted(terms, key=len):
         at = terms.places[term.name]
@@ -153,7 +153,7 @@ def _by_entry(matrix: sparse.csr_array) -> Design:
     return Design(np.ascontiguousarray(columns.T), np.ascontiguousarray(values.T))
 
 
-def _lumps(spec: ReferenceSpec, terms: Terms, readings: StudyReadings) -> tuple[Ints, Ints]:
+def _lumps(spec: ReferenceSpec, terms: Terms, features: StudyFeatures) -> tuple[Ints, Ints]:
     """Return each coefficient's row in the dense part of the preconditioner, and its linked set.
 
     The smallest terms' coefficients get a row each. A larger term gets one for each group, whose
@@ -161,20 +161,20 @@ def _lumps(spec: ReferenceSpec, terms: Terms, readings: StudyReadings) -> tuple[
     the mean of each set of levels that are ever compared rests on the prior alone.
     """
     coarse, linked = np.zeros((2, len(terms.mean)), np.uint32)
-    room, used = _DENSE + int(np.sqrt(len(readings.place))), 0
+    room, used = _DENSE + int(np.sqrt(len(features.place))), 0
     named = {term.name: term for term in terms}
     group = named.get("group_effect")
-    groups = entries(group, readings, readings.rated)[0] if group else np.empty((0, 0))
+    groups = entries(group, features, features.rated)[0] if group else np.empty((0, 0))
     for term in sorted(terms, key=len):
         at, rows = terms.places[term.name], np.arange(len(term))
         if used + len(term) > room:
             rows = np.zeros_like(rows)
             if isinstance(term, Factor):
                 of_labels = term.name in spec.raters.places
-                where = np.arange(len(readings.place)) if of_labels else readings.rated
-                levels, signs = entries(term, readings, where)
+                where = np.arange(len(features.place)) if of_labels else features.rated
+                levels, signs = entries(term, features, where)
                 if group and len(signs) == groups.shape[1] and 4 * len(group) < room:
-                    rows[levels] = groups[readings.place] if of_labels else groups
+                    rows[levels] = groups[features.place] if of_labels else groups
                 if signs.sum() == 0:
                     met = sparse.coo_array((np.ones(len(levels)), levels.T), (len(term),) * 2)
                     linked[at] = linked.max() + 1 + connected_components(met, directed=False)[1]

@@ -30,11 +30,11 @@ class ItemDraws(NamedTuple):
         return out
 
 
-def fitted_items(spec: ReferenceSpec, readings: Any, draws: Variables) -> ItemDraws:
+def fitted_items(spec: ReferenceSpec, features: Any, draws: Variables) -> ItemDraws:
     """Return the fit's items. Those without reference labels are drawn, always alike."""
-    rng, rated = np.random.default_rng(0), readings.rated
-    unrated = np.setdiff1d(readings.items, rated)
-    latent = _predicted(spec, readings, draws)
+    rng, rated = np.random.default_rng(0), features.rated
+    unrated = np.setdiff1d(features.items, rated)
+    latent = _predicted(spec, features, draws)
     difficulty = np.ones_like(latent)
     latent[:, rated] += draws["item_effect"]
     latent[:, unrated] += _normal(draws["item_scale"], len(unrated), rng)
@@ -44,26 +44,26 @@ def fitted_items(spec: ReferenceSpec, readings: Any, draws: Variables) -> ItemDr
     return ItemDraws(latent, difficulty)
 
 
-def new_items(spec: ReferenceSpec, readings: Any, draws: Variables, raters: Ints) -> ItemDraws:
+def new_items(spec: ReferenceSpec, features: Any, draws: Variables, raters: Ints) -> ItemDraws:
     """Return new items, given any reference labels that they have. The fit learns nothing of them.
 
     ``raters`` has each label's rater among the fit's reference raters, or −1. A group or prompt
     that the fit has not seen widens an item's prior, and a rater's unknown leanings their noise.
     """
     rng, population, none = np.random.default_rng(0), Population.of(spec, draws), 0 * draws["shift"]
-    mean = _predicted(spec, readings, draws)
+    mean = _predicted(spec, features, draws)
     variance = np.zeros_like(mean) + draws["item_scale"][:, None] ** 2
     for term in spec.location:
         if isinstance(term, Factor):
-            unseen = readings.levels(term.dim, readings.items) < 0
+            unseen = features.levels(term.dim, features.items) < 0
             variance += np.outer(draws[f"{term.dim}_scale"] ** 2, unseen)
     scale, named = draws.get("difficulty_scale", none), (raters >= 0) & ("severity" in draws)
     latent = mean + np.sqrt(variance) * rng.standard_normal(mean.shape, np.float32)
     difficulty = np.exp(_normal(scale, mean.shape[1], rng))
-    if not len(rated := readings.rated):
+    if not len(rated := features.rated):
         return ItemDraws(latent, difficulty)
 
-    starts = np.searchsorted(readings.place, np.arange(len(rated) + 1))
+    starts = np.searchsorted(features.place, np.arange(len(rated) + 1))
     now, clarity = mean[0, rated].astype(float), np.zeros(len(rated))
     boundaries = np.pad(spec.boundaries(draws), [(0, 0), (1, 1)], constant_values=(-np.inf, np.inf))
     for s in [0, 0, *range(len(mean))]:
@@ -72,8 +72,8 @@ def new_items(spec: ReferenceSpec, readings: Any, draws: Variables, raters: Ints
             for name in ("severity", "log_consistency", "log_stretch")
         )
         stranger = population.severity[s] + np.expm1(2 * population.consistency[s] ** 2)
-        noise = np.sqrt(np.exp(-2 * consistency) + population.taste[s] + stranger * ~named)
-        ends = [boundaries[s, readings.grade + up] * np.exp(stretch) + severity for up in (0, 1)]
+        noise = np.sqrt(np.exp(-2 * consistency) + population.interaction[s] + stranger * ~named)
+        ends = [boundaries[s, features.grade + up] * np.exp(stretch) + severity for up in (0, 1)]
         labels = np.column_stack([*ends, noise]).astype(float)
         prior = np.column_stack([mean[s, rated], variance[s, rated]]).astype(float)
         _settle(rng, starts, labels, prior, float(scale[s]), now, clarity)
@@ -81,8 +81,8 @@ def new_items(spec: ReferenceSpec, readings: Any, draws: Variables, raters: Ints
     return ItemDraws(latent, difficulty)
 
 
-def _predicted(spec: ReferenceSpec, readings: Any, draws: Variables) -> Floats:
-    design = spec.location.matrix(readings, readings.items).astype(np.float32)
+def _predicted(spec: ReferenceSpec, features: Any, draws: Variables) -> Floats:
+    design = spec.location.matrix(features, features.items).astype(np.float32)
     return np.ascontiguousarray((design @ spec.location.gather(draws).T).T)
 
 

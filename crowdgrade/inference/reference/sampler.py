@@ -14,7 +14,7 @@ from crowdgrade.inference.progress import Watch
 from crowdgrade.inference.reference.arrays import Arrays, precondition
 from crowdgrade.inference.reference.state import State
 from crowdgrade.inference.reference.sweep import sweep
-from crowdgrade.models.reference.readings import StudyReadings
+from crowdgrade.models.reference.features import StudyFeatures
 from crowdgrade.models.reference.spec import ReferenceSpec
 from crowdgrade.models.truth.terms import Variables
 
@@ -22,7 +22,7 @@ _ITEMS, _RATERS, _GROUPS = 5, 3, 8  # the most that are followed through every d
 
 
 @dataclass(frozen=True)
-class Pace:
+class ChainSchedule:
     """Each chain discards ``tune`` draws of so many ``sweeps``, and keeps ``stored`` whole.
 
     ``gather`` runs a list of jobs, each of a given number of draws, and returns their results.
@@ -34,23 +34,23 @@ class Pace:
     gather: Callable[[list[Any], int], list[Any]]
 
 
-class Probes:
+class Monitor:
     """A few items, raters and groups, which stand for all in the diagnosis."""
 
     unstored: Collection[str] = ()  # the variables that even a whole draw leaves out
 
-    def __init__(self, spec: ReferenceSpec, readings: StudyReadings) -> None:
-        rated, group = readings.rated, readings.facts.group
+    def __init__(self, spec: ReferenceSpec, features: StudyFeatures) -> None:
+        rated, group = features.rated, features.metadata.group
         self.places = spaced(len(rated), _ITEMS)
-        self.raters = spaced(len(readings.raters), _RATERS * ("severity" in spec.raters.places))
+        self.raters = spaced(len(features.raters), _RATERS * ("severity" in spec.raters.places))
         self.severity = len(spec.location.mean) + self.raters
-        group = np.zeros_like(readings.items) if group is None else group
+        group = np.zeros_like(features.items) if group is None else group
         self.groups = spaced(int(group.max()) + 1, _GROUPS)
         members = sparse.csr_array(group == self.groups[:, None])
         members = sparse.diags_array(1 / members.sum(axis=1)) @ members
-        unrated = np.setdiff1d(readings.items, rated)
+        unrated = np.setdiff1d(features.items, rated)
         self.of_rated = members[:, rated]
-        self.of_terms = members[:, unrated] @ spec.location.matrix(readings, unrated)
+        self.of_terms = members[:, unrated] @ spec.location.matrix(features, unrated)
 
     def read(self, state: State) -> Variables:
         coefficients, latent = state.coefficients[: self.of_terms.shape[1]], state.latent
@@ -74,23 +74,30 @@ class ReferenceSampler:
     """Every draw is summarised, and some that are spread evenly over each chain are kept whole."""
 
     def __init__(
-        self, arrays: Arrays, probes: Probes, chains: int, pace: Pace, rng: np.random.Generator
+        self,
+        arrays: Arrays,
+        probes: Monitor,
+        chains: int,
+        schedule: ChainSchedule,
+        rng: np.random.Generator,
     ) -> None:
         self.arrays, self.probes = arrays, probes
-        self.pace, self.rng, self.drawn = pace, rng, 0
+        self.schedule, self.rng, self.drawn = schedule, rng, 0
         self.ends = [self.arrays.start(rng) for _ in range(chains)]
         self.whole: list[list[Variables]] = [[] for _ in self.ends]
 
     def sample(self, draws: int) -> Variables:
-        pace, tune = self.pace, 0 if self.drawn else self.pace.tune
-        earlier = math.floor(pace.stored * self.drawn / (self.drawn + draws))
+        schedule, tune = self.schedule, 0 if self.drawn else self.schedule.tune
+        earlier = math.floor(schedule.stored * self.drawn / (self.drawn + draws))
         self.whole = [[kept[s] for s in spaced(len(kept), earlier)] for kept in self.whole]
-        wanted = pace.stored - len(self.whole[0])
+        wanted = schedule.stored - len(self.whole[0])
         stored = frozenset((draws - 1 - spaced(draws + 1, wanted + 1)[:-1]).tolist())
-        job = partial(_advance, self.arrays, self.probes, range(-tune, draws), pace.sweeps, stored)
+        job = partial(
+            _advance, self.arrays, self.probes, range(-tune, draws), schedule.sweeps, stored
+        )
         seeds = self.rng.integers(2**63, size=len(self.ends)).tolist()
         jobs = [partial(job, end, seed) for end, seed in zip(self.ends, seeds, strict=True)]
-        stretches = pace.gather(jobs, tune + draws)
+        stretches = schedule.gather(jobs, tune + draws)
         self.ends, self.drawn = [stretch.end for stretch in stretches], self.drawn + draws
         for kept, stretch in zip(self.whole, stretches, strict=True):
             kept += stretch.whole
@@ -104,7 +111,7 @@ class ReferenceSampler:
 
 def _advance(
     arrays: Arrays,
-    probes: Probes,
+    probes: Monitor,
     draws: range,
     sweeps: int,
     stored: frozenset[int],

@@ -24,10 +24,10 @@ from crowdgrade.io.layouts.nested import is_flat, spread_lists, unpack
 from crowdgrade.io.layouts.wide import guess_wide, melt, wide_labels
 from crowdgrade.io.numbers import plain_grades
 from crowdgrade.io.selecting import keep_rows, split_rows
-from crowdgrade.io.table import ROLES, Labels, Request, Table
+from crowdgrade.io.table import ROLES, Labels, ReadOptions, Table
 
 
-def read_labels(source: Any, request: Request) -> dict[str, Labels]:
+def read_labels(source: Any, request: ReadOptions) -> dict[str, Labels]:
     """Find and check the labels of a file, folder or DataFrame, by criterion, or all under ""."""
 
     def read_member(path: Path) -> dict[str, Labels]:
@@ -45,7 +45,7 @@ def read_labels(source: Any, request: Request) -> dict[str, Labels]:
     return {name: checked(labels, request) for name, labels in parts.items()}
 
 
-def _labels(table: Table, request: Request, judge: str | None = None) -> dict[str, Labels]:
+def _labels(table: Table, request: ReadOptions, judge: str | None = None) -> dict[str, Labels]:
     table = recognise_survey(number_repeats(settle_header(table, request), request), request)
     # Rows go as early as they can, so that those of other kinds mislead no guess.
     early = [name for name in request.where if is_flat(table, name)]
@@ -66,11 +66,11 @@ def _labels(table: Table, request: Request, judge: str | None = None) -> dict[st
     return {name: _laid_out(part, request, judge) for name, part in parts.items()}
 
 
-def _is_asked_for(name: Hashable, table: Table, request: Request) -> bool:
+def _is_asked_for(name: Hashable, table: Table, request: ReadOptions) -> bool:
     return name in request.names and not columns.matching(table.columns, name)
 
 
-def _laid_out(table: Table, request: Request, judge: str | None) -> Labels:
+def _laid_out(table: Table, request: ReadOptions, judge: str | None) -> Labels:
     guessed = [role for role in ROLES if not getattr(request, role)]
     if request.counts:
         labels = counted_labels(table, request)

@@ -17,10 +17,10 @@ from crowdgrade.io import columns
 from crowdgrade.io.layouts.long import long_labels
 from crowdgrade.io.layouts.wide import grade_columns, row_ids, unfold
 from crowdgrade.io.numbers import read_numbers
-from crowdgrade.io.table import Labels, Request, Table, repeated
+from crowdgrade.io.table import Labels, ReadOptions, Table, repeated
 
 
-def counted_labels(table: Table, request: Request) -> Labels:
+def counted_labels(table: Table, request: ReadOptions) -> Labels:
     """Turn each vote into a label."""
     found = columns.candidates(table, request)
     tallies = [name for name in table.columns if columns.is_tally(name)]
@@ -69,7 +69,7 @@ def counted_labels(table: Table, request: Request) -> Labels:
     )
 
 
-def _grades_of(table: Table, request: Request, ids: list[Hashable]) -> dict[Hashable, str]:
+def _grades_of(table: Table, request: ReadOptions, ids: list[Hashable]) -> dict[Hashable, str]:
     """Return the columns of counts, each with the grade that it counts."""
     names = grade_columns(table, ids, replace(request, scale=None))[0]
     if request.grades is not None and not pd.api.types.is_numeric_dtype(request.grades):

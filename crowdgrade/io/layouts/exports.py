@@ -15,7 +15,7 @@ from crowdgrade.data.scale import grade_key
 from crowdgrade.data.wording import option, some
 from crowdgrade.io import columns
 from crowdgrade.io.numbers import is_number
-from crowdgrade.io.table import Request, Table
+from crowdgrade.io.table import ReadOptions, Table
 
 _SCORER = re.compile(r"scores\.(.+)\.value")
 _WRAPPED = re.compile(r"(.+)\.(rating|choices|number)")
@@ -31,10 +31,10 @@ _QUALTRICS_TRIALS = r".*\b(preview|test|spam)\b.*|(1|2|8|9|12|17|40)(\.0)?"  # a
 _QUALTRICS_QUESTION = re.compile(r'"ImportId"\s*:\s*"(\d+_)?QID[\d_#x]+"')
 
 
-def recognise(table: Table, request: Request) -> Table:
+def recognise(table: Table, request: ReadOptions) -> Table:
     """Prepare an export for reading, and leave any other table as it is."""
     toloka = "assignmentworkerid", "assignmentuserid"
-    readers: dict[str, Callable[[Table, Request], Table | None]] = {
+    readers: dict[str, Callable[[Table, ReadOptions], Table | None]] = {
         "an MTurk batch": partial(_assignments, ids=["workerid"], start="answer."),
         "a Toloka export": partial(_assignments, ids=toloka, start="output:"),
         "an Appen report": _appen,
@@ -64,7 +64,9 @@ def input_columns(table: Table) -> list[Hashable]:
     return inputs
 
 
-def _assignments(table: Table, request: Request, ids: Sequence[str], start: str) -> Table | None:
+def _assignments(
+    table: Table, request: ReadOptions, ids: Sequence[str], start: str
+) -> Table | None:
     """Read MTurk's or Toloka's rows: a worker under one of ``ids``, and answers that so start."""
     workers = [name for spelling in ids for name in _spelled(table, spelling)][:1]
     answers = [name for name in table.columns if str(name).casefold().startswith(start)]
@@ -76,14 +78,14 @@ def _assignments(table: Table, request: Request, ids: Sequence[str], start: str)
     return table.without(_marked(table, "assignmentstatus", "rejected"), "rejected row")
 
 
-def _appen(table: Table, request: Request) -> Table | None:
+def _appen(table: Table, request: ReadOptions) -> Table | None:
     if not {"_unit_id", "_worker_id"} <= {*table.columns}:
         return None
     table = table.assuming(request, item=["_unit_id"], worker=["_worker_id"])
     return table.without(_marked(table, "tainted", "true"), "tainted judgment")
 
 
-def _label_studio(table: Table, request: Request) -> Table | None:
+def _label_studio(table: Table, request: ReadOptions) -> Table | None:
     task, annotator = _spelled(table, "id"), _spelled(table, "annotator")
     if not task or not annotator:
         return None
@@ -115,7 +117,9 @@ def _label_studio(table: Table, request: Request) -> Table | None:
     return table.assuming(request, item=task, worker=annotator)
 
 
-def _rated_parts(table: Table, request: Request, task: list[Hashable]) -> tuple[Table, list[Any]]:
+def _rated_parts(
+    table: Table, request: ReadOptions, task: list[Hashable]
+) -> tuple[Table, list[Any]]:
     """Keep the rows about parts or those about whole tasks, whichever the question was asked of."""
     cells = table.cells[columns.chosen(table, request, "label")]
     answered = ~cells.apply(is_blank).all(axis="columns").to_numpy()
@@ -139,7 +143,7 @@ def _is_prodigy(table: Table) -> bool:
     return not own.isdisjoint(table.columns) or bool(_marked(table, "answer", "ignore").any())
 
 
-def _prodigy(table: Table, request: Request) -> Table | None:
+def _prodigy(table: Table, request: ReadOptions) -> Table | None:
     if not _is_prodigy(table):
         return None
     rest = [name for name in table.columns if name != "answer"]
@@ -155,7 +159,7 @@ def _prodigy(table: Table, request: Request) -> Table | None:
     return accepted(table, "ignore") if is_label else accepted(table)
 
 
-def _inspect(table: Table, request: Request) -> Table | None:
+def _inspect(table: Table, request: ReadOptions) -> Table | None:
     scorers = {n: found[1] for n in table.columns if (found := _SCORER.fullmatch(str(n)))}
     if not scorers or not {"id", "epoch"} <= {*table.columns}:
         return None
@@ -189,7 +193,7 @@ def _like_grades(table: Table, fields: list[Hashable]) -> list[Hashable]:
     )
 
 
-def recognise_survey(table: Table, request: Request) -> Table:
+def recognise_survey(table: Table, request: ReadOptions) -> Table:
     """Prepare a Qualtrics export, whose further header rows must go before any row is chosen."""
     if not (response := _spelled(table, "responseid")):
         return table

@@ -10,14 +10,14 @@ from crowdgrade.data.ids import distinct
 from crowdgrade.data.scale import grade_key, is_no_answer, number_in
 from crowdgrade.data.wording import quote, some
 from crowdgrade.io import columns
-from crowdgrade.io.table import ROLES, Request, Table
+from crowdgrade.io.table import ROLES, ReadOptions, Table
 
 _TICKS = {"true": 1, "on": 1, "x": 1, "yes": 1, 1.0: 1, "false": 0, "off": 0, "no": 0, 0.0: 0}
 # "Answer.clarity.2", "Answer.clarity.2.5", "label_good", and a radio button's "Answer.good.on".
 _OPTION = re.compile(r"(.+?)\.(\d\.\d|[^.]+?)(?:\.on|\.\2)?|(.+)_(.+)")
 
 
-def fold_ticks(table: Table, request: Request, judge: str | None) -> Table:
+def fold_ticks(table: Table, request: ReadOptions, judge: str | None) -> Table:
     """Fold an answer that is spread over a true/false column for each grade."""
     found = columns.candidates(table, request, judge, strict=False)
     export = any(map(columns.is_answer, table.columns))
@@ -50,7 +50,7 @@ def fold_ticks(table: Table, request: Request, judge: str | None) -> Table:
 
 
 def _option_families(
-    table: Table, request: Request, chosen: set[Hashable]
+    table: Table, request: ReadOptions, chosen: set[Hashable]
 ) -> dict[str, dict[Hashable, str]]:
     """Group the columns by their question, each with the grade that it stands for."""
     grades = set() if request.grades is None else set(map(grade_key, request.grades))
@@ -84,7 +84,7 @@ def _ticks(table: Table, names: list[Hashable]) -> np.ndarray | None:
     return np.column_stack(ticks)
 
 
-def stack_slots(table: Table, request: Request) -> Table:
+def stack_slots(table: Table, request: ReadOptions) -> Table:
     """Give ``clip_1, grade_1, clip_2, grade_2`` a row for each number."""
     if request.wide or table.wide or request.counts:
         return table

@@ -12,12 +12,12 @@ from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
 from crowdgrade.io.numbers import is_number, rough_key
-from crowdgrade.io.table import Request, Table
+from crowdgrade.io.table import ReadOptions, Table
 
 _SAMPLE_ROWS = 200
 
 
-def settle_header(table: Table, request: Request, items: pd.Index | None = None) -> Table:
+def settle_header(table: Table, request: ReadOptions, items: pd.Index | None = None) -> Table:
     """Decide whether the first row is a header. ``items`` are ids that the rows should have."""
     if not table.headless:
         return table
@@ -39,7 +39,7 @@ def settle_header(table: Table, request: Request, items: pd.Index | None = None)
     return table.headless() if is_data else table
 
 
-def number_repeats(table: Table, request: Request) -> Table:
+def number_repeats(table: Table, request: ReadOptions) -> Table:
     """Return the table with a different name for each column."""
     if len(set(table.columns)) == len(table.columns):
         return table
@@ -83,7 +83,7 @@ def _is_known(table: Table, items: pd.Index, scale: pd.Index | None) -> bool:
     )
 
 
-def _refuse_grades_as_names(table: Table, request: Request) -> None:
+def _refuse_grades_as_names(table: Table, request: ReadOptions) -> None:
     """Raters or items may be numbered 1, 2, 3, but so may the grades of a first row be."""
     role = "item" if request.wide == "workers" else "worker"
     first, *names = table.columns

@@ -11,10 +11,10 @@ from crowdgrade.data.ratings import ANONYMOUS
 from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
-from crowdgrade.io.table import ROLES, Labels, Request, Table, repeated
+from crowdgrade.io.table import ROLES, Labels, ReadOptions, Table, repeated
 
 
-def long_labels(table: Table, request: Request, judge: str | None = None) -> Labels:
+def long_labels(table: Table, request: ReadOptions, judge: str | None = None) -> Labels:
     """Take the three columns. With no worker column, labels are the ``judge``'s or anonymous."""
     names = columns.candidates(table, request, judge)
     used = [name for found in names.values() for name in found]

@@ -22,7 +22,7 @@ from crowdgrade.errors import InputError
 from crowdgrade.io import columns
 from crowdgrade.io.formats.grid import cell_text, encodable
 from crowdgrade.io.numbers import is_number, rough_key
-from crowdgrade.io.table import Request, Table
+from crowdgrade.io.table import ReadOptions, Table
 
 _SAMPLE_ROWS = 1000
 _BARE_LIST = re.compile(r"\[[\w\s.,;+-]*\]")  # as NumPy prints one
@@ -36,7 +36,7 @@ class Several(tuple[Any, ...]):
         return f"[{', '.join(map(str, self))}]"
 
 
-def unpack(table: Table, request: Request) -> Table:
+def unpack(table: Table, request: ReadOptions) -> Table:
     """Give each field of a nested value its own column, named like ``responses.user_id``.
 
     A list of one becomes its value. A longer list of records leaves a list in each of its columns.
@@ -160,7 +160,7 @@ def _as_lists(cells: pd.Series) -> list[Any]:
     return [listed(cell) for cell in cells.tolist()]
 
 
-def _spells_lists(cells: pd.Series, request: Request, decimal_comma: bool) -> bool:
+def _spells_lists(cells: pd.Series, request: ReadOptions, decimal_comma: bool) -> bool:
     """Tell "3, 4, 4" from a decimal comma, and from a grade whose name has several words."""
     grades = set() if request.grades is None else set(map(grade_key, request.grades))
 
@@ -178,7 +178,7 @@ def holds_lists(cells: pd.Series) -> bool:
     return cells.dtype == object and Several in set(map(type, cells.to_numpy()))
 
 
-def spread_lists(table: Table, request: Request, judge: str | None) -> Table:
+def spread_lists(table: Table, request: ReadOptions, judge: str | None) -> Table:
     """Give each label of a list its own row or, in a wide table or counts, its own column."""
     found = columns.candidates(table, request, judge, strict=False)
     if len(found["label"]) != 1:

@@ -15,14 +15,14 @@ from crowdgrade.io import columns
 from crowdgrade.io.formats.grid import UNCOMPUTED
 from crowdgrade.io.layouts.nested import holds_lists
 from crowdgrade.io.numbers import rough_key
-from crowdgrade.io.table import Labels, Request, Table, repeated
+from crowdgrade.io.table import Labels, ReadOptions, Table, repeated
 
 _TELLING = 1000  # so many different cells tell what a column holds
 _CELL = "the cells"  # the column of labels, once each has a row
 _ROWS_ARE = {"workers": "item", "items": "worker"}
 
 
-def guess_wide(table: Table, request: Request, judge: str | None) -> str | None:
+def guess_wide(table: Table, request: ReadOptions, judge: str | None) -> str | None:
     """Return what the columns stand for, if the table is wide beyond reasonable doubt."""
     chosen = columns.chosen(table, request, "label")
     long = len(chosen) == 1 or (not chosen and columns.usual(table.columns, "label"))
@@ -72,7 +72,7 @@ def _named_as(wide: str, names: list[Hashable]) -> list[Hashable]:
     return [name for name in names if columns.is_numbered_as(name, wide.removesuffix("s"))]
 
 
-def wide_labels(table: Table, request: Request) -> Labels:
+def wide_labels(table: Table, request: ReadOptions) -> Labels:
     """Unfold the table row by row. ``table.wide`` says what its columns stand for."""
     role, across = _ROWS_ARE[str(table.wide)], str(table.wide).removesuffix("s")
     tasks = _tasks(table, request) if across == "item" and "worker" in table.roles else []
@@ -142,7 +142,7 @@ def unfold(table: Table, taken: list[Hashable], ids: pd.Series, grades: list[Has
     return Labels(table.name, down, headings, label, locate, *about)
 
 
-def melt(table: Table, request: Request) -> Table:
+def melt(table: Table, request: ReadOptions) -> Table:
     """Give each grade a row, with its heading in a column that options can then name."""
     taken = columns.present(table.columns, [*request.item, *request.worker, *request.selectors])
     taken += [name for role in ("item", "worker") for name in columns.usual(table.columns, role)]
@@ -161,7 +161,7 @@ def melt(table: Table, request: Request) -> Table:
     return replace(table, wide=None).following("label", [_CELL]).noting(note)
 
 
-def _tasks(table: Table, request: Request) -> list[Hashable]:
+def _tasks(table: Table, request: ReadOptions) -> list[Hashable]:
     """Return the columns that tell an export's tasks apart, if it has several."""
     names = columns.chosen(table, request, "item")
     if not names or request.item:
@@ -170,7 +170,7 @@ def _tasks(table: Table, request: Request) -> list[Hashable]:
     return names if len(distinct(ids[~is_blank(ids)])[1]) > 1 else []
 
 
-def row_ids(table: Table, role: str, request: Request) -> tuple[list[Hashable], pd.Series]:
+def row_ids(table: Table, role: str, request: ReadOptions) -> tuple[list[Hashable], pd.Series]:
     """Return the columns that name the rows, if any do, and each row's id."""
     given = [] if role == "worker" and request.anonymous else columns.chosen(table, request, role)
     if taken := given or _id_column(table, role, request):
@@ -184,7 +184,7 @@ def row_ids(table: Table, role: str, request: Request) -> tuple[list[Hashable], 
     return [], ids if table.unit == "index" else ids.astype(str)
 
 
-def _id_column(table: Table, role: str, request: Request) -> list[Hashable]:
+def _id_column(table: Table, role: str, request: ReadOptions) -> list[Hashable]:
     """Return the column that names the rows, or nothing if they go by their index or number."""
     if len(table.index_columns) > 1:
         return list(table.index_columns)
@@ -239,7 +239,7 @@ def _keys(cells: pd.DataFrame) -> list[set[Key]]:
     return [{keys[i] for i in down} - blanks for down in firsts]
 
 
-def _has_grades(keys: set[Key], request: Request) -> bool:
+def _has_grades(keys: set[Key], request: ReadOptions) -> bool:
     if any(str(key).startswith(UNCOMPUTED) for key in keys):
         return True  # so that it is refused, and not left out
     if request.grades is None or pd.api.types.is_numeric_dtype(request.grades):
@@ -254,7 +254,7 @@ def _is_aside(name: Hashable) -> bool:
 
 
 def grade_columns(
-    table: Table, taken: list[Hashable], request: Request
+    table: Table, taken: list[Hashable], request: ReadOptions
 ) -> tuple[list[Hashable], list[Hashable]]:
     """Return the columns of grades, and the other columns apart from the ids."""
     names = [name for name in table.columns if name not in taken]

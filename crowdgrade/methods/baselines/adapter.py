@@ -7,16 +7,16 @@ import numpy as np
 import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.facts import ItemFacts
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import draw_categories, fix_grades
 from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis, diagnose_baseline
-from crowdgrade.methods import layout
 from crowdgrade.methods.draws import Draws, from_grades
 from crowdgrade.methods.interface import Method, Outcome, Request
-from crowdgrade.methods.layout import Record
 from crowdgrade.models.consensus import fit_consensus
+from crowdgrade.storage import layout
+from crowdgrade.storage.layout import Record
 
 _DRAWS = 100
 
@@ -63,7 +63,7 @@ class Baseline(Method):
     def check(self, request: Request) -> None:
         if request.settings.prior_counts is not None:
             raise InputError(f"{request.settings.model} takes no prior counts. Use auto.")
-        if request.facts.covariates is not None:
+        if request.metadata.covariates is not None:
             raise InputError(f"{request.settings.model} takes no covariates. Use auto.")
 
     def fit(self, request: Request, rng: np.random.Generator) -> Outcome:
@@ -77,7 +77,9 @@ class Baseline(Method):
         }
         return Outcome(groups, {"converged": bool(estimate.converged)})
 
-    def predict(self, record: Record, ratings: Ratings, known: Ints, facts: ItemFacts) -> Floats:
+    def predict(
+        self, record: Record, ratings: Ratings, known: Ints, metadata: ItemMetadata
+    ) -> Floats:
         parameters = record.tree["baseline"].to_dataset()
         return self.apply(parameters.drop_vars(list(parameters.coords)), ratings, known)
 

@@ -21,12 +21,12 @@ from crowdgrade.models.pairs.terms import (
     SYSTEM,
     TASTE,
     Difference,
-    PairReadings,
+    PairFeatures,
     Traits,
 )
+from crowdgrade.models.reference.features import BY_RATER
 from crowdgrade.models.reference.priors import ReferencePriors
-from crowdgrade.models.reference.readings import BY_RATER
-from crowdgrade.models.reference.spec import FEWEST_TASTES, ReferenceSpec, Widths
+from crowdgrade.models.reference.spec import FEWEST_RATERS, ReferenceSpec, Widths
 from crowdgrade.models.truth.predictors import Covariates
 from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Term, Terms
 
@@ -44,40 +44,40 @@ _TASTED = 2
 _WELL_LINKED, _UNLINKED, _MOST_LINKS = 0.5, 0.01, 10
 
 
-def specify(readings: PairReadings, priors: ReferencePriors) -> ReferenceSpec:
+def specify(features: PairFeatures, priors: ReferencePriors) -> ReferenceSpec:
     """Choose the terms that the design of the study can support."""
-    pairs, ratings, n_labels = readings.study, readings.ratings, len(readings.item)
-    raters = ratings.workers[readings.raters].tolist()
+    pairs, ratings, n_labels = features.study, features.ratings, len(features.item)
+    raters = ratings.workers[features.raters].tolist()
     unexplained = 1.0 if pairs.is_reference.all() else _MISSED
     strength = Scale("group_scale", unexplained * priors.group, _FIRM)
 
     def crossed(name: str, dim: str, prior: Prior) -> Difference:
-        return Difference(name, prior, dim, range(len(readings.sides(dim)[0])))
+        return Difference(name, prior, dim, range(len(features.sides(dim)[0])))
 
     def repeated(levels: int, rows: int) -> bool:
         """Without repeats an effect cannot be told from the noise, which then stands for it."""
         return levels <= (1 - _REPEATED) * rows
 
     location = [
-        Intercept("shift", Prior(_POSITION if shows_position(readings) else _NO_POSITION)),
+        Intercept("shift", Prior(_POSITION if shows_position(features) else _NO_POSITION)),
         Difference("group_effect", Prior(strength), SYSTEM, pairs.systems.tolist()),
-        _traits("link_effect", Prior(strength), "link", _weak_links(readings)),
-        *_judges(readings, priors),
+        _traits("link_effect", Prior(strength), "link", _weak_links(features)),
+        *_judges(features, priors),
     ]
     if pairs.covariates is not None:
         units, names = covariate_units(pairs), pairs.covariates.columns.tolist()
         given = "covariate_effect", Prior(priors.group, freedom=FREEDOM), "covariate", names
         location.append(Covariates(*given, centres=0 * units, units=units))
-    usual = np.median(readings.meetings[*readings.systems[:, readings.item]])
+    usual = np.median(features.meetings[*features.systems[:, features.item]])
     if len(pairs.systems) > 2 and usual >= _MEETINGS:
         heavy = Prior(Scale("matchup_scale", priors.group / 10, 1.0), freedom=FREEDOM)
         location.append(crossed("matchup_effect", MATCHUP, heavy))
     if pairs.prompt is not None:
         answers = crossed("prompt_effect", ANSWER, priors.pooled("prompt"))
-        location += [answers] * repeated(len(answers), 2 * len(readings.rated))
+        location += [answers] * repeated(len(answers), 2 * len(features.rated))
 
-    rated = ratings.items[readings.rated]
-    mirrored = np.r_[readings.grade, len(ratings.scale) - 1 - readings.grade]
+    rated = ratings.items[features.rated]
+    mirrored = np.r_[features.grade, len(ratings.scale) - 1 - features.grade]
     widths = Widths.of(ratings.scale, mirrored)[0]
     own = [Factor("item_effect", priors.pooled("item"), "rated_item", rated), widths]
     by_rater: list[Term] = []
@@ -86,29 +86,29 @@ def specify(readings: PairReadings, priors: ReferencePriors) -> ReferenceSpec:
         if len(widths):
             own.append(Factor("log_stretch", priors.pooled("stretch"), BY_RATER, raters))
         tastes = crossed("group_taste", TASTE, priors.pooled("group_taste", "taste"))
-        level = readings.sides(TASTE)[1].ravel()
+        level = features.sides(TASTE)[1].ravel()
         seen = np.bincount(level)[level].mean()
-        by_rater += [tastes] * bool(len(raters) >= FEWEST_TASTES and seen >= _TASTED)
+        by_rater += [tastes] * bool(len(raters) >= FEWEST_RATERS and seen >= _TASTED)
     return ReferenceSpec(Terms(location), Terms(by_rater), Terms(own))
 
 
-def shows_position(readings: PairReadings) -> bool:
+def shows_position(features: PairFeatures) -> bool:
     """Tell whether any strengths could not pass for a bias, as they can if none changed sides."""
-    n = len(readings.study.systems)
-    first, second = readings.systems[:, readings.rated]
+    n = len(features.study.systems)
+    first, second = features.systems[:, features.rated]
     design = difference(*np.divmod(np.unique(first * n + second), n), n)
     steps = np.linalg.lstsq((design.T @ design).toarray(), design.sum(axis=0), rcond=None)[0]
     return not np.allclose(design @ steps, 1)
 
 
-def _weak_links(readings: PairReadings) -> Floats:
+def _weak_links(features: PairFeatures) -> Floats:
     """Return, by (system, link), the ways in which strengths may drift apart unseen.
 
     Systems that are compared tend to be alike, so small gaps between them do not show that those
     far apart in the graph of comparisons are close. Along the smoothest eigenvectors of its
     normalised Laplacian, the prior's variance grows as an intrinsic autoregression's would.
     """
-    met = readings.tally(readings.ratings.item_codes)
+    met = features.tally(features.ratings.item_codes)
     root = np.sqrt(met.sum(axis=1))
     mean = np.outer(root, root) / (root @ root)  # adding it sets aside the constant vector
     values, vectors = np.linalg.eigh(np.eye(len(met)) - met / np.outer(root, root) + mean)
@@ -118,14 +118,14 @@ def _weak_links(readings: PairReadings) -> Floats:
     return vectors / np.linalg.norm(vectors, axis=0) * np.sqrt(excess)
 
 
-def _judges(readings: PairReadings, priors: ReferencePriors) -> list[Term]:
+def _judges(features: PairFeatures, priors: ReferencePriors) -> list[Term]:
     """Expect the reference raters to follow the judges, but let a few verdicts overturn that."""
-    if readings.study.is_reference.all():
+    if features.study.is_reference.all():
         return []
-    judges = readings.judges
+    judges = features.judges
     shared, own = np.hsplit(judges.strengths, [1])
-    names = readings.ratings.workers[judges.busiest[: own.shape[1]]].tolist()
-    unjudged = readings.tally(judges.item).sum(axis=1) == 0
+    names = features.ratings.workers[judges.busiest[: own.shape[1]]].tolist()
+    unjudged = features.tally(judges.item).sum(axis=1) == 0
     strangers = priors.pooled("unjudged", "group")
     terms: list[Term] = [
         Traits("group_slope", Prior(0.3, 0.3, FREEDOM), traits=shared),
@@ -138,7 +138,7 @@ def _judges(readings: PairReadings, priors: ReferencePriors) -> list[Term]:
         ),
         _traits("unjudged_effect", strangers, "unjudged", np.eye(len(unjudged))[:, unjudged]),
     ]
-    if judges.surprises[readings.rated].count_nonzero():
+    if judges.surprises[features.rated].count_nonzero():
         each = Prior(Scale("judge_scale", priors.judge / 2))
         terms += [
             Traits("slope", Prior(0.2, 0.2, FREEDOM), traits=shared, readings=np.arange(1)),

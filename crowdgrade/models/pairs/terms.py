@@ -8,25 +8,25 @@ import numpy as np
 from scipy import sparse
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.facts import ItemFacts
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.pairs import Pairs
 from crowdgrade.models.pairs.bradley_terry import difference
 from crowdgrade.models.pairs.judges import Judges
-from crowdgrade.models.reference.readings import Jury, StudyReadings
+from crowdgrade.models.reference.features import JudgeWeights, StudyFeatures
 from crowdgrade.models.truth.terms import Factor, Term
 
 SYSTEM, MATCHUP, ANSWER, TASTE = "group", "matchup", "prompt_and_group", "rater_and_group"
 
 
-class PairReadings(StudyReadings):
+class PairFeatures(StudyFeatures):
     """Each side of a pair has a level of four groupings: its system alone, and with the rival, the
     prompt or the rater."""
 
     study: Pairs
 
     def __init__(self, pairs: Pairs) -> None:
-        facts = ItemFacts(None, pairs.systems, pairs.prompt, pairs.covariates)
-        super().__init__(pairs, Jury(*np.zeros((3, 0))), facts)
+        metadata = ItemMetadata(None, pairs.systems, pairs.prompt, pairs.covariates)
+        super().__init__(pairs, JudgeWeights(*np.zeros((3, 0))), metadata)
         self.systems = np.array([pairs.first, pairs.second])
         self._sides = {SYSTEM: (np.arange(len(pairs.systems)), self.systems)}
 
@@ -63,8 +63,8 @@ class PairReadings(StudyReadings):
 class Difference(Factor):
     """The effect of the second side's level, less that of the first's."""
 
-    def matrix(self, readings: Any, items: Ints) -> sparse.csr_array:
-        first, second = readings.sides(self.dim)[1][:, items]
+    def matrix(self, features: Any, items: Ints) -> sparse.csr_array:
+        first, second = features.sides(self.dim)[1][:, items]
         return difference(first, second, len(self))
 
 
@@ -79,9 +79,9 @@ class Traits(Term):
     traits: Floats
     readings: Ints | None = None
 
-    def columns(self, readings: Any, items: Ints) -> Floats:
-        first, second = readings.systems[:, items]
+    def columns(self, features: Any, items: Ints) -> Floats:
+        first, second = features.systems[:, items]
         values = self.traits[second] - self.traits[first]
         if self.readings is not None:
-            values += readings.judges.surprises[items][:, self.readings].toarray()
+            values += features.judges.surprises[items][:, self.readings].toarray()
         return values

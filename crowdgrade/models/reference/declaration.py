@@ -6,23 +6,23 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from crowdgrade.models.reference.readings import StudyReadings
+from crowdgrade.models.reference.features import StudyFeatures
 from crowdgrade.models.reference.spec import ReferenceSpec, entries
 from crowdgrade.models.truth.terms import Factor, Term
 
 
-def declare_reference(spec: ReferenceSpec, readings: StudyReadings) -> None:
+def declare_reference(spec: ReferenceSpec, features: StudyFeatures) -> None:
     """Add the priors to the current model, and the likelihood of the reference labels."""
     own = {term.name: term.declare() for term in spec.own}
-    place, rater, labels = readings.place, readings.rater, np.arange(len(readings.place))
+    place, rater, labels = features.place, features.rater, np.arange(len(features.place))
 
     def factor(name: str, level: np.ndarray) -> Any:
         return pt.exp(own[name])[level] if name in own else 1.0
 
     latent = (
-        sum(_added(term, readings, readings.rated) for term in spec.location) + own["item_effect"]
+        sum(_added(term, features, features.rated) for term in spec.location) + own["item_effect"]
     )
-    mean = latent[place] - sum(_added(term, readings, labels) for term in spec.raters)
+    mean = latent[place] - sum(_added(term, features, labels) for term in spec.raters)
     noise = factor("log_difficulty", place) / factor("log_consistency", rater)
     boundaries = pt.zeros(1)
     if "log_width" in own:
@@ -33,14 +33,14 @@ def declare_reference(spec: ReferenceSpec, readings: StudyReadings) -> None:
         eta=mean / stretch,
         cutpoints=boundaries,
         sigma=noise / stretch,
-        observed=readings.grade,
+        observed=features.grade,
         compute_p=False,
     )
 
 
-def _added(term: Term, readings: StudyReadings, rows: np.ndarray) -> Any:
+def _added(term: Term, features: StudyFeatures, rows: np.ndarray) -> Any:
     """Declare a term, and return what it adds to some items or labels."""
     if not isinstance(term, Factor):
-        return pt.dot(term.columns(readings, rows), term.declare())
-    columns, signs = entries(term, readings, rows)
+        return pt.dot(term.columns(features, rows), term.declare())
+    columns, signs = entries(term, features, rows)
     return (term.declare()[columns] * signs).sum(axis=1)

@@ -34,9 +34,9 @@ class Population:
     """
 
     boundaries: Floats
-    wobble: Floats
+    cutpoint_variance: Floats
     severity: Floats
-    taste: Floats
+    interaction: Floats
     consistency: Floats
 
     @classmethod
@@ -46,12 +46,18 @@ class Population:
         def scale(name: str) -> Floats:
             return draws.get(f"{name}_scale", none)[:, None]
 
-        taste = sum(
+        interaction = sum(
             (scale(t.name) ** 2 for t in spec.raters if t.name != "severity"), none[:, None]
         )
         mean = (spec.boundaries(draws) * np.exp(scale("stretch") ** 2 / 2)).astype(none.dtype)
-        wobble = mean**2 * np.expm1(scale("stretch") ** 2)
-        return cls(mean, wobble, scale("severity") ** 2, taste, scale("consistency"))
+        cutpoint_variance = mean**2 * np.expm1(scale("stretch") ** 2)
+        return cls(
+            mean,
+            cutpoint_variance,
+            scale("severity") ** 2,
+            interaction,
+            scale("consistency"),
+        )
 
     def __getitem__(self, draws: slice | Ints) -> "Population":
         return Population(*(getattr(self, field.name)[draws] for field in fields(self)))
@@ -65,8 +71,8 @@ class Population:
         total = np.full(latent.shape, values[0], latent.dtype)
         for point, weight in normal_nodes(3) if self.consistency.any() else [(0.0, 1.0)]:
             noise = (difficulty * np.exp(point * self.consistency)) ** 2
-            noise = noise + self.severity + self.taste
+            noise = noise + self.severity + self.interaction
             for k, step in enumerate(np.diff(values).tolist()):
-                cut, wobble = self.boundaries[:, [k]], self.wobble[:, [k]]
-                total += weight * step * ndtr((latent - cut) / np.sqrt(noise + wobble))
+                cut, cutpoint_variance = self.boundaries[:, [k]], self.cutpoint_variance[:, [k]]
+                total += weight * step * ndtr((latent - cut) / np.sqrt(noise + cutpoint_variance))
         return total

@@ -18,8 +18,8 @@ from scipy.special import ndtri
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.tallies import per_worker
+from crowdgrade.models.reference.features import BY_RATER, CROSSED, StudyFeatures, Verdicts
 from crowdgrade.models.reference.priors import ReferencePriors
-from crowdgrade.models.reference.readings import BY_RATER, CROSSED, StudyReadings, Verdicts
 from crowdgrade.models.truth.predictors import Covariates
 from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Term, Terms, Variables
 
@@ -32,7 +32,7 @@ GROUPINGS = {
     "slice": "prompt",
     "cell": "taste",  # one group in one slice
 }
-FEWEST_TASTES = 5  # raters, to show how a population's liking for a group varies
+FEWEST_RATERS = 5  # raters, to show how a population's liking for a group varies
 _REPEATED = 0.1  # of the labels
 _MOST_JUDGES = 40
 _FREEDOM = 3
@@ -58,7 +58,7 @@ class Widths(Term):
         widths = cls("log_width", prior, "inner_grade", scale[1:-1].tolist(), pivots=pivots)
         return widths, float(-cuts[0] - pivots @ np.diff(cuts))
 
-    def columns(self, readings: Any, items: Ints) -> Floats:
+    def columns(self, features: Any, items: Ints) -> Floats:
         """Return what turns widths into boundaries, by (boundary, inner grade)."""
         return np.tri(len(self) + 1, len(self), -1) - self.pivots
 
@@ -92,32 +92,32 @@ class ReferenceSpec:
         return np.exp(draws.get("log_width", none)) @ self.to_boundaries.T
 
 
-def entries(term: Term, readings: Any, rows: Ints) -> tuple[Ints, Floats]:
+def entries(term: Term, features: Any, rows: Ints) -> tuple[Ints, Floats]:
     """Return which coefficients of a ``Factor`` each row has, by (row, entry), and their signs.
 
     Every row has the same signs: one for a plain grouping, and both for a difference.
     """
-    matrix = term.matrix(readings, rows)
+    matrix = term.matrix(features, rows)
     columns, signs = (x.reshape(len(rows), -1) for x in (matrix.indices, matrix.data))
     order = signs.argsort(axis=1)
     return np.take_along_axis(columns, order, axis=1), signs[0, order[0]]
 
 
-def specify(readings: StudyReadings, priors: ReferencePriors) -> ReferenceSpec:
+def specify(features: StudyFeatures, priors: ReferencePriors) -> ReferenceSpec:
     """Choose the terms that the design of the study can support."""
-    ratings, (widths, centre) = readings.ratings, Widths.of(readings.ratings.scale, readings.grade)
-    items, raters = ratings.items[readings.rated], ratings.workers[readings.raters].tolist()
+    ratings, (widths, centre) = features.ratings, Widths.of(features.ratings.scale, features.grade)
+    items, raters = ratings.items[features.rated], ratings.workers[features.raters].tolist()
 
     def repeated(levels: int) -> bool:
         """Without repeats an effect cannot be told from the noise, which then stands for it."""
-        return levels <= (1 - _REPEATED) * len(readings.item)
+        return levels <= (1 - _REPEATED) * len(features.item)
 
-    facts: Any = readings
-    crossing = readings.study.crossing
+    metadata: Any = features
+    crossing = features.study.crossing
     location = [
         Intercept("shift", Prior(2.0, centre)),
-        *_judges(readings, priors, unmeasured := _favour_is_unmeasured(readings)),
-        Covariates.of(facts, Prior(priors.group, freedom=_FREEDOM)),
+        *_judges(features, priors, unmeasured := _favour_is_unmeasured(features)),
+        Covariates.of(metadata, Prior(priors.group, freedom=_FREEDOM)),
     ]
     own = [Factor("item_effect", priors.pooled("item"), "rated_item", items), widths]
     if repeated(len(items)):
@@ -131,37 +131,37 @@ def specify(readings: StudyReadings, priors: ReferencePriors) -> ReferenceSpec:
 
     seen: list[Ints] = []
     for dim, prior in GROUPINGS.items():
-        level = readings.levels(dim, readings.items)
+        level = features.levels(dim, features.items)
         kinds = pd.factorize(level)[0]
         if level.max() < 0 or any(np.array_equal(kinds, other) for other in seen):
             continue
         seen.append(kinds)
-        names = {"group": readings.facts.group_names, "criterion": crossing and crossing.names}
+        names = {"group": features.metadata.group_names, "criterion": crossing and crossing.names}
         labels = names.get(dim, range(level.max() + 1))
         pooled = priors.pooled(dim, prior)
         if dim == "group" and unmeasured:
             pooled = Prior(Scale("group_scale", _TYPICAL * priors.group, _TYPICAL_DEVIATION))
         location.append(Factor(f"{dim}_effect", pooled, dim, labels))
-        cells = readings.levels(CROSSED + dim, np.arange(len(readings.item))).max() + 1
-        enough = dim != "cell" and (dim != "group" or len(raters) >= FEWEST_TASTES)
+        cells = features.levels(CROSSED + dim, np.arange(len(features.item))).max() + 1
+        enough = dim != "cell" and (dim != "group" or len(raters) >= FEWEST_RATERS)
         if by_rater and enough and len(raters) < cells and repeated(cells):
             name = f"{dim}_taste"
             by_rater.append(Factor(name, priors.pooled(name, "taste"), CROSSED + dim, range(cells)))
     return ReferenceSpec(Terms(location), Terms(by_rater), Terms(own))
 
 
-def _favour_is_unmeasured(readings: StudyReadings) -> bool:
+def _favour_is_unmeasured(features: StudyFeatures) -> bool:
     """Whether people rated just one of several groups, so that the priors alone compare them.
 
     Those must then describe typical judges. Otherwise they must give way to a few labels.
     """
-    group = readings.facts.group
-    return group is not None and bool(np.ptp(group[readings.rated]) == 0 < np.ptp(group))
+    group = features.metadata.group
+    return group is not None and bool(np.ptp(group[features.rated]) == 0 < np.ptp(group))
 
 
-def _judges(readings: StudyReadings, priors: ReferencePriors, unmeasured: bool) -> list[Term]:
+def _judges(features: StudyFeatures, priors: ReferencePriors, unmeasured: bool) -> list[Term]:
     """Expect the reference raters to follow the judges, but let a few labels overturn that."""
-    labels = per_worker(readings.ratings) * ~readings.study.is_reference
+    labels = per_worker(features.ratings) * ~features.study.is_reference
     judges = np.sort(np.argsort(-labels, kind="stable")[: min((labels > 0).sum(), _MOST_JUDGES)])
     wanted: list[tuple[str, Prior, Ints | None, bool]] = [
         ("slope", Prior(0.5, 0.5, _FREEDOM), None, False),
@@ -170,10 +170,10 @@ def _judges(readings: StudyReadings, priors: ReferencePriors, unmeasured: bool) 
         ("judge_group_slope", priors.pooled("judge_group", "judge"), judges, True),
     ]
     terms: list[Term] = [
-        Verdicts.of(readings, name, prior, some, by_group)
+        Verdicts.of(features, name, prior, some, by_group)
         for name, prior, some, by_group in wanted
-        if len(judges) > (some is not None) and not (by_group and readings.facts.group is None)
+        if len(judges) > (some is not None) and not (by_group and features.metadata.group is None)
     ]
     if unmeasured and terms:
-        terms[0] = replace(Verdicts.of(readings, "slope", wanted[0][1], None, True), within=True)
+        terms[0] = replace(Verdicts.of(features, "slope", wanted[0][1], None, True), within=True)
     return terms

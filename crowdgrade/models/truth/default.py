@@ -8,8 +8,8 @@ from scipy.special import logit
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.tallies import spaced
 from crowdgrade.models.truth import predictors as by
+from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.priors import TruthPriors
-from crowdgrade.models.truth.readings import Readings
 from crowdgrade.models.truth.spec import TruthSpec, regression
 from crowdgrade.models.truth.terms import Intercept, Prior, Scale, Term, Terms
 
@@ -26,7 +26,7 @@ _FAVOUR, _FAVOURED_SLOPE, _FAVOUR_DEVIATION = 1.65, 6.0, 0.5
 
 
 def specify(
-    readings: Readings, priors: TruthPriors, trust: float, *, favour: bool = False
+    features: Features, priors: TruthPriors, trust: float, *, favour: bool = False
 ) -> TruthSpec:
     """Take the model's constants from the labels. No gold is used here.
 
@@ -34,7 +34,7 @@ def specify(
     measure the raters' ``favour`` for groups, they must not overrule a few gold items that show
     much of it. So a group may then stand far from the others, and have a noise of its own.
     """
-    span, log_spread = readings.n_grades - 1, float(readings.log_spread.mean())
+    span, log_spread = features.n_grades - 1, float(features.log_spread.mean())
     spread = float(np.exp(log_spread))
     slopes, scale = np.full(len(_SLOPES), priors.slope), 2 * priors.group * span**0.5
     groups = Prior(Scale("group_scale", scale))
@@ -45,39 +45,39 @@ def specify(
         groups = Prior(Scale("group_scale", median, _FAVOUR_DEVIATION), freedom=FREEDOM)
     location = [
         Intercept("shift", Prior(priors.shift * (spread + _LEAST * span), freedom=FREEDOM)),
-        by.Slopes.of(readings, Prior(slopes, _SLOPES, FREEDOM)),
-        by.Covariates.of(readings, Prior(scale)),
-        by.group_effects(readings, groups),
-        *by.slice_effects(readings, scale),
+        by.Slopes.of(features, Prior(slopes, _SLOPES, FREEDOM)),
+        by.Covariates.of(features, Prior(scale)),
+        by.group_effects(features, groups),
+        *by.slice_effects(features, scale),
     ]
     noise: list[Term] = [
         Intercept("log_noise", Prior(priors.noise, np.log(_NOISE) + log_spread)),
         by.Spread("noise_slope", Prior(priors.noise, _NOISE_SLOPE), centre=log_spread),
     ]
     if favour:
-        noise.append(by.group_effects(readings, Prior(_GROUP_NOISE * priors.noise), "group_noise"))
+        noise.append(by.group_effects(features, Prior(_GROUP_NOISE * priors.noise), "group_noise"))
     prior, flat = Prior(priors.grade / 2, _PULLS), np.zeros((span + 1, 2))
     pulls = by.Pulls("pull", prior, "towards", by.PULLS, spread=spread, commonness=flat)
     others = [
-        by.GradeEffects("grade_effect", Prior(priors.grade), "grade", [*readings.ratings.scale]),
-        by.RaterPulls.of(readings, Prior(priors.rater)),
+        by.GradeEffects("grade_effect", Prior(priors.grade), "grade", [*features.ratings.scale]),
+        by.RaterPulls.of(features, Prior(priors.rater)),
     ]
     spec = TruthSpec(Terms(location), Terms(noise), Terms([pulls, *others]), trust)
-    pulls = replace(pulls, commonness=_commonness(readings, spec))
+    pulls = replace(pulls, commonness=_commonness(features, spec))
     return replace(spec, pull=Terms([pulls, *others]))
 
 
-def _commonness(readings: Readings, spec: TruthSpec) -> Floats:
+def _commonness(features: Features, spec: TruthSpec) -> Floats:
     """Return the log weights that would give the true grades the same shares as the labels, and
     how far errors have drained a grade that has most of the labels."""
-    ratings, n_grades = readings.ratings, readings.n_grades
-    design = spec.design(readings, spaced(len(readings.mean), _MOST_ITEMS))
+    ratings, n_grades = features.ratings, features.n_grades
+    design = spec.design(features, spaced(len(features.mean), _MOST_ITEMS))
     chances = regression(design, spec.terms.mean[None])[0][..., 0].T
-    labels = np.bincount(ratings.grade_codes, 1 / readings.n_labels[ratings.item_codes], n_grades)
+    labels = np.bincount(ratings.grade_codes, 1 / features.n_labels[ratings.item_codes], n_grades)
     weights, wanted = np.ones(n_grades), (labels + 1) / (labels + 1).sum()
     for _ in range(20):  # iterative proportional fitting
         weights = wanted / ((chances / (chances @ weights)[:, None]).mean(axis=0) + 1e-9)
-    commonness = np.column_stack([np.log(weights), _drain(wanted, readings.crowd.mean(axis=0))])
+    commonness = np.column_stack([np.log(weights), _drain(wanted, features.crowd.mean(axis=0))])
     return commonness - commonness.mean(axis=0)
 
 

@@ -20,7 +20,7 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.models.truth.readings import Readings
+from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.terms import Terms, Variables
 
 TRUST_STEPS = 20
@@ -68,9 +68,9 @@ class TruthSpec:
     def terms(self) -> Terms:
         return Terms([*self.location, *self.noise, *self.pull])
 
-    def design(self, readings: Readings, items: Ints) -> Design:
-        blocks = (t.columns(readings, items) for t in (self.location, self.noise, self.pull))
-        return Design(readings.crowd[items], readings.mean[items], *blocks)
+    def design(self, features: Features, items: Ints) -> Design:
+        blocks = (t.columns(features, items) for t in (self.location, self.noise, self.pull))
+        return Design(features.crowd[items], features.mean[items], *blocks)
 
     @property
     def trust_shape(self) -> tuple[float, float]:

@@ -95,12 +95,12 @@ class Term(ABC):
         return len(self.labels)
 
     @abstractmethod
-    def columns(self, readings: Any, items: Ints) -> Floats:
+    def columns(self, features: Any, items: Ints) -> Floats:
         """Return what the coefficients multiply, with the items first and the coefficients last."""
 
-    def matrix(self, readings: Any, items: Ints) -> sparse.csr_array:
+    def matrix(self, features: Any, items: Ints) -> sparse.csr_array:
         """Return the same as a sparse matrix."""
-        return sparse.csr_array(self.columns(readings, items))
+        return sparse.csr_array(self.columns(features, items))
 
     def opened(self) -> "Term":
         """Return the term for new items. Any coefficients that it adds come from the prior."""
@@ -120,31 +120,31 @@ class Term(ABC):
 
 
 class Intercept(Term):
-    def columns(self, readings: Any, items: Ints) -> Floats:
+    def columns(self, features: Any, items: Ints) -> Floats:
         return np.ones((len(items), 1))
 
 
 @dataclass(frozen=True, eq=False)
 class Factor(Term):
-    """An effect for each level of a grouping. ``dim`` names it among the ``ItemFacts``.
+    """An effect for each level of a grouping. ``dim`` names it among the ``ItemMetadata``.
 
     Once ``open``, a last level takes every item whose own the fit has not seen.
     """
 
     open: bool = False
 
-    def values(self, readings: Any, items: Ints) -> Floats:
+    def values(self, features: Any, items: Ints) -> Floats:
         """Return what each item's effect multiplies."""
         return np.ones(len(items))
 
-    def matrix(self, readings: Any, items: Ints) -> sparse.csr_array:
-        level = readings.levels(str(self.dim), items)
-        values = self.values(readings, items) * ((level >= 0) | self.open)
+    def matrix(self, features: Any, items: Ints) -> sparse.csr_array:
+        level = features.levels(str(self.dim), items)
+        values = self.values(features, items) * ((level >= 0) | self.open)
         cells = np.arange(len(items)), level % len(self)
         return sparse.csr_array((values, cells), shape=(len(items), len(self)))
 
-    def columns(self, readings: Any, items: Ints) -> Floats:
-        return self.matrix(readings, items).toarray()
+    def columns(self, features: Any, items: Ints) -> Floats:
+        return self.matrix(features, items).toarray()
 
     def opened(self) -> Term:
         return replace(self, labels=[*self.labels, None], open=True)
@@ -195,11 +195,11 @@ class Terms:
     def coords(self) -> dict[str, Any]:
         return {term.dim: term.labels for term in self if term.dim}
 
-    def columns(self, readings: Any, items: Ints) -> Floats:
-        return np.concatenate([term.columns(readings, items) for term in self], axis=-1)
+    def columns(self, features: Any, items: Ints) -> Floats:
+        return np.concatenate([term.columns(features, items) for term in self], axis=-1)
 
-    def matrix(self, readings: Any, items: Ints) -> sparse.csr_array:
-        return sparse.hstack([term.matrix(readings, items) for term in self], format="csr")
+    def matrix(self, features: Any, items: Ints) -> sparse.csr_array:
+        return sparse.hstack([term.matrix(features, items) for term in self], format="csr")
 
     def declare(self) -> Any:
         """Add the terms to the current PyMC model, and return all their coefficients."""

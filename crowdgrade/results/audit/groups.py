@@ -17,11 +17,11 @@ _NOTABLE = 0.05  # of the scale
 
 def on_groups(parts: Parts, item: Ints, grade: Ints) -> dict[str, Any]:
     """Return how a judge with these labels orders the groups, and which it clearly favours."""
-    facts, scale = parts.record.facts, parts.record.ratings.scale
-    if facts.group is None or facts.group_names is None or len(facts.group_names) < 2:
+    metadata, scale = parts.record.metadata, parts.record.ratings.scale
+    if metadata.group is None or metadata.group_names is None or len(metadata.group_names) < 2:
         return {}
-    group, sizes, values = facts.group[item], np.bincount(facts.group), grade_values(scale)
-    rated = np.bincount(facts.group[np.unique(item)], minlength=len(sizes))
+    group, sizes, values = metadata.group[item], np.bincount(metadata.group), grade_values(scale)
+    rated = np.bincount(metadata.group[np.unique(item)], minlength=len(sizes))
     if (rated < _MOST_ITEMS * sizes).any():
         return {}
     labels = np.bincount(group, values[grade]) / np.bincount(group)
@@ -33,7 +33,7 @@ def on_groups(parts: Parts, item: Ints, grade: Ints) -> dict[str, Any]:
     clear = (least > 0) & (favour.mean(axis=0) >= _NOTABLE * np.ptp(values))
     if clear.any():
         most = np.where(clear, least, 0).argmax()
-        row["favours"] = facts.group_names[most]
+        row["favours"] = metadata.group_names[most]
         row |= with_interval("favour", favour[:, most], parts.level)
     return row
 

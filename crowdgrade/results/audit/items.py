@@ -23,15 +23,15 @@ class People:
     """What the people, or the gold, say of each item."""
 
     def __init__(self, parts: Parts) -> None:
-        votes, facts = vote_counts(parts.people), parts.record.facts
+        votes, metadata = vote_counts(parts.people), parts.record.metadata
         values = grade_values(parts.record.ratings.scale)
         self.values = (values - values.mean()) / np.ptp(values)
         self.labels: Floats = votes.sum(axis=1, dtype=float)
         self.exact = bool((parts.record.gold >= 0).any())
         self.shares = votes / self.labels.clip(1)[:, None]
         self.mean, self.square = self.shares @ self.values, self.shares @ self.values**2
-        self.group = np.zeros(len(votes), int) if facts.group is None else facts.group
-        self.unit = np.arange(len(votes)) if facts.prompt is None else facts.prompt
+        self.group = np.zeros(len(votes), int) if metadata.group is None else metadata.group
+        self.unit = np.arange(len(votes)) if metadata.prompt is None else metadata.prompt
         self.tails = np.array(parts.level.tails)
 
     def compare(self, item: Ints, grade: Ints) -> Figures:

@@ -94,15 +94,17 @@ def _sentence(row: dict[str, Any], exact: bool, chosen: bool, bias: float) -> st
         link += f" (another person does {row['people_correlation']:.2f})"
     elif not exact:
         link += " (too few items were rated twice to say how another person does)"
-    facts = [link + " (which was chosen, and may not be typical)" * chosen]
+    metadata = [link + " (which was chosen, and may not be typical)" * chosen]
     if row["standing"] in ("replaces", "helps"):
-        facts.append(f"saves {percent(row['saves'])} of the {ratings}")
+        metadata.append(f"saves {percent(row['saves'])} of the {ratings}")
     elif row["agreement"] <= row["constant_agreement"]:
-        facts.append("agrees no more often than a constant answer")
+        metadata.append("agrees no more often than a constant answer")
     if bias:
-        facts.append(f"rates {abs(bias):.1f} grades too {'leniently' if bias > 0 else 'harshly'}")
+        metadata.append(
+            f"rates {abs(bias):.1f} grades too {'leniently' if bias > 0 else 'harshly'}"
+        )
     if not np.isnan(row["order"]):
-        facts.append(f"orders {percent(row['order'])} of the pairs of groups rightly")
+        metadata.append(f"orders {percent(row['order'])} of the pairs of groups rightly")
     if row["favours"] is not None:
-        facts.append(f"favours {quote(row['favours'])} by {row['favour']:.2f}")
-    return f"{opening}: {', '.join(facts[:-1])}{' and ' * (len(facts) > 1)}{facts[-1]}."
+        metadata.append(f"favours {quote(row['favours'])} by {row['favour']:.2f}")
+    return f"{opening}: {', '.join(metadata[:-1])}{' and ' * (len(metadata) > 1)}{metadata[-1]}."

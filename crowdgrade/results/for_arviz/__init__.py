@@ -7,9 +7,9 @@ import numpy as np
 import xarray as xr
 
 from crowdgrade.data.tallies import spaced
-from crowdgrade.methods.layout import Record
 from crowdgrade.results.for_arviz.labels import crowd_posterior
 from crowdgrade.results.for_arviz.observations import Observations
+from crowdgrade.storage.layout import Record
 
 __all__ = ["crowd_posterior", "to_arviz"]
 

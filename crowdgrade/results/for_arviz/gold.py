@@ -9,11 +9,11 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.tallies import draw_categories
 from crowdgrade.data.wording import option
 from crowdgrade.errors import InputError
-from crowdgrade.methods.layout import Record, plain
-from crowdgrade.methods.truth_layout import unpack_gold, unpack_truth
 from crowdgrade.models.truth.spec import mixture
 from crowdgrade.models.truth.terms import Variables
 from crowdgrade.results.for_arviz.observations import Observations, labelled
+from crowdgrade.storage.layout import Record, plain
+from crowdgrade.storage.truth_layout import unpack_gold, unpack_truth
 
 NO_GOLD = (
     "This fit has no model of the true grade that gold has updated, so its labels are all that it "

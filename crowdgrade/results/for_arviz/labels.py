@@ -8,20 +8,20 @@ import numpy as np
 import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.tallies import grade_chances
+from crowdgrade.data.tallies import grade_probabilities
 from crowdgrade.errors import InputError
 from crowdgrade.inference.conditionals import draw_dirichlet
 from crowdgrade.inference.evidence import Evidence, normalise
 from crowdgrade.inference.prediction import simulate_labels
 from crowdgrade.methods.crowd_reader import CrowdReader, pooled
 from crowdgrade.methods.interface import Method, Request
-from crowdgrade.methods.layout import Record
 from crowdgrade.methods.registry import find_method
 from crowdgrade.methods.settings import Settings
 from crowdgrade.models.crowd.boundaries import FACTOR_NAMES, Boundaries
 from crowdgrade.models.priors import Priors
 from crowdgrade.results.for_arviz.gold import truth_log_prior
 from crowdgrade.results.for_arviz.observations import Observations
+from crowdgrade.storage.layout import Record
 
 _LEAST = 1e-37  # single precision rounds the least likely answers to zero
 _SOURCES = {  # the variables that make each prior, any of which a user may have replaced
@@ -80,7 +80,7 @@ class CrowdLabels(Observations):
         grades = np.array([rng.choice(n_grades, n_items, p=x) for x in shares], np.int8)
         confusion = np.array([draw_dirichlet(rng, self.rows).astype(np.float32) for _ in range(n)])
         draws |= {"true_grade": grades, "confusion": confusion}
-        draws["grade_share"] = grade_chances(grades.T, n_grades)
+        draws["grade_share"] = grade_probabilities(grades.T, n_grades)
         labels = map(partial(simulate_labels, rng, self.ratings), grades, confusion)
         return self._labelled({n: (self.crowd[n].dims[2:], x) for n, x in draws.items()}), labels
 

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from crowdgrade.display.plots.pairs import plot_chances, plot_habits, plot_ratings
-from crowdgrade.models.pairs.chances import round_robin
+from crowdgrade.models.pairs.win_probabilities import round_robin
 from crowdgrade.results import figures
 from crowdgrade.results.tables import parts_of
 

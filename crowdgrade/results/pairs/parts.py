@@ -13,9 +13,9 @@ from crowdgrade.methods.draws import GroupDraws
 from crowdgrade.methods.interface import Method
 from crowdgrade.methods.pairs import PAIRS
 from crowdgrade.methods.reference import Model
-from crowdgrade.models.pairs.chances import Chances, round_robin
 from crowdgrade.models.pairs.spec import specify
-from crowdgrade.models.pairs.terms import PairReadings
+from crowdgrade.models.pairs.terms import PairFeatures
+from crowdgrade.models.pairs.win_probabilities import WinProbabilities, round_robin
 from crowdgrade.models.reference.priors import ReferencePriors
 from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.results.parts import NoTable, Parts
@@ -35,10 +35,13 @@ class PairParts(Parts):
 
     def __init__(self, tree: xr.DataTree) -> None:
         super().__init__(tree)
-        readings, self.spec, self.posterior = PAIRS.read(self.record)
-        assert isinstance(readings, PairReadings)
-        self.readings, self.chances = readings, Chances(readings, self.spec, self.posterior)
-        self.pairs: Pairs = readings.study
+        features, self.spec, self.posterior = PAIRS.read(self.record)
+        assert isinstance(features, PairFeatures)
+        self.features, self.chances = (
+            features,
+            WinProbabilities(features, self.spec, self.posterior),
+        )
+        self.pairs: Pairs = features.study
         self.n = len(self.pairs.systems)
 
     @property
@@ -47,7 +50,7 @@ class PairParts(Parts):
 
     @property
     def checked(self) -> Bools:
-        return np.bincount(self.readings.item, minlength=len(self.readings.items)) > 0
+        return np.bincount(self.features.item, minlength=len(self.features.items)) > 0
 
     @property
     def people(self) -> NoReturn:
@@ -58,8 +61,8 @@ class PairParts(Parts):
         )
 
     def observations(self) -> Observations:
-        whole = specify(self.readings, ReferencePriors(**self.record.settings["reference_priors"]))
-        return ReferenceObservations(Model(self.readings, self.spec, self.posterior), whole)
+        whole = specify(self.features, ReferencePriors(**self.record.settings["reference_priors"]))
+        return ReferenceObservations(Model(self.features, self.spec, self.posterior), whole)
 
     @property
     def judged(self) -> bool:
@@ -95,9 +98,9 @@ class PairParts(Parts):
 
     def record_of(self, judges: bool) -> tuple[Ints, Ints]:
         """Count by (system, rival) the wins and the ties, in the judges' verdicts or the rest."""
-        keep = self.readings.is_judged == judges
+        keep = self.features.is_judged == judges
         item, won = self.record.ratings.item_codes[keep], wins(self.pairs.fine[keep])
-        first, second = self.readings.systems[:, item[won != 0.5]]
+        first, second = self.features.systems[:, item[won != 0.5]]
         cells = np.where(won[won != 0.5] > 0, second * self.n + first, first * self.n + second)
         counts = np.bincount(cells, minlength=self.n**2).reshape(self.n, self.n)
-        return counts, self.readings.tally(item[won == 0.5])
+        return counts, self.features.tally(item[won == 0.5])

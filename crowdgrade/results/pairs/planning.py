@@ -97,13 +97,13 @@ def pick_pairs(parts: PairParts, n: int, random_seed: int | None) -> pd.MultiInd
     prompts = np.full(n, "", object)
     if pairs.prompts is not None:
         free = rng.permutation(np.flatnonzero(~parts.checked))
-        own = np.array([parts.n, 1]) @ np.sort(parts.readings.systems[:, free], axis=0)
+        own = np.array([parts.n, 1]) @ np.sort(parts.features.systems[:, free], axis=0)
         free, own = free[np.argsort(own, kind="stable")], np.sort(own)
         repeat = np.arange(n) - np.searchsorted(cells, cells)
         place = repeat + np.searchsorted(own, cells)
         found = place < np.searchsorted(own, cells, side="right")
         items = free[place[found]]
-        sides[:, found] = parts.readings.systems[:, items]
+        sides[:, found] = parts.features.systems[:, items]
         prompts[found] = pairs.prompts[pairs.prompt][items]
     columns = [prompts, *(pairs.systems[side] for side in sides)]
     picks = pd.MultiIndex.from_arrays(columns, names=["prompt", "first", "second"])

@@ -24,7 +24,7 @@ def rater_table(parts: PairParts) -> pd.DataFrame:
     ``position_bias`` is the first system's share of the wins over both orders, less a half. Where
     the reference raters' habits are not in the model, each has the figures of them all.
     """
-    ratings, raters = parts.record.ratings, parts.readings.raters
+    ratings, raters = parts.record.ratings, parts.features.raters
     figures = np.full((len(ratings.workers), len(_COLUMNS)), np.nan)
     if "severity" in parts.posterior:
         gaps = _gaps(parts)
@@ -43,13 +43,13 @@ def rater_table(parts: PairParts) -> pd.DataFrame:
 def usual_habits(parts: PairParts) -> tuple[Floats, Floats]:
     """Draw the reference population's bias for position and rate of ties, each by (draw, 1)."""
     said, shift = parts.chances, parts.posterior["shift"][:, None]
-    population = replace(said.population, taste=said.population.taste + _gaps(parts))
+    population = replace(said.population, interaction=said.population.interaction + _gaps(parts))
     return 0.5 - population.expect(said.wins, shift, 1.0), population.expect(said.ties, shift, 1.0)
 
 
 def _gaps(parts: PairParts) -> Floats:
     """Return the mean square of the gap in strength within a rated pair, by (draw, 1)."""
-    met, strength = parts.readings.meetings, parts.posterior["strength"]
+    met, strength = parts.features.meetings, parts.posterior["strength"]
     laplacian = np.diag(met.sum(axis=1)) - met
     return 2 * ((strength @ laplacian) * strength).sum(axis=1, keepdims=True) / met.sum()
 
@@ -58,7 +58,7 @@ def _habits(parts: PairParts, some: slice, gaps: Floats) -> tuple[Floats, Floats
     draws, cuts = parts.posterior, parts.spec.boundaries(parts.posterior)
     lean = draws["shift"][:, None] - draws["severity"][:, some]
     stretch = np.exp(draws["log_stretch"][:, some]) if "log_stretch" in draws else 1.0
-    noise = np.sqrt(1 + parts.chances.population.taste + gaps)
+    noise = np.sqrt(1 + parts.chances.population.interaction + gaps)
     middle = (cuts.shape[1] - 1) // 2, cuts.shape[1] // 2
     first, not_second = (ndtr((stretch * cuts[:, [k]] - lean) / noise) for k in middle)
     return (first + not_second - 1) / 2, not_second - first
@@ -70,7 +70,7 @@ def _summaries(level: Level, *draws: Floats) -> Floats:
 
 def _judges(parts: PairParts) -> Floats:
     """Judges are not in the model, so their figures are from their own record."""
-    judges, size = parts.readings.judges, len(parts.record.ratings.workers)
+    judges, size = parts.features.judges, len(parts.record.ratings.workers)
     n, bias, squares, ties = (
         np.bincount(judges.worker, x, size)
         for x in (

@@ -8,7 +8,7 @@ from crowdgrade.data.arrays import Floats
 from crowdgrade.data.pairs import wins
 from crowdgrade.data.ratings import keep_labels
 from crowdgrade.data.tallies import per_item
-from crowdgrade.models.pairs.chances import against_others, round_robin
+from crowdgrade.models.pairs.win_probabilities import against_others, round_robin
 from crowdgrade.results.groups import contrast_table
 from crowdgrade.results.pairs.parts import PairParts
 from crowdgrade.results.workers import with_interval
@@ -16,7 +16,7 @@ from crowdgrade.results.workers import with_interval
 
 def system_table(parts: PairParts) -> pd.DataFrame:
     """Tabulate systems, under the columns of any table of groups and then their ratings."""
-    (shares, means), sides = parts.groups, parts.readings.systems
+    (shares, means), sides = parts.groups, parts.features.systems
     ranks = (-means).argsort(axis=1).argsort(axis=1) + 1
     won, tied = parts.record_of(judges=parts.judged)
     with np.errstate(invalid="ignore"):
@@ -42,8 +42,8 @@ def _favour(parts: PairParts) -> Floats:
     """Draw each judged system's chance by the judges, less that by the reference raters."""
     favour = np.full(parts.groups.means.shape, np.nan)
     if parts.judged:
-        judges = parts.readings.judges
-        seen = np.unique(parts.readings.systems[:, judges.item])
+        judges = parts.features.judges
+        seen = np.unique(parts.features.systems[:, judges.item])
         theirs = expit(judges.strengths[seen, :1] - judges.strengths[seen, 0])
         ours = [against_others(round_robin(x, parts.n)[np.ix_(seen, seen)]) for x in parts.each]
         favour[:, seen] = against_others(theirs) - ours
@@ -75,8 +75,8 @@ def shown_table(parts: PairParts) -> pd.DataFrame:
     columns = {} if pairs.prompts is None else {"prompt": pairs.prompts[pairs.prompt]}
     columns |= {"first": pairs.systems[pairs.first], "second": pairs.systems[pairs.second]}
     for kind, keep in [
-        ("reference", ~parts.readings.is_judged),
-        ("judge", parts.readings.is_judged),
+        ("reference", ~parts.features.is_judged),
+        ("judge", parts.features.is_judged),
     ]:
         n = per_item(some := keep_labels(ratings, keep)).astype(int)
         with np.errstate(invalid="ignore"):

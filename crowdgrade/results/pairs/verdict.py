@@ -10,10 +10,10 @@ from crowdgrade.data.arrays import Floats
 from crowdgrade.data.level import Level
 from crowdgrade.data.ratings import ANONYMOUS
 from crowdgrade.data.wording import count, option, quote, some
-from crowdgrade.models.pairs.chances import round_robin
 from crowdgrade.models.pairs.judges import covariate_units
 from crowdgrade.models.pairs.spec import shows_position
-from crowdgrade.models.reference.spec import FEWEST_TASTES
+from crowdgrade.models.pairs.win_probabilities import round_robin
+from crowdgrade.models.reference.spec import FEWEST_RATERS
 from crowdgrade.results import sensitivity
 from crowdgrade.results.pairs.parts import PairParts
 from crowdgrade.results.pairs.raters import usual_habits
@@ -36,7 +36,7 @@ def judge_pairs(fit: Any, parts: PairParts) -> Verdict:
 
 def whose_verdicts(parts: PairParts) -> str:
     """Count the verdicts and the raters of each kind."""
-    n, own = int(parts.pairs.is_reference.sum()), len(parts.readings.item)
+    n, own = int(parts.pairs.is_reference.sum()), len(parts.features.item)
     who = "unnamed reference raters" if _unnamed(parts) else count(n, "reference rater")
     judges, rest = len(parts.pairs.is_reference) - n, len(parts.record.ratings) - own
     return (
@@ -66,7 +66,7 @@ def _points(draws: Floats, level: Level) -> str:
 
 def _habits(workers: pd.DataFrame, parts: PairParts) -> list[str]:
     said = []
-    if shows_position(parts.readings):
+    if shows_position(parts.features):
         bias = _points(usual_habits(parts)[0], parts.level)
         said.append(f"With the reference raters, standing first is worth {bias}.")
     own = workers[~workers["reference"] | ("severity" in parts.posterior)]
@@ -95,7 +95,7 @@ def _covariates(parts: PairParts) -> list[str]:
 
 def _apart(parts: PairParts) -> list[str]:
     """Name the sets of systems that no chain of verdicts joins, or only the judges' do."""
-    readings, systems = parts.readings, parts.pairs.systems
+    features, systems = parts.features, parts.pairs.systems
 
     def sets(met: np.ndarray) -> list[pd.Index]:
         n, place = csgraph.connected_components(met, directed=False)
@@ -104,13 +104,13 @@ def _apart(parts: PairParts) -> list[str]:
     def listed(found: list[pd.Index]) -> str:
         return some(found, 4, lambda names: f"({some(names, 3)})")  # type: ignore[arg-type]
 
-    if len(found := sets(readings.tally(readings.items))) > 1:
+    if len(found := sets(features.tally(features.items))) > 1:
         return [
             f"The systems fall into {len(found)} sets that never met: {listed(found)}. Only the "
             "prior places one set against another, so compare systems within a set, or add "
             "verdicts between the sets."
         ]
-    if len(found := sets(readings.meetings)) > 1:
+    if len(found := sets(features.meetings)) > 1:
         return [
             f"Some systems never met the rest before the reference raters: {listed(found[:-1])}. "
             "Their place rests on the judges, whose favour for them is not measured."
@@ -119,7 +119,7 @@ def _apart(parts: PairParts) -> list[str]:
 
 
 def _unbeaten(parts: PairParts) -> list[str]:
-    won, seen = parts.record_of(judges=False)[0], parts.readings.meetings.any(axis=1)
+    won, seen = parts.record_of(judges=False)[0], parts.features.meetings.any(axis=1)
     return [
         f"With the reference raters, {some(names, 5)} never {verb}. How far {where} that puts a "
         "system rests partly on the prior, and its rating most of all."
@@ -150,7 +150,7 @@ def _circles(parts: PairParts) -> list[str]:
 def _unseen(parts: PairParts) -> list[str]:
     """Name what the design of the study cannot show."""
     n, cautions = int(parts.pairs.is_reference.sum()), []
-    if not shows_position(parts.readings):
+    if not shows_position(parts.features):
         cautions.append(
             "The systems did not change sides, so a bias for position cannot be told from their "
             "strengths, and is taken to be zero. If the raters saw this order, add the other."
@@ -165,9 +165,9 @@ def _unseen(parts: PairParts) -> list[str]:
             "The reference verdicts have no rater ids, so each counts as another rater's. If a few "
             "raters gave most of them, the intervals are too narrow."
         )
-    elif n < FEWEST_TASTES:
+    elif n < FEWEST_RATERS:
         cautions.append(
             f"With {count(n, 'reference rater')}, the fit cannot show how tastes vary among "
-            f"raters, so the chances are this panel's. It takes {FEWEST_TASTES} to allow for that."
+            f"raters, so the chances are this panel's. It takes {FEWEST_RATERS} to allow for that."
         )
     return cautions

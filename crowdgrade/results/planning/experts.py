@@ -24,7 +24,7 @@ def pick_items(fit: Tables, n: int, random_seed: int | None) -> pd.Index:
     free = np.flatnonzero(record.gold < 0)
     check_more_gold(n, len(free))
     expected = record.probabilities @ np.arange(len(fit.ratings.scale))
-    return fit.ratings.items[spread_lottery(free, n, expected, record.facts.group, random_seed)]
+    return fit.ratings.items[spread_lottery(free, n, expected, record.metadata.group, random_seed)]
 
 
 def spread_lottery(
@@ -79,10 +79,10 @@ def width_table(fit: Tables, more: list[int]) -> pd.DataFrame:
         "share": _width(parts.shares, 1 - (1 - shares_left) * at_hand, parts.level),
     }
 
-    if (group := record.facts.group) is not None:
+    if (group := record.metadata.group) is not None:
         reported = means = parts.groups.means
         if parts.generalizes:
-            means = group_draws(draws.true_grade, ratings.scale, record.facts, False).means
+            means = group_draws(draws.true_grade, ratings.scale, record.metadata, False).means
         sampling = np.bincount(group, doubt) / np.bincount(group) ** 2
         own = (means - mean).var(axis=0)
         left = mean.var() * mean_left + own * _left(own, sampling, odds)

@@ -93,7 +93,7 @@ def make_plan(fit: Tables, more_gold: int | Iterable[int] | None, costs: Costs) 
     ratings, rng, record = fit.ratings, np.random.default_rng(0), parts_of(fit).record
     more, members = _amounts(more_gold, int((record.gold < 0).sum())), panel.panel_members(ratings)
     prices, sample = read_costs(costs, ratings.workers, members), Sample(fit, rng)
-    checked = parts_of(fit).extras.held_out is not None
+    checked = parts_of(fit).outputs.held_out is not None
 
     wanted = fit.items.loc[fit.items["priority"] >= WORTH_A_LABEL]
     items = wanted.sort_values("priority", ascending=False, kind="stable")
@@ -115,7 +115,7 @@ def make_plan(fit: Tables, more_gold: int | Iterable[int] | None, costs: Costs) 
 
 def can_plan(fit: Tables) -> bool:
     """Only a fit with a model of the true grade knows what labels cannot show."""
-    return parts_of(fit).extras.doubts_raters
+    return parts_of(fit).outputs.models_shared_error
 
 
 def plan_parts(fit: Tables) -> dict[str, Any]:
@@ -145,7 +145,7 @@ def _of_gold(fit: Tables) -> str:
         return (
             "This holds for a fit to the new gold alone: with chosen gold it would not be random."
         )
-    if parts_of(fit).extras.held_out is None:
+    if parts_of(fit).outputs.held_out is None:
         return "These widths are rough until some gold shows how far the raters are from the truth."
     return "The new gold must be drawn by lot, and not picked among the doubtful items."
 

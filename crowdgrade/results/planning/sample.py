@@ -3,11 +3,11 @@
 import numpy as np
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
-from crowdgrade.data.facts import ItemFacts
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.tallies import per_item
-from crowdgrade.methods.layout import unpack_consensus
 from crowdgrade.models.decisions import choose_grades
 from crowdgrade.results.tables import Tables, parts_of
+from crowdgrade.storage.layout import unpack_consensus
 
 _MOST_ITEMS, _MOST_LABELS = 3000, 100_000
 _KNOTS = 7
@@ -23,7 +23,7 @@ class Sample:
     """
 
     def __init__(self, fit: Tables, rng: np.random.Generator) -> None:
-        record, held_out = parts_of(fit).record, parts_of(fit).extras.held_out
+        record, held_out = parts_of(fit).record, parts_of(fit).outputs.held_out
         consensus, known = unpack_consensus(fit.idata), record.gold >= 0
         ratings, probabilities = consensus.upright(fit.ratings), record.probabilities.copy()
         if held_out is not None:
@@ -44,7 +44,7 @@ class Sample:
         centred = self.label - consensus.offset[self.worker] - ratings.grade_codes.mean()
         self.voice = self.weight * centred
         self.prior_weight = 1 / consensus.label_variance
-        self.context = _context(record.facts, probabilities, items)
+        self.context = _context(record.metadata, probabilities, items)
 
     def __len__(self) -> int:
         return len(self.probabilities)
@@ -75,14 +75,14 @@ class Sample:
         return choose_grades(fitted / fitted.sum(axis=1, keepdims=True), self.grade_by)
 
 
-def _context(facts: ItemFacts, probabilities: Floats, items: Ints) -> Floats:
+def _context(metadata: ItemMetadata, probabilities: Floats, items: Ints) -> Floats:
     """Return what is known without an item's labels: the rest of its group, and its covariates."""
     columns = np.empty((len(items), 0))
-    if facts.group is not None:
-        centred, group = probabilities - probabilities.mean(axis=0), facts.group[items]
-        sums = np.column_stack([np.bincount(facts.group, column) for column in centred.T])
-        columns = (sums[group] - centred[items]) / np.bincount(facts.group)[group, None]
-    if facts.covariates is not None:
-        standard = (facts.covariates - facts.covariates.mean()) / facts.covariates.std()
+    if metadata.group is not None:
+        centred, group = probabilities - probabilities.mean(axis=0), metadata.group[items]
+        sums = np.column_stack([np.bincount(metadata.group, column) for column in centred.T])
+        columns = (sums[group] - centred[items]) / np.bincount(metadata.group)[group, None]
+    if metadata.covariates is not None:
+        standard = (metadata.covariates - metadata.covariates.mean()) / metadata.covariates.std()
         columns = np.column_stack([columns, np.nan_to_num(standard.to_numpy(dtype=float)[items])])
     return columns

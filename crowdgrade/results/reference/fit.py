@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.ids import find_ids
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import keep_labels
 from crowdgrade.data.study import Study
-from crowdgrade.data.tallies import grade_chances
+from crowdgrade.data.tallies import grade_probabilities
 from crowdgrade.data.wording import count, option
 from crowdgrade.errors import InputError
 from crowdgrade.inference.reference.imputation import new_items
 from crowdgrade.io.costs import Costs
-from crowdgrade.models.reference.readings import StudyReadings
+from crowdgrade.models.reference.features import StudyFeatures
+from crowdgrade.results.distribution_shift import label_gap
 from crowdgrade.results.fit import Fit
-from crowdgrade.results.novelty import label_gap
 from crowdgrade.results.planning.forecasts import Plan
 from crowdgrade.results.reference import paragraph, planning
 from crowdgrade.results.reference.items import scored_items
@@ -28,8 +28,8 @@ from crowdgrade.results.reference.presenter import ReferencePresenter
 from crowdgrade.results.reference.raters import rater_table
 from crowdgrade.results.reference.variance import reliability_table, variance_table
 from crowdgrade.results.reference.verdict import whose_labels
-from crowdgrade.studies.criteria import stacked_facts
-from crowdgrade.studies.item_facts import read_new_facts
+from crowdgrade.studies.criteria import stacked_metadata
+from crowdgrade.studies.metadata import read_new_metadata
 
 
 class ReferenceFit(Fit):
@@ -72,17 +72,17 @@ class ReferenceFit(Fit):
         fitted, spec, draws = parts.model
         study = parts.read_new(new_ratings, **options)
         if study.crossing is not None:
-            groups, covariates, *_ = stacked_facts(study, groups, covariates)
-        facts, doubts = read_new_facts(fitted.facts, study.ratings, groups, covariates)
-        for doubt in doubts + _unlike_labels(parts, study, facts):
+            groups, covariates, *_ = stacked_metadata(study, groups, covariates)
+        metadata, doubts = read_new_metadata(fitted.metadata, study.ratings, groups, covariates)
+        for doubt in doubts + _unlike_labels(parts, study, metadata):
             warnings.warn(doubt, stacklevel=2)
         known = find_ids(self.ratings.workers, study.ratings.workers)
-        jury = fitted.jury.for_workers(known, np.flatnonzero(~parts.is_reference))
-        readings = StudyReadings(study, jury, facts, known)
-        raters = pd.Index(fitted.raters).get_indexer(known[readings.worker])
-        items = new_items(spec, readings, draws, raters)
+        judge_weights = fitted.judge_weights.for_workers(known, np.flatnonzero(~parts.is_reference))
+        features = StudyFeatures(study, judge_weights, metadata, known)
+        raters = pd.Index(fitted.raters).get_indexer(known[features.worker])
+        items = new_items(spec, features, draws, raters)
         scores = items.expect(parts.population, parts.values)
-        chances = grade_chances(parts.population.median(items.latent), len(parts.values))
+        chances = grade_probabilities(parts.population.median(items.latent), len(parts.values))
         return scored_items(parts, study.ratings, items, scores, chances)
 
     def plan(self, more_gold: int | Iterable[int] | None = None, *, costs: Costs = None) -> Plan:
@@ -110,13 +110,13 @@ class ReferenceFit(Fit):
         return f"Scores of {items} from {whose_labels(self._parts)}\n{self.diagnose()}"
 
 
-def _unlike_labels(parts: ReferenceParts, new: Study, facts: ItemFacts) -> list[str]:
+def _unlike_labels(parts: ReferenceParts, new: Study, metadata: ItemMetadata) -> list[str]:
     """Compare the judges' labels with those that they gave the rated items. Else compare all."""
-    old, judged = parts.model.readings.study, not parts.is_reference.all()
+    old, judged = parts.model.features.study, not parts.is_reference.all()
     before, now = (
         keep_labels(x.ratings, x.is_reference[x.ratings.worker_codes] != judged) for x in (old, new)
     )
-    if (gap := label_gap(before, parts.record.facts, parts.checked, now, facts)) is None:
+    if (gap := label_gap(before, parts.record.metadata, parts.checked, now, metadata)) is None:
         return []
     whose = "judges' " if judged else ""
     return [

@@ -22,11 +22,11 @@ class ReferenceObservations(Observations):
 
     def __init__(self, model: Model, whole: ReferenceSpec) -> None:
         self.model, self.whole = model, whole
-        places = {_LABEL: np.flatnonzero(~model.readings.is_judged)}
-        self.seen = xr.DataArray(model.readings.grade, places, _LABEL, "rating")
+        places = {_LABEL: np.flatnonzero(~model.features.is_judged)}
+        self.seen = xr.DataArray(model.features.grade, places, _LABEL, "rating")
 
     def log_likelihood(self, chosen: Ints) -> Iterator[Floats]:
-        grade = self.model.readings.grade
+        grade = self.model.features.grade
         return (labels.log_likelihood(grade) for labels in self._labels(chosen))
 
     def simulate(self, chosen: Ints, rng: np.random.Generator) -> Iterator[Ints]:
@@ -37,7 +37,7 @@ class ReferenceObservations(Observations):
         for terms in vars(self.whole).values():
             levels = (rng.random((n, len(x))) for x in (terms.mean, terms.scales))
             draws |= terms.name(*terms.quantiles(*levels))
-        labels = latent_labels(Model(self.model.readings, self.whole, draws), range(n))
+        labels = latent_labels(Model(self.model.features, self.whole, draws), range(n))
         stored = {name: x for name, x in draws.items() if name in self.model.draws}
         return labelled(stored, all_terms(self.whole)), (x.simulate(rng) for x in labels)
 

@@ -59,7 +59,7 @@ def with_sources(sentences: list[str], parts: ReferenceParts, works: dict[str, s
 
 def model_sentences(parts: ReferenceParts) -> list[str]:
     """Describe the terms that the fit has, and their priors."""
-    settings, (readings, spec, _) = parts.record.settings, parts.model
+    settings, (features, spec, _) = parts.record.settings, parts.model
 
     def present(words: dict[str, str]) -> list[str]:
         return [phrase for term, phrase in words.items() if term in settings["terms"]]
@@ -73,7 +73,7 @@ def model_sentences(parts: ReferenceParts) -> list[str]:
         sentences.append(f"An item's latent score was regressed on {listed(predictors)}.")
     if not parts.checked.all():
         sentences.append(f"Reference labels were known for {count(parts.checked.sum(), 'item')}.")
-    if readings.study.conversions:
+    if features.study.conversions:
         sentences.append("Judges on other scales were converted by matching quantiles.")
     scales: list[Scale] = [scale for terms in vars(spec).values() for scale in terms.scales]
     medians = ", ".join(
@@ -85,7 +85,7 @@ def model_sentences(parts: ReferenceParts) -> list[str]:
     )
     reach = f"central {parts.level} posterior intervals"
     if settings.get("generalize"):
-        unit = "items" if readings.facts.prompt is None else "prompts"
+        unit = "items" if features.metadata.prompt is None else "prompts"
         reach += f". Those of groups allow for new {unit}, by the Bayesian bootstrap (Rubin 1981)"
     return [*sentences, f"Intervals are {reach}."]
 

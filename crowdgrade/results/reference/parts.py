@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
-from crowdgrade.data.facts import ItemFacts
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings, keep_labels
 from crowdgrade.data.study import Study
 from crowdgrade.data.tallies import per_item, spaced
@@ -17,9 +17,9 @@ from crowdgrade.methods.interface import Method
 from crowdgrade.methods.reference import REFERENCE, Model
 from crowdgrade.models.decisions import grade_values
 from crowdgrade.models.reference.population import Population
-from crowdgrade.results.design import DesignMeans, design_means
 from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.results.parts import Parts
+from crowdgrade.results.ppi import PPIMeans, ppi_means
 from crowdgrade.results.reference.for_arviz import ReferenceObservations
 from crowdgrade.results.reference.replicas import latent_labels
 from crowdgrade.studies.reference import read_new_study
@@ -50,7 +50,7 @@ class ReferenceParts(Parts):
 
     @cached_property
     def items(self) -> ItemDraws:
-        return fitted_items(self.model.spec, self.model.readings, self.model.draws)
+        return fitted_items(self.model.spec, self.model.features, self.model.draws)
 
     @property
     def values(self) -> Floats:
@@ -58,7 +58,7 @@ class ReferenceParts(Parts):
 
     @property
     def is_reference(self) -> Bools:
-        return self.model.readings.study.is_reference
+        return self.model.features.study.is_reference
 
     @property
     def checked(self) -> Bools:
@@ -67,7 +67,7 @@ class ReferenceParts(Parts):
     @cached_property
     def reference(self) -> Ratings:
         """The reference raters' labels. Every item and worker keeps its position."""
-        return keep_labels(self.record.ratings, ~self.model.readings.is_judged)
+        return keep_labels(self.record.ratings, ~self.model.features.is_judged)
 
     @property
     def people(self) -> Ratings:
@@ -75,13 +75,13 @@ class ReferenceParts(Parts):
 
     @property
     def judges(self) -> Ratings:
-        return keep_labels(self.record.ratings, self.model.readings.is_judged)
+        return keep_labels(self.record.ratings, self.model.features.is_judged)
 
     @cached_property
     def explained(self) -> Ratings:
-        readings, ratings = self.model.readings, self.record.ratings
-        ids = ratings.items[readings.rated], ratings.workers[readings.raters]
-        return Ratings(*ids, ratings.scale, readings.place, readings.rater, readings.grade)
+        features, ratings = self.model.features, self.record.ratings
+        ids = ratings.items[features.rated], ratings.workers[features.raters]
+        return Ratings(*ids, ratings.scale, features.place, features.rater, features.grade)
 
     def replicas(self, most: int, rng: np.random.Generator) -> Iterator[Ints]:
         chosen = spaced(len(self.model.draws["shift"]), most)
@@ -94,14 +94,14 @@ class ReferenceParts(Parts):
         """Read later labels as the fit's were read."""
         if isinstance(source, Study):
             return source
-        old = self.model.readings.study
+        old = self.model.features.study
         return read_new_study(
             source, old.ratings, old.is_reference, old.conversions, old.crossing, **options
         )
 
-    def by_group(self, facts: ItemFacts, generalize: bool) -> GroupDraws:
+    def by_group(self, metadata: ItemMetadata, generalize: bool) -> GroupDraws:
         draws, scale = self.model.draws, self.record.ratings.scale
-        return group_draws(draws["true_grade"], scale, facts, generalize, draws["score"])
+        return group_draws(draws["true_grade"], scale, metadata, generalize, draws["score"])
 
     def truths(self, items: Ints) -> Floats:
         return self.model.draws["score"][:, items]
@@ -118,26 +118,26 @@ class ReferenceParts(Parts):
         return np.where(np.isnan(self.means.judges), self.means.reference, self.means.judges)
 
     @cached_property
-    def design(self) -> DesignMeans:
+    def design(self) -> PPIMeans:
         """The groups' means by the reference labels, with the judges' mean as the predictor.
 
         A label is a noisy sample of a score, so even a group that was rated in full has an error.
         """
-        facts, (outcome, judges) = self.grouped_facts, self.means
-        assert facts.group is not None
+        metadata, (outcome, judges) = self.grouped_metadata, self.means
+        assert metadata.group is not None
         known = ~np.isnan(judges)
         predictor = np.where(known, judges, judges[known].mean() if known.any() else 0.0)
-        units = np.arange(len(outcome)) if facts.prompt is None else facts.prompt
+        units = np.arange(len(outcome)) if metadata.prompt is None else metadata.prompt
         each = len(self.reference) / self.checked.sum()
         outcome = np.where(self.out_of_reach, np.nan, outcome)
-        return design_means(predictor, facts.group, outcome, self.values, units, each)
+        return ppi_means(predictor, metadata.group, outcome, self.values, units, each)
 
     @cached_property
     def disputed(self) -> Bools:
         """The design-based means keep the leanings of the raters at hand, so these get them too."""
-        group, place = self.grouped_facts.group, self.model.readings.place
+        group, place = self.grouped_metadata.group, self.model.features.place
         assert group is not None
-        rated, some = self.model.readings.rated, spaced(len(self.model.draws["shift"]), _SOME_DRAWS)
+        rated, some = self.model.features.rated, spaced(len(self.model.draws["shift"]), _SOME_DRAWS)
         expected = sum(x.expect(self.values) for x in latent_labels(self.model, some)) / len(some)
         scores = self.model.draws["score"][some].mean(axis=0)[rated]
         leaning = np.bincount(place, expected) / np.bincount(place) - scores

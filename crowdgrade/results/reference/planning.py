@@ -45,7 +45,7 @@ def pick_items(fit: Any, n: int, random_seed: int | None) -> pd.Index:
     parts: Any = parts_of(fit)
     free = _free(parts)
     _check(n, parts)
-    scores, group = fit.items["score"].to_numpy(), parts.record.facts.group
+    scores, group = fit.items["score"].to_numpy(), parts.record.metadata.group
     return fit.ratings.items[spread_lottery(free, n, scores, group, random_seed)]
 
 
@@ -114,8 +114,8 @@ class _Forecast:
 
     def __init__(self, fit: Any) -> None:
         parts: Any = parts_of(fit)
-        readings, _, draws = parts.model
-        scores, facts = draws["score"], parts.record.facts
+        features, _, draws = parts.model
+        scores, metadata = draws["score"], parts.record.metadata
         self.fit, self.rated = fit, per_item(parts.reference) > 0
         self.variance = scores.var(axis=0, dtype=float)
         overall = scores.mean(axis=1, dtype=float)
@@ -129,14 +129,14 @@ class _Forecast:
             ratio = np.mean(draws["group_taste_scale"] ** 2) / np.mean(draws["severity_scale"] ** 2)
             self.taste = min(self.severity * ratio, self.noise)
 
-        self.group = np.zeros(len(self.variance), int) if facts.group is None else facts.group
+        self.group = np.zeros(len(self.variance), int) if metadata.group is None else metadata.group
         self.size = np.bincount(self.group)
-        cells = self.group[readings.item], readings.rater
-        shape = len(self.size), len(readings.raters)
-        self.work = sparse.csr_array((np.ones(len(readings.item)), cells), shape).tocoo()
+        cells = self.group[features.item], features.rater
+        shape = len(self.size), len(features.raters)
+        self.work = sparse.csr_array((np.ones(len(features.item)), cells), shape).tocoo()
         self.own, self.means = np.zeros(1), None
-        if facts.group is not None:
-            at_hand = parts.by_group(facts, False)
+        if metadata.group is not None:
+            at_hand = parts.by_group(metadata, False)
             self.own, self.means = (at_hand.means.T - overall).var(axis=1), parts.groups.means
 
     def widths(self, items: Ints, share: float, labels: int, panel: float = 1) -> dict[str, float]:

@@ -7,10 +7,10 @@ from scipy.special import ndtr
 
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.tallies import per_worker, spaced
-from crowdgrade.methods.layout import unpack_consensus
 from crowdgrade.results.reference.items import unlearned
 from crowdgrade.results.reference.parts import ReferenceParts
 from crowdgrade.results.workers import with_interval, worker_table
+from crowdgrade.storage.layout import unpack_consensus
 
 _TYPICAL = (np.arange(8) + 0.5) / 8  # the quantiles of the latent scores that stand for all items
 _SOME_ITEMS = 5000
@@ -19,7 +19,7 @@ INCONSISTENT = 2 / 3  # half as noisy again as a typical rater
 
 def rater_table(parts: ReferenceParts) -> pd.DataFrame:
     """Tabulate raters against the reference population. Judges have no severity or consistency."""
-    record, draws, raters = parts.record, parts.model.draws, parts.model.readings.raters
+    record, draws, raters = parts.record, parts.model.draws, parts.model.features.raters
     some, modelled = spaced(len(draws["shift"]), len(parts.draws.bias)), "severity" in draws
     bias = _recorded_bias(parts)[some]
     if modelled:
@@ -63,7 +63,7 @@ def _modelled_bias(parts: ReferenceParts, some: np.ndarray) -> Floats:
     latent = np.quantile(latent, _TYPICAL, axis=1).T.astype(np.float32)
     severity, boundaries = draws["severity"][some], draws["boundaries"][some].astype(np.float32)
     stretch = np.exp(draws["log_stretch"][some]) if "log_stretch" in draws else 1.0
-    noise = np.sqrt(np.exp(-2 * draws["log_consistency"][some]) + population.taste)
+    noise = np.sqrt(np.exp(-2 * draws["log_consistency"][some]) + population.interaction)
     own = sum(
         ndtr((item[:, None] - severity - stretch * cut[:, None]) / noise)
         for item in latent.T

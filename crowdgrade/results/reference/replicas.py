@@ -40,11 +40,11 @@ def latent_labels(
 
     ``unstored`` is the variance, by draw, of any effects that the draws leave out.
     """
-    readings: Any = model.readings
+    features: Any = model.features
     spec, draws = model.spec, model.draws
-    place, rater, boundaries = readings.place, readings.rater, spec.boundaries(draws)
-    design, effects = spec.location.matrix(readings, readings.rated), spec.location.gather(draws)
-    habits = {t.name: t.matrix(readings, np.arange(len(place))) for t in spec.raters}
+    place, rater, boundaries = features.place, features.rater, spec.boundaries(draws)
+    design, effects = spec.location.matrix(features, features.rated), spec.location.gather(draws)
+    habits = {t.name: t.matrix(features, np.arange(len(place))) for t in spec.raters}
 
     def factor(name: str, s: int, level: Ints) -> Floats:
         return np.exp(draws[name][s])[level] if name in draws else np.ones(len(level))

@@ -137,10 +137,10 @@ def _raters(workers: pd.DataFrame) -> list[str]:
 
 def _idle_judges(parts: ReferenceParts) -> list[str]:
     """Neither the judges' consensus nor any one of them shows a link with the reference labels."""
-    readings, _, draws = parts.model
+    features, _, draws = parts.model
     both = parts.checked & ~np.isnan(parts.means.judges)
     positions = np.sign(parts.values[-1] - parts.values[0]) * parts.means.reference
-    link = no_link(readings.verdicts(None)[both, 0], positions[both], parts.level, "them")
+    link = no_link(features.verdicts(None)[both, 0], positions[both], parts.level, "them")
     if link is None:
         return []
     slopes = draws.get("judge_slope")

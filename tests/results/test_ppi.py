@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from crowdgrade.data.level import Level
-from crowdgrade.results.design import design_means
+from crowdgrade.results.ppi import ppi_means
 
 BINARY, FIVE = np.arange(2.0), np.arange(1.0, 6)
 PAIR, REPEATS = (np.array([0]), np.array([1])), 400
@@ -20,7 +20,7 @@ def samples(label, group, truth, n):
     rng = np.random.default_rng(1)
     for _ in range(REPEATS):
         known = np.concatenate([rng.permutation(500) < n for _ in range(2)])
-        yield design_means(label, group, np.where(known, truth, np.nan), BINARY)
+        yield ppi_means(label, group, np.where(known, truth, np.nan), BINARY)
 
 
 @pytest.mark.parametrize("n", [2, 10, 50])
@@ -46,7 +46,7 @@ def test_a_model_that_believes_a_partial_judge_is_disputed():
 def test_a_constant_predictor_gives_the_t_interval_of_a_finite_population():
     y = np.random.default_rng(0).integers(1, 6, 400) * 1.0
     outcome = np.where(np.arange(400) < 100, y, np.nan)
-    ours = design_means(np.ones(400), np.zeros(400, int), outcome, FIVE).intervals(Level())[:, 0]
+    ours = ppi_means(np.ones(400), np.zeros(400, int), outcome, FIVE).intervals(Level())[:, 0]
     ends = stats.t.interval(0.9, 99, y[:100].mean(), stats.sem(y[:100]) * np.sqrt(0.75))
     np.testing.assert_allclose(ours, [y[:100].mean(), *ends], atol=1e-4)
 
@@ -55,9 +55,7 @@ def test_full_gold_leaves_doubt_only_for_new_items_and_prompts_pair_them():
     y, group = np.tile(np.random.default_rng(0).integers(1, 6, 200), 2) * 1.0, np.arange(400) // 200
 
     def width(units):
-        return np.ptp(design_means(y, group, y, FIVE, units).differences(*PAIR, Level())) / (
-            2 * 1.645
-        )
+        return np.ptp(ppi_means(y, group, y, FIVE, units).differences(*PAIR, Level())) / (2 * 1.645)
 
     assert width(None) == pytest.approx(0, abs=1e-9)
     assert width(np.arange(400)) == pytest.approx(y.std() / 10, rel=0.03)
@@ -66,7 +64,7 @@ def test_full_gold_leaves_doubt_only_for_new_items_and_prompts_pair_them():
 
 def test_a_group_needs_two_known_outcomes():
     outcome = np.array([1, 2, np.nan, 3, np.nan, np.nan, np.nan, np.nan, np.nan])
-    design = design_means(np.ones(9), np.arange(9) // 3, outcome, FIVE)
+    design = ppi_means(np.ones(9), np.arange(9) // 3, outcome, FIVE)
     assert np.isnan(design.intervals(Level())).tolist() == [[False, True, True]] * 3
     assert np.isnan(design.differences(*PAIR, Level())).all()
     assert not design.disputes(np.array([1.5, 5, 5])).any()
@@ -75,7 +73,7 @@ def test_a_group_needs_two_known_outcomes():
 def test_prompts_pair_the_outcomes_where_the_predictor_is_blind():
     rng, group, prompt = np.random.default_rng(0), np.arange(20) // 10, np.arange(20) % 10
     draws = 3 + rng.normal(0, 0.8, (REPEATS, 10))[:, prompt] + rng.normal(0, 0.25, (REPEATS, 20))
-    designs = [design_means(np.ones(20), group, y, FIVE, prompt, labels=20) for y in draws]
+    designs = [ppi_means(np.ones(20), group, y, FIVE, prompt, labels=20) for y in draws]
     _, least, most = np.hstack([design.differences(*PAIR, Level()) for design in designs])
     assert ((least <= 0) & (most >= 0)).mean() > 0.9 - 2.5 * np.sqrt(0.09 / REPEATS)
     paired = 2 * stats.t.ppf(0.95, 9) * 0.25 * np.sqrt(2 / 10)

@@ -20,7 +20,7 @@ _TINY = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class DesignMeans:
+class PPIMeans:
     """Each group's estimated ``mean``, which is NaN if it has too few known outcomes.
 
     Attributes
@@ -72,14 +72,14 @@ class DesignMeans:
         return disputed
 
 
-def design_means(
+def ppi_means(
     predictor: Floats,
     group: Ints,
     outcome: Floats,
     values: Floats,
     units: Ints | None = None,
     labels: float = 1.0,
-) -> DesignMeans:
+) -> PPIMeans:
     """Estimate each group's mean outcome from those that are known, which were drawn by lot.
 
     Parameters
@@ -133,7 +133,7 @@ def design_means(
         covariance += together * np.outer(seen, seen)
     limits = float(values.min()), float(values.max())
     mean = np.where(n >= np.minimum(size, 2), y_mean + slope * shortfall, np.nan)
-    return DesignMeans(mean.clip(*limits), covariance, freedom, limits, overlap)
+    return PPIMeans(mean.clip(*limits), covariance, freedom, limits, overlap)
 
 
 def _cosines(values: Floats, cells: tuple[Ints, Ints], shape: tuple[int, int]) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.facts import ItemFacts
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import keep_labels, on_items
 from crowdgrade.data.study import Study
 from crowdgrade.data.tallies import for_workers, per_item, per_worker
@@ -19,7 +19,7 @@ BY_RATER = "reference_rater"
 CROSSED = "rater_and_"  # and then a grouping of the items
 
 
-class Jury(NamedTuple):
+class JudgeWeights(NamedTuple):
     """How each worker's labels, were they a judge, go into the judges' consensus.
 
     A label counts as ``slope`` · (label − ``offset``), in standard deviations of all the judges'.
@@ -30,7 +30,7 @@ class Jury(NamedTuple):
     offset: Floats
 
     @classmethod
-    def of(cls, study: Study) -> "Jury":
+    def of(cls, study: Study) -> "JudgeWeights":
         """Weigh the judges by their agreement with each other. No reference label is used."""
         ratings = study.ratings
         judged, n = keep_labels(ratings, ~study.is_reference[ratings.worker_codes]), ratings.workers
@@ -45,13 +45,13 @@ class Jury(NamedTuple):
         offset = np.where(consensus.reversed, own, centre + consensus.offset)
         return cls(consensus.precision * variance, slope, offset)
 
-    def for_workers(self, known: Ints, judges: Ints) -> "Jury":
+    def for_workers(self, known: Ints, judges: Ints) -> "JudgeWeights":
         """Renumber the workers. A stranger, at −1, is the median of the fit's ``judges``."""
         pairs = ((x, np.array(np.median(x[judges]) if len(judges) else 0.0)) for x in self)
-        return Jury(*(for_workers(x, known, typical) for x, typical in pairs))
+        return JudgeWeights(*(for_workers(x, known, typical) for x, typical in pairs))
 
 
-class StudyReadings:
+class StudyFeatures:
     """The items' facts and judges' verdicts, and the reference labels in the order of the items.
 
     Attributes
@@ -66,9 +66,18 @@ class StudyReadings:
     """
 
     def __init__(
-        self, study: Study, jury: Jury, facts: ItemFacts, known: Ints | None = None
+        self,
+        study: Study,
+        judge_weights: JudgeWeights,
+        metadata: ItemMetadata,
+        known: Ints | None = None,
     ) -> None:
-        self.study, self.ratings, self.jury, self.facts = study, study.ratings, jury, facts
+        self.study, self.ratings, self.judge_weights, self.metadata = (
+            study,
+            study.ratings,
+            judge_weights,
+            metadata,
+        )
         self.known = np.arange(len(self.ratings.workers)) if known is None else known
         self.items = np.arange(len(self.ratings.items))
         self.is_judged = ~study.is_reference[self.ratings.worker_codes]
@@ -84,19 +93,22 @@ class StudyReadings:
         if dim.startswith(CROSSED):
             other = self.levels(dim.removeprefix(CROSSED), self.item) + 1
             return np.unique(self.rater * (other.max() + 1) + other, return_inverse=True)[1][rows]
-        codes = getattr(self.facts, dim, getattr(self.study.crossing, dim, None))
+        codes = getattr(self.metadata, dim, getattr(self.study.crossing, dim, None))
         return np.full(len(rows), -1) if codes is None else codes[rows]
 
     @cached_property
     def _verdicts(self) -> tuple[Floats, sparse.csc_array]:
         """The judges' weighted mean by item, and each one's departure from it by (item, worker)."""
-        judged, jury = keep_labels(self.ratings, self.is_judged), self.jury
+        judged, judge_weights = keep_labels(self.ratings, self.is_judged), self.judge_weights
         worker, item = judged.worker_codes, judged.item_codes
-        said = jury.slope[worker] * (judged.grade_codes - jury.offset[worker])
+        said = judge_weights.slope[worker] * (judged.grade_codes - judge_weights.offset[worker])
         if self.study.fine is not None:
-            fine = self.study.fine[self.is_judged] * np.sign(jury.slope[worker])
+            fine = self.study.fine[self.is_judged] * np.sign(judge_weights.slope[worker])
             said = np.where(np.isnan(fine), said, fine)
-        total, weight = per_item(judged, jury.weight[worker] * said), jury.weight[worker]
+        total, weight = (
+            per_item(judged, judge_weights.weight[worker] * said),
+            judge_weights.weight[worker],
+        )
         plain = total / per_item(judged, weight).clip(1e-12)
         shape = len(self.items), len(self.known)
         departures = sparse.csc_array((said - plain[item], (item, worker)), shape=shape)
@@ -129,24 +141,24 @@ class Verdicts(Term):
 
     @classmethod
     def of(
-        cls, readings: StudyReadings, name: str, prior: Prior, judges: Ints | None, by_group: bool
+        cls, features: StudyFeatures, name: str, prior: Prior, judges: Ints | None, by_group: bool
     ) -> Self:
-        values, group = readings.verdicts(judges), readings.facts.group
-        centres, deviation = values.mean(axis=0), float(readings.verdicts(None).std())
+        values, group = features.verdicts(judges), features.metadata.group
+        centres, deviation = values.mean(axis=0), float(features.verdicts(None).std())
         unit = deviation if judges is None and deviation > 1e-9 else 1.0
         given: dict[str, Any] = {"judges": judges, "centres": centres, "unit": unit}
         if judges is not None:
-            given |= {"dim": "judge", "labels": readings.ratings.workers[judges].tolist()}
+            given |= {"dim": "judge", "labels": features.ratings.workers[judges].tolist()}
         if by_group and group is not None:
             means = np.column_stack([np.bincount(group, x) / np.bincount(group) for x in values.T])
             between = means[group].var(axis=0) / values.var(axis=0).clip(1e-12)
             given |= {"group_means": means - centres, "between": between}
         return cls(name, prior, **given)
 
-    def columns(self, readings: Any, items: Ints) -> Floats:
-        values = readings.verdicts(self.judges)[items] - self.centres
+    def columns(self, features: Any, items: Ints) -> Floats:
+        values = features.verdicts(self.judges)[items] - self.centres
         if self.group_means is not None:
-            group = readings.levels("group", items)[:, None]
+            group = features.levels("group", items)[:, None]
             means = np.where(group >= 0, self.group_means[group[:, 0]], self.between * values)
             values = values - means if self.within else means
         return values / self.unit

@@ -3,19 +3,19 @@
 import numpy as np
 
 from crowdgrade.data.arrays import Bools, Floats
-from crowdgrade.data.facts import ItemFacts
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings, vote_counts
 from crowdgrade.data.wording import quote
-from crowdgrade.methods.layout import Record
+from crowdgrade.storage.layout import Record
 
 _FAR = 0.25  # in the share of the labels at or below some grade
 _UNLIKELY = 0.01  # over all the boundaries
 
 
-def unlike_labels(record: Record, on_gold: bool, new: Ratings, facts: ItemFacts) -> list[str]:
+def unlike_labels(record: Record, on_gold: bool, new: Ratings, metadata: ItemMetadata) -> list[str]:
     """Compare with the gold items if the fit learned ``on_gold``, and else with all its items."""
     learned: Bools = record.gold >= 0 if on_gold else np.ones(len(record.gold), dtype=bool)
-    if (gap := label_gap(record.ratings, record.facts, learned, new, facts)) is None:
+    if (gap := label_gap(record.ratings, record.metadata, learned, new, metadata)) is None:
         return []
     return [
         f"The new labels are unlike those of the {'gold' if on_gold else 'fitted'} items: {gap}. "
@@ -25,18 +25,18 @@ def unlike_labels(record: Record, on_gold: bool, new: Ratings, facts: ItemFacts)
 
 
 def label_gap(
-    old: Ratings, old_facts: ItemFacts, learned: Bools, new: Ratings, facts: ItemFacts
+    old: Ratings, old_metadata: ItemMetadata, learned: Bools, new: Ratings, metadata: ItemMetadata
 ) -> str | None:
     """Say how new labels differ from those of the items ``learned`` from, if they clearly do.
 
     Items of groups that were learned from may also be like those groups' own.
     """
-    before, now, group = _up_to(old), _up_to(new), old_facts.group
+    before, now, group = _up_to(old), _up_to(new), old_metadata.group
     if (boundary := _parting(before[learned], now)) is None:
         return None
-    if group is not None and facts.group is not None:
-        familiar = np.isin(facts.group, group[learned]).all()
-        if familiar and _parting(before[np.isin(group, facts.group)], now) is None:
+    if group is not None and metadata.group is not None:
+        familiar = np.isin(metadata.group, group[learned]).all()
+        if familiar and _parting(before[np.isin(group, metadata.group)], now) is None:
             return None
     share, earlier = (np.nanmean(x[:, boundary]) for x in (now, before[learned]))
     grade = quote(new.scale[boundary])

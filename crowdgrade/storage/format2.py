@@ -11,12 +11,12 @@ import numpy as np
 import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.facts import is_constant
-from crowdgrade.methods.truth_layout import pack_truth
+from crowdgrade.data.metadata import is_constant
 from crowdgrade.models.truth import predictors as by
-from crowdgrade.models.truth.readings import Readings
+from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.spec import Parameters, TruthSpec
 from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Term, Terms
+from crowdgrade.storage.truth_layout import pack_truth
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -26,20 +26,20 @@ class OldSlopes(Term):
     centres: Floats
     group_means: Floats
 
-    def columns(self, readings: Readings, items: Ints) -> Floats:
-        labels = readings.labels(items)
-        plain = labels.tally(labels.grade * labels.voice**2) - readings.mean[items]
-        columns = np.insert(by.read(readings, items, self.group_means), 2, plain, axis=1)
+    def columns(self, features: Features, items: Ints) -> Floats:
+        labels = features.labels(items)
+        plain = labels.tally(labels.grade * labels.voice**2) - features.mean[items]
+        columns = np.insert(by.read(features, items, self.group_means), 2, plain, axis=1)
         return np.nan_to_num(columns - self.centres)
 
 
 class OldPulls(by.Pulls):
     """With a second pull, by each grade's share of the item's labels."""
 
-    def columns(self, readings: Readings, items: Ints) -> Floats:
-        labels = readings.labels(items)
-        votes = labels.tally(labels.voice**2, (labels.grade, readings.n_grades))
-        return np.insert(super().columns(readings, items), 1, votes, axis=2)
+    def columns(self, features: Features, items: Ints) -> Floats:
+        labels = features.labels(items)
+        votes = labels.tally(labels.voice**2, (labels.grade, features.n_grades))
+        return np.insert(super().columns(features, items), 1, votes, axis=2)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -48,10 +48,10 @@ class OldRaterSlopes(Term):
 
     raters: Ints
 
-    def columns(self, readings: Readings, items: Ints) -> Floats:
-        labels, expected = readings.labels(items), readings.mean[items] - readings.lean[items]
-        residual = labels.grade - readings.consensus.offset[labels.worker] - expected[labels.row]
-        rater = readings.among(self.raters, labels.worker)
+    def columns(self, features: Features, items: Ints) -> Floats:
+        labels, expected = features.labels(items), features.mean[items] - features.lean[items]
+        residual = labels.grade - features.consensus.offset[labels.worker] - expected[labels.row]
+        rater = features.among(self.raters, labels.worker)
         return labels.tally(residual * labels.voice, rater)[:, :-1]
 
 

@@ -12,13 +12,13 @@ import pandas as pd
 import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.facts import ItemFacts
 from crowdgrade.data.level import COVERAGE, Level
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings, coordinates
-from crowdgrade.io.netcdf import FORMAT_VERSION
-from crowdgrade.methods import format2
 from crowdgrade.models.consensus import Consensus
 from crowdgrade.models.crowd.spec import CrowdSpec, Point
+from crowdgrade.storage import format2
+from crowdgrade.storage.netcdf import FORMAT_VERSION
 
 _GROUPINGS = ("group", "prompt", "slice")
 
@@ -45,7 +45,7 @@ class Record:
         self.fallback = bool(self.settings.get("fallback"))
         self.ratings = unpack_ratings(tree, tuple(notes["ratings"]))
         self.format = int(tree.attrs.get("crowdgrade_format", FORMAT_VERSION))
-        self.facts = unpack_facts(tree)
+        self.metadata = unpack_metadata(tree)
         self.gold: Ints = tree["constant_data"]["gold"].to_numpy()
         self.prior_counts: Floats = tree["constant_data"]["prior_counts"].to_numpy()
         self.probabilities: Floats = tree["estimates"]["probabilities"].to_numpy()
@@ -137,29 +137,31 @@ def unpack_consensus(tree: xr.DataTree) -> Consensus:
     return Consensus(precision, *variances, offset, backwards > 0)
 
 
-def pack_facts(facts: ItemFacts) -> xr.Dataset:
+def pack_metadata(metadata: ItemMetadata) -> xr.Dataset:
     group = xr.Dataset()
     for name in _GROUPINGS:
-        if (codes := getattr(facts, name)) is not None:
+        if (codes := getattr(metadata, name)) is not None:
             group[f"{name}_code"] = "item", codes
-        if (names := getattr(facts, f"{name}_names")) is not None:
+        if (names := getattr(metadata, f"{name}_names")) is not None:
             group.coords[name] = plain(names)
-    if facts.covariates is not None:
-        group.coords["covariate"] = plain(facts.covariates.columns)
-        group["covariates"] = (("item", "covariate"), facts.covariates.to_numpy())
-    if facts.unsampled is not None:
-        group["unsampled"] = "item", facts.unsampled.astype(np.int8)
+    if metadata.covariates is not None:
+        group.coords["covariate"] = plain(metadata.covariates.columns)
+        group["covariates"] = (("item", "covariate"), metadata.covariates.to_numpy())
+    if metadata.unsampled is not None:
+        group["unsampled"] = "item", metadata.unsampled.astype(np.int8)
     return group
 
 
-def unpack_facts(tree: xr.DataTree) -> ItemFacts:
+def unpack_metadata(tree: xr.DataTree) -> ItemMetadata:
     found = {name: x.to_numpy() for name, x in tree["constant_data"].variables.items()}
-    facts: dict[str, Any] = {name: found.get(f"{name}_code") for name in _GROUPINGS}
+    metadata: dict[str, Any] = {name: found.get(f"{name}_code") for name in _GROUPINGS}
     for name in set(_GROUPINGS) & set(found):
-        facts[f"{name}_names"] = pd.Index(found[name].tolist(), name=name, tupleize_cols=False)
+        metadata[f"{name}_names"] = pd.Index(found[name].tolist(), name=name, tupleize_cols=False)
     if "covariates" in found:
-        facts["covariates"] = pd.DataFrame(found["covariates"], columns=found["covariate"])
-    return ItemFacts(**facts, unsampled=found["unsampled"] > 0 if "unsampled" in found else None)
+        metadata["covariates"] = pd.DataFrame(found["covariates"], columns=found["covariate"])
+    return ItemMetadata(
+        **metadata, unsampled=found["unsampled"] > 0 if "unsampled" in found else None
+    )
 
 
 def pack_calibration(held_out: Floats | None = None) -> xr.Dataset:

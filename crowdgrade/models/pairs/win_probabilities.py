@@ -11,7 +11,7 @@ import numpy as np
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.pairs import wins
 from crowdgrade.models.pairs.spec import FREEDOM
-from crowdgrade.models.pairs.terms import MATCHUP, PairReadings, Traits
+from crowdgrade.models.pairs.terms import MATCHUP, PairFeatures, Traits
 from crowdgrade.models.reference.population import Population
 from crowdgrade.models.reference.spec import ReferenceSpec
 from crowdgrade.models.truth.terms import Terms, Variables
@@ -26,18 +26,18 @@ def strengths(spec: ReferenceSpec, draws: Variables) -> Floats:
     return total - total.mean(axis=1, keepdims=True)
 
 
-def unforeseen(readings: PairReadings, spec: ReferenceSpec, draws: Variables) -> Floats:
+def unforeseen(features: PairFeatures, spec: ReferenceSpec, draws: Variables) -> Floats:
     """Return the variance that a new prompt, and a new rater's tastes, add to a pair's score."""
     pair = sum(draws.get(f"{name}_scale", 0) ** 2 for name in ("prompt", "group_taste"))
     variance = draws["item_scale"] ** 2 + 2 * pair
     if (slopes := _surprise_slopes(spec, draws)) is not None:
-        seen = readings.judges.surprises[readings.rated]
+        seen = features.judges.surprises[features.rated]
         variance += ((slopes @ (seen.T @ seen).toarray()) * slopes).sum(axis=1) / seen.shape[0]
     return variance
 
 
-def judges_doubt(
-    readings: PairReadings, spec: ReferenceSpec, draws: Variables, rng: np.random.Generator
+def judge_sampling_error(
+    features: PairFeatures, spec: ReferenceSpec, draws: Variables, rng: np.random.Generator
 ) -> Floats | float:
     """Draw what the strengths would gain if the judges had seen other prompts.
 
@@ -45,7 +45,7 @@ def judges_doubt(
     """
     if (slopes := _surprise_slopes(spec, draws)) is None:
         return 0.0
-    doubt = readings.judges.doubt(slopes.mean(axis=0))
+    doubt = features.judges.doubt(slopes.mean(axis=0))
     return rng.multivariate_normal(
         np.zeros(len(doubt)), doubt, len(slopes), check_valid="ignore", method="eigh"
     )
@@ -56,19 +56,21 @@ def _surprise_slopes(spec: ReferenceSpec, draws: Variables) -> Floats | None:
     return Terms(terms).gather(draws) if terms else None
 
 
-class Chances:
+class WinProbabilities:
     """What new raters would say. ``draws`` must hold the ``strength`` and the ``unforeseen``."""
 
-    def __init__(self, readings: PairReadings, spec: ReferenceSpec, draws: Variables) -> None:
+    def __init__(self, features: PairFeatures, spec: ReferenceSpec, draws: Variables) -> None:
         self.draws, self.n, n_grades = (
             draws,
             draws["strength"].shape[1],
-            len(readings.ratings.scale),
+            len(features.ratings.scale),
         )
-        self.population = replace(Population.of(spec, draws), taste=draws["unforeseen"][:, None])
+        self.population = replace(
+            Population.of(spec, draws), interaction=draws["unforeseen"][:, None]
+        )
         self.wins = wins(np.linspace(0, 1, n_grades))
         self.ties = (self.wins == 0.5) * 1.0
-        self.met = readings.sides(MATCHUP)[0] if "matchup_effect" in draws else None
+        self.met = features.sides(MATCHUP)[0] if "matchup_effect" in draws else None
 
     def of(self, ours: Ints, theirs: Ints, ties: bool = False) -> Floats:
         """Return the chances of some systems against others, or of ``ties``, by (draw, pair)."""

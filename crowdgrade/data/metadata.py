@@ -11,7 +11,7 @@ _ROUNDING = 2e-7  # of a number's size. A value may have passed through single p
 
 
 @dataclass(frozen=True, eq=False)
-class ItemFacts:
+class ItemMetadata:
     """Each item's group and covariates, where the user gave them.
 
     Attributes

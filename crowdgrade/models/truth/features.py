@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.facts import ItemFacts
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings, vote_counts
 from crowdgrade.data.tallies import per_item
 from crowdgrade.models.consensus import Consensus
@@ -28,7 +28,7 @@ class Labels(NamedTuple):
         return np.bincount(cells, weights, np.prod(shape)).reshape(shape)
 
 
-class Readings:
+class Features:
     """The crowd model's posterior and the consensus, for every item of some ratings.
 
     Parameters
@@ -44,13 +44,13 @@ class Readings:
         ratings: Ratings,
         crowd: Floats | None,
         consensus: Consensus,
-        facts: ItemFacts,
+        metadata: ItemMetadata,
         known: Ints | None = None,
     ) -> None:
         self.ratings = ratings = consensus.upright(ratings)
         self.n_labels, self.n_grades = per_item(ratings), len(ratings.scale)
         self.crowd = vote_counts(ratings) / self.n_labels[:, None] if crowd is None else crowd
-        self.consensus, self.facts = consensus, facts
+        self.consensus, self.metadata = consensus, metadata
         self.known = np.arange(len(ratings.workers)) if known is None else known
         self.mean, spread = consensus.read(ratings)
         self.log_spread = np.log(spread)
@@ -83,5 +83,5 @@ class Readings:
 
     def levels(self, fact: str, items: Ints) -> Ints:
         """Return the items' level of a grouping, or −1 where the fit has not seen it."""
-        codes = getattr(self.facts, fact)
+        codes = getattr(self.metadata, fact)
         return np.full(len(items), -1) if codes is None else codes[items]

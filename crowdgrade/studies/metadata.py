@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdgrade.data.facts import ItemFacts, is_constant
 from crowdgrade.data.ids import find_ids, folded
 from crowdgrade.data.limits import MAX_COVARIATES, MAX_GROUPS
+from crowdgrade.data.metadata import ItemMetadata, is_constant
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
@@ -19,9 +19,9 @@ _FEWEST_IN_CELL = 3  # items, on average
 _MARGIN = 0.5  # of a covariate's fitted range: a new value further beyond it is far outside
 
 
-def read_facts(
+def read_metadata(
     ratings: Ratings, groups: Any, covariates: Any, prompts: Any = None, slices: Any = None
-) -> tuple[ItemFacts, tuple[str, ...]]:
+) -> tuple[ItemMetadata, tuple[str, ...]]:
     """Read those that are given, and say what was understood."""
     by_group = None if groups is None else read_groups(groups, ratings)
     by_prompt = None if prompts is None else read_groups(prompts, ratings, "prompts")
@@ -35,7 +35,7 @@ def read_facts(
         )
     if numbers is not None and numbers.shape[1] > MAX_COVARIATES:
         raise InputError(f"There are more than {MAX_COVARIATES} covariates. Keep the likeliest.")
-    facts = ItemFacts(
+    metadata = ItemMetadata(
         None if by_group is None else by_group.codes.astype(np.int64),
         None if by_group is None else by_group.names.rename("group"),
         None if by_prompt is None else by_prompt.codes,
@@ -44,29 +44,29 @@ def read_facts(
         *((None, None) if by_slice is None else (by_slice.codes.astype(np.int64), by_slice.names)),
     )
     if by_slice is not None:
-        _check_cells(facts)
+        _check_cells(metadata)
     notes = [note for read in (by_group, by_prompt, by_slice, table) if read for note in read.notes]
     if numbers is not None:
         notes.append(f"Covariates: {some(numbers.columns)}.")
         if len(fixed := numbers.columns[is_constant(numbers.to_numpy(dtype=float))]):
             notes.append(f"Covariates that are constant, and so have no effect: {some(fixed)}.")
-    return facts, tuple(notes)
+    return metadata, tuple(notes)
 
 
-def _check_cells(facts: ItemFacts) -> None:
-    if facts.cell is None:
+def _check_cells(metadata: ItemMetadata) -> None:
+    if metadata.cell is None:
         raise InputError(f"Slices are for comparing groups. Give {option('groups')} too.")
-    cells, used = facts.cell.max() + 1, len(np.unique(facts.cell))
-    if cells > MAX_CELLS or len(facts.cell) < _FEWEST_IN_CELL * used:
+    cells, used = metadata.cell.max() + 1, len(np.unique(metadata.cell))
+    if cells > MAX_CELLS or len(metadata.cell) < _FEWEST_IN_CELL * used:
         raise InputError(
             f"The slices cut the groups into {count(cells, 'part')}. There may be {MAX_CELLS:,}, "
             f"with {_FEWEST_IN_CELL} items or more on average. Merge some slices."
         )
 
 
-def read_new_facts(
-    fitted: ItemFacts, ratings: Ratings, groups: Any, covariates: Any
-) -> tuple[ItemFacts, list[str]]:
+def read_new_metadata(
+    fitted: ItemMetadata, ratings: Ratings, groups: Any, covariates: Any
+) -> tuple[ItemMetadata, list[str]]:
     """Match new items' facts to a fit's, and say which it has not seen the like of.
 
     A covariate that is not given counts as average.
@@ -77,7 +77,7 @@ def read_new_facts(
     ]:
         if given is not None and had is None:
             raise InputError(f"The fit was given no {name}, so it cannot use them. Leave them out.")
-    new, group, numbers = read_facts(ratings, groups, covariates)[0], None, None
+    new, group, numbers = read_metadata(ratings, groups, covariates)[0], None, None
     doubts = []
     if new.group_names is not None:
         places = find_ids(fitted.group_names, new.group_names)
@@ -92,7 +92,7 @@ def read_new_facts(
         for name in numbers:
             doubts += _far_outside(numbers[name], fitted.covariates[name])
         numbers = numbers.reindex(columns=fitted.covariates.columns)
-    return ItemFacts(group, fitted.group_names, None, numbers), doubts
+    return ItemMetadata(group, fitted.group_names, None, numbers), doubts
 
 
 def _unseen_groups(unseen: pd.Index, known: pd.Index) -> str:
