@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from crowdgrade.results.fit import Fit
     from crowdgrade.results.power import power
 
-__version__ = "0.1.0"
+__version__ = "0.4.0"
 __all__ = [
     "Comparison",
     "CrowdGrade",

@@ -8,9 +8,9 @@ about files that were found in the folder, so nothing in it can lead anywhere el
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from glob import glob
 from pathlib import Path
 
@@ -39,8 +39,6 @@ class Destination:
     ----------
     command
         Whose files may be replaced.
-    recognise
-        Says whether a file that has no record is the command's own, and unchanged.
     related
         Patterns of the results that would mislead if an earlier run left them beside the new ones.
     clear
@@ -50,49 +48,32 @@ class Destination:
     folder: Path
     command: str
     force: bool
-    recognise: Callable[[Path], bool] = lambda path: False
     related: Sequence[str] = ()
     clear: bool = False
-    _unrecorded: dict[str, str] = field(default_factory=dict)
-    _undecided: bool = False
 
     def __post_init__(self) -> None:
         self._real = Path(os.path.realpath(self.folder))
         self._inputs = _identities(_inputs(click.get_current_context()))
 
     @contextmanager
-    def staged(self, names: Sequence[str] = (), header: str | None = None) -> Iterator[Path]:
+    def staged(self, names: Sequence[str] = ()) -> Iterator[Path]:
         """Claim ``names``, and yield a scratch folder whose files move in if the block succeeds."""
-        self.claim(names, header)
+        self.claim(names)
         with staged_folder(self.folder) as scratch:
             yield scratch
             files = (path for path in scratch.rglob("*") if path.is_file())
             new = {path.relative_to(scratch).as_posix(): self._entry(path) for path in files}
             try:  # again, since someone may have been editing all the while
-                self._refuse(self._in_the_way(new, new))
+                self.claim(new)
             except InputError as error:
-                if self._undecided:
-                    raise
                 kept = set_aside(scratch, self.folder)
                 raise InputError(f"{error} The new results are in {kept}.") from None
             old = {name: entry for name, entry in self._record().items() if self._is_file(name)}
             (scratch / RECORD).write_text(json.dumps(old | new, indent=1, sort_keys=True))
         self._settle_leftovers(new, old)
 
-    def claim(self, names: Sequence[str], header: str | None = None) -> None:
-        """Refuse now, before any long work, unless these files may be written.
-
-        If the first has no record but starts with ``header``, they may come from a release that
-        kept none. They then have until the end to prove the same as the new ones.
-        """
-        in_the_way = self._in_the_way(names, {})
-        if header and names[0] in in_the_way and self._record().keys().isdisjoint(in_the_way):
-            self._undecided = self._is_file(names[0]) and _starts(self._real / names[0], header)
-        if not self._undecided:
-            self._refuse(in_the_way)
-
-    def _in_the_way(self, names: Iterable[str], new: dict[str, str]) -> list[str]:
-        """Return the files that only force may replace. Raise for those that nothing may."""
+    def claim(self, names: Collection[str]) -> None:
+        """Refuse now, before any long work, unless these files may be written."""
         for name in names:
             path, shown = self._real / name, self.folder / name
             if _identities([path]) & self._inputs and not os.path.isdir(path):
@@ -104,18 +85,12 @@ class Destination:
             refuse_folder(shown)
         record = self._record()
         present = [] if self.force else [n for n in names if os.path.lexists(self._real / n)]
-        return [name for name in present if not self._is_ours(name, record, new)]
+        self._refuse([name for name in present if not self._is_ours(name, record)])
 
-    def _is_ours(self, name: str, record: dict[str, str], new: dict[str, str]) -> bool:
-        if not self._is_file(name):
-            return False
-        try:
-            entry = self._entry(self._real / name)
-        except OSError:
-            return False
-        if not (new or name in record) and self.recognise(self._real / name):
-            self._unrecorded[name] = entry
-        return entry in (record.get(name), new.get(name), self._unrecorded.get(name))
+    def _is_ours(self, name: str, record: dict[str, str]) -> bool:
+        with suppress(OSError):
+            return self._is_file(name) and self._entry(self._real / name) == record.get(name)
+        return False
 
     def _refuse(self, names: list[str]) -> None:
         if not names:
@@ -141,7 +116,7 @@ class Destination:
             if _identities([path := self._real / name]) & in_use:
                 continue
             with suppress(OSError):
-                if self.clear and self._is_file(name) and self._entry(path) == old.get(name):
+                if self.clear and self._is_ours(name, old):
                     path.unlink()
                     path.parent.rmdir()  # which only an empty folder allows
             fate = "Left" if os.path.lexists(path) else "Removed"
@@ -189,9 +164,3 @@ def _identities(paths: Iterable[str | Path]) -> set[tuple[int, int | str]]:
             # Some network drives number no files.
             found.add((status.st_dev, status.st_ino or os.path.normcase(os.path.realpath(path))))
     return found
-
-
-def _starts(path: Path, header: str) -> bool:
-    with suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(len(header)) == header
-    return False

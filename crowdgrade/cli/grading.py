@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -17,7 +17,6 @@ from crowdgrade.cli.options import (
 )
 from crowdgrade.cli.planning import PLAN_OUTPUTS
 from crowdgrade.cli.reading import reading_options, reference_option
-from crowdgrade.cli.recognising import Tables, fit_recogniser
 from crowdgrade.cli.terminal import echo
 from crowdgrade.cli.writing import (
     criterion_folder,
@@ -28,10 +27,6 @@ from crowdgrade.cli.writing import (
 )
 from crowdgrade.io.output import write_csv
 from crowdgrade.methods.registry import MODELS
-
-if TYPE_CHECKING:
-    from crowdgrade.data.simulation import SimulatedCrowd
-    from crowdgrade.results.fit import Fit
 
 _OF_EACH = ("items.csv", "workers.csv", "fit.nc", "report.html")
 _OVERALL = ("shares.csv",)
@@ -122,7 +117,7 @@ def fit(
     overall = _OVERALL + (_OF_GROUPS if settings["groups"] or settings["criteria"] else ())
     overall += _OF_SLICES if settings["slices"] else ()
     each = _OF_EACH + overall + (() if settings["reference"] is None else _OF_SCORES)
-    destination = Destination(out, "fit", force, fit_recogniser(), _RELATED, clear=True)
+    destination = Destination(out, "fit", force, _RELATED, clear=True)
     with destination.staged(each if per is None else overall) as folder:
         if prior_counts and prior_counts.suffix == ".nc":
             settings["prior_counts"] = cg.load(prior_counts).confusion
@@ -176,7 +171,7 @@ def update(
     from crowdgrade.results.fit import presenter_of
 
     given = {name: value for name, value in given.items() if value not in (None, ())}
-    destination = Destination(out, "fit", force, fit_recogniser(), _RELATED, clear=True)
+    destination = Destination(out, "fit", force, _RELATED, clear=True)
     with destination.staged(_OF_EACH + _OVERALL) as folder:
         old, more = cg.load(saved), None
         destination.claim([*presenter_of(old).files(), *overall_tables(old)])
@@ -210,7 +205,7 @@ def predict(
     import crowdgrade as cg
     from crowdgrade.results.fit import presenter_of
 
-    with Destination(out, "predict", force).staged(["items.csv"], "item,grade,") as folder:
+    with Destination(out, "predict", force).staged(["items.csv"]) as folder:
         result = cg.load(saved, level=level)
         ratings, lines = presenter_of(result).read_new(labels, **reading)
         echo("\n".join(lines))
@@ -233,17 +228,18 @@ def demo(out: Path, random_seed: int, force: bool) -> None:
     """Simulate a crowd, fit it and write the report. Needs no files and no network."""
     import crowdgrade as cg
 
-    destination = Destination(out, "fit", force, fit_recogniser(_demo_inputs), _RELATED, clear=True)
+    destination = Destination(out, "fit", force, _RELATED, clear=True)
     with destination.staged(("labels.csv", "gold.csv", *_OF_EACH, *_OVERALL)) as folder:
-        crowd = _demo_crowd(random_seed)
+        scale = ["bad", "poor", "fair", "good", "great"]
+        crowd = cg.simulate(400, 20, scale=scale, shared_error=0.3, random_seed=random_seed)
         echo(f"Simulated {crowd.ratings}")
         gold = crowd.truth[:_DEMO_GOLD]
         result = cg.fit(
             crowd.ratings, gold, random_seed=random_seed, progressbar=sys.stderr.isatty()
         )
         lines = write_fit(result, folder)
-        for name, table in _demo_inputs(result).items():
-            write_csv(table, folder / name)
+        write_csv(crowd.ratings.to_frame(), folder / "labels.csv")
+        write_csv(gold.reset_index(), folder / "gold.csv")
         written = sorted(path.name for path in folder.iterdir())
 
     vote = cg.fit(crowd.ratings, model="majority")
@@ -252,20 +248,6 @@ def demo(out: Path, random_seed: int, force: bool) -> None:
     )
     echo(f"Of the items without gold, {ours:.0%} are graded right; by majority, {theirs:.0%}.")
     _finish(lines, written, out)
-
-
-def _demo_crowd(random_seed: int) -> "SimulatedCrowd":
-    import crowdgrade as cg
-
-    scale = ["bad", "poor", "fair", "good", "great"]
-    return cg.simulate(400, 20, scale=scale, shared_error=0.3, random_seed=random_seed)
-
-
-def _demo_inputs(result: "Fit") -> Tables:
-    """Simulate them from the fit's seed: its own labels may be a user's."""
-    crowd = _demo_crowd(result.settings.get("random_seed") or 0)
-    gold = crowd.truth[:_DEMO_GOLD]
-    return {"labels.csv": crowd.ratings.to_frame(), "gold.csv": gold.reset_index()}
 
 
 def _finish(lines: list[str], written: list[str], out: Path) -> None:

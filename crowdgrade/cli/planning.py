@@ -42,7 +42,7 @@ def plan(
 
     names = PLAN_OUTPUTS if more_gold else tuple(_TABLES)
     destination = out and Destination(out, "plan", force, related=PLAN_OUTPUTS)
-    with destination.staged(names, "item,priority,") if destination else nullcontext() as folder:
+    with destination.staged(names) if destination else nullcontext() as folder:
         fit = cg.load(saved, level=level)
         forecasts = fit.plan(more_gold, costs=costs)
         echo(forecasts)

@@ -127,7 +127,7 @@ def check(
     lines = [repr(ratings), *read_gold(gold, ratings).notes, *_at_a_glance(ratings)]
     if out is not None:
         destination = Destination(out.parent, "check", force)
-        with destination.staged([out.name], header="item,worker,label") as folder:
+        with destination.staged([out.name]) as folder:
             write_csv(ratings.to_frame(), folder / out.name)
         lines.append(f"Wrote {out}")
     echo("\n".join(lines))

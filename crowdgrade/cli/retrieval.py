@@ -110,7 +110,7 @@ def rank(
 
     from crowdgrade.pseudo.outlook import FIGURES
 
-    with Destination(out, "rank", force).staged(_RANK_OUTPUTS, "system,score,rank,") as folder:
+    with Destination(out, "rank", force).staged(_RANK_OUTPUTS) as folder:
         ranking = _rank_quietly(runs, qrels, noisy_qrels, settings)
         outlooks = [ranking.outlook(_ROUND)] if settings["method"] == "auto" else []
         _write_qrels(ranking.pseudo_qrels, folder / "pseudo.qrels")
@@ -172,7 +172,7 @@ def suggest(
     from crowdgrade.pseudo.api import CONSENSUS_WARNING, UNCHECKED_WARNING
 
     destination = Destination(out.parent, "suggest", force)
-    with destination.staged([out.name], header="query_id,doc_id\n") as folder:
+    with destination.staged([out.name]) as folder:
         ranking = _rank_quietly(runs, qrels, noisy_qrels, settings)
         documents, outlook = ranking.suggest(per_topic), ranking.outlook(per_topic)
         write_csv(documents, folder / out.name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -64,6 +65,8 @@ class Ratings:
     # The table's other columns: a value for each item, or the reason why a column has none.
     item_columns: Mapping[Hashable, pd.Series | str] = field(default_factory=dict)
     origin: Origin = Origin()
+    # The options that read later tables in the same way, as JSON. A fit stores them.
+    reading: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def anonymous(self) -> bool:

@@ -44,6 +44,7 @@ def assemble(request: Request, outcome: Outcome, seconds: float) -> xr.DataTree:
         "versions": json.dumps({"Python": platform.python_version(), **versions}),
         "settings": json.dumps(settings),
         "notes": json.dumps(notes),
+        "reading": json.dumps(request.ratings.reading),
     }
     return layout.assemble(request.ratings, outcome.groups, attrs)
 

@@ -152,10 +152,13 @@ def _selection(
     if old == "chosen" and stated != "random":
         return old, tuple(note for note in record.notes if CHOSEN in note)
     if not (fresh >= 0).any():
-        return judge_gold(record.ratings, record.gold, stated) if stated != "auto" else (old, ())
-    if metadata.group is not None:
-        pool = pool & np.isin(metadata.group, metadata.group[fresh >= 0])
-    return judge_gold(on_items(ratings, pool), fresh[pool], stated)
+        if stated == "auto":
+            return old, ()
+        return judge_gold(record.ratings, record.gold, stated, record.metadata.group)
+    if (group := metadata.group) is not None:
+        pool = pool & np.isin(group, group[fresh >= 0])
+        group = group[pool]
+    return judge_gold(on_items(ratings, pool), fresh[pool], stated, group)
 
 
 def _metadata(

@@ -134,7 +134,9 @@ def _without_boundaries(request: Request, priors: Priors) -> Variant:
         tuning_sweeps=int(_TUNING_SWEEPS if adapt is None else adapt) if tuned else 0,
     )
     stated = request.settings.gold_selection
-    selection, notes = request.selection or judge_gold(ratings, gold, stated)
+    selection, notes = request.selection or judge_gold(
+        ratings, gold, stated, request.metadata.group
+    )
     consensus = fit_consensus(ratings, gold, counts, chosen=selection == "chosen")
     kind, truth = request.settings.model, TruthPriors(**priors.true_grade)
     return Variant(kind, spec, consensus, _HIGH_TRUST, truth, priors, selection, notes)

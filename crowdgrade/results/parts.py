@@ -17,7 +17,6 @@ from crowdgrade.data.wording import option
 from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis
 from crowdgrade.inference.prediction import simulate_labels
-from crowdgrade.io.reading import read_ratings
 from crowdgrade.methods.draws import Draws, GroupDraws, further_shares, group_draws
 from crowdgrade.methods.interface import Method, Outputs
 from crowdgrade.methods.registry import find_method
@@ -28,6 +27,7 @@ from crowdgrade.results.overall import agreement_check
 from crowdgrade.results.planning.next_label import NextLabel, next_label
 from crowdgrade.results.ppi import PPIMeans, ppi_means
 from crowdgrade.storage.layout import Record
+from crowdgrade.studies.later import read_later_ratings
 
 
 class NoTable(InputError, AttributeError):
@@ -138,14 +138,7 @@ class Parts:
 
     def read_new(self, source: Any, **options: Any) -> Any:
         """Read later labels as the fit's were read."""
-        old = self.record.ratings
-        if isinstance(source, Ratings) and not source.scale.equals(old.scale):
-            source = source.to_frame().astype({"label": object})
-        elif not isinstance(source, Ratings) and old.bins is not None:
-            options.setdefault("bins", old.bins)
-        if not isinstance(source, Ratings):
-            options["scale"] = old.scale.tolist()
-        return read_ratings(source, **options)
+        return read_later_ratings(source, self.record.ratings, **options)
 
     def replicas(self, most: int, rng: np.random.Generator) -> Iterator[Ints]:
         """Simulate those labels from at ``most`` so many draws."""

@@ -7,7 +7,6 @@ import pandas as pd
 
 from crowdgrade.data.ids import find_ids
 from crowdgrade.display.plots.raters import concerns
-from crowdgrade.io.reading import read_ratings
 from crowdgrade.models.decisions import direction
 from crowdgrade.models.priors import described
 from crowdgrade.results import review
@@ -47,7 +46,7 @@ class Presenter:
     def read_new(self, source: Any, **options: Any) -> tuple[Any, list[str]]:
         """Read labels for the fit's ``predict``, and say what was read."""
         old = self.fit.ratings
-        ratings = read_ratings(source, **{"scale": old.scale.tolist(), "bins": old.bins} | options)
+        ratings = self.parts.read_new(source, **options)
         unseen = (find_ids(old.workers, ratings.workers) < 0).sum()
         strangers = f"Workers new to the fit, each taken to be average: {unseen:,}."
         return ratings, [repr(ratings), *[strangers] * bool(unseen)]

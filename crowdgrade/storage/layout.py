@@ -100,7 +100,8 @@ def unpack_ratings(tree: xr.DataTree, notes: tuple[str, ...]) -> Ratings:
     codes = (constants["item_code"], constants["worker_code"], tree["observed_data"]["rating"])
     item, worker, grade = (column.to_numpy() for column in codes)
     bins = tuple(constants["bins"].to_numpy().tolist()) if "bins" in constants else None
-    return Ratings(items, workers, scale, item, worker, grade, notes, bins)
+    reading = json.loads(tree.attrs.get("reading", "{}"))
+    return Ratings(items, workers, scale, item, worker, grade, notes, bins, reading=reading)
 
 
 def pack_constants(spec: CrowdSpec, concentrations: Point) -> xr.Dataset:

@@ -36,7 +36,6 @@ COMMANDS = {
     "report mean.nc --out out": ("items.csv", "crowdgrade.Fit.report"),
     "pairs votes.csv --draws 5 --tune 0 --out out": ("contrasts.csv", "crowdgrade.fit_pairs"),
 }
-RELEASED = ("demo", "check", "fit", "plan", "predict", "rank", "suggest")  # compare has a clock
 PER = list(COMMANDS)[3]
 
 
@@ -219,33 +218,12 @@ def test_a_damaged_record_vouches_for_nothing(record):
     assert "--force" in refused("check labels.csv --out tidy.csv")
 
 
-@pytest.mark.parametrize("command", [c for c in COMMANDS if c.split()[0] in RELEASED])
-def test_without_a_record_unchanged_files_are_still_told_from_changed_ones(command, quick_demo):
-    run(command)
+def test_a_folder_without_a_record_needs_force_once():
+    run(FIT)
     Path("out", RECORD).unlink()
-    run(command)
-    Path("out", RECORD).unlink()
-    append(Path("out", COMMANDS[command][0]))
-    assert "--force" in refused(command)
-
-
-@pytest.mark.parametrize("model", ["auto", "rank1", "ds-em"])
-def test_a_fit_that_the_release_wrote_is_replaced_unless_it_was_edited(model):
-    """The tables are what release 0.1.0 writes for these fits, so they never change."""
-    shutil.copytree(Path(__file__).parent / "released-tables" / model, "out")
-    Path("out/report.html").write_text(PAGE)
-    shutil.copy(FIXTURES / "format-2" / f"{model}.nc", "out/fit.nc")
-
-    shutil.copytree("out", "edited")
-    items = pd.read_csv("out/items.csv")
-    items.assign(grade=items["grade"][::-1].to_numpy()).to_csv("edited/items.csv", index=False)
-    os.utime("edited/report.html", (later := os.path.getmtime("edited/fit.nc") + 60, later))
-    message = refused(FIT.replace("--out out", "--out edited"))
-    assert "items.csv is not known" in message
-    assert "Also in the way: report.html." in message
-
-    assert "Left from an earlier run, and not of this one: contrasts.csv, groups.csv." in run(FIT)
-    assert len(pd.read_csv("out/items.csv")) == 20
+    assert "--force" in refused(FIT)
+    run(f"{FIT} --force")
+    run(FIT)
 
 
 def test_a_fit_saved_from_python_is_not_the_commands_own():

@@ -32,7 +32,9 @@ class _Pattern(NamedTuple):
     distance: Floats
 
 
-def judge_gold(ratings: Ratings, gold: Ints, stated: str) -> tuple[str | None, tuple[str, ...]]:
+def judge_gold(
+    ratings: Ratings, gold: Ints, stated: str, group: Ints | None = None
+) -> tuple[str | None, tuple[str, ...]]:
     """Return ``random``, ``chosen`` or, without gold, None. Also say what was noticed."""
     if not (gold >= 0).any():
         return None, ()

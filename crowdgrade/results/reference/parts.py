@@ -22,7 +22,7 @@ from crowdgrade.results.parts import Parts
 from crowdgrade.results.ppi import PPIMeans, ppi_means
 from crowdgrade.results.reference.for_arviz import ReferenceObservations
 from crowdgrade.results.reference.replicas import latent_labels
-from crowdgrade.studies.reference import read_new_study
+from crowdgrade.studies.later import read_later_study
 
 _SOME_DRAWS = 16
 _NEGLIGIBLE = 0.01  # of the scale
@@ -92,12 +92,7 @@ class ReferenceParts(Parts):
 
     def read_new(self, source: Any, **options: Any) -> Study:
         """Read later labels as the fit's were read."""
-        if isinstance(source, Study):
-            return source
-        old = self.model.features.study
-        return read_new_study(
-            source, old.ratings, old.is_reference, old.conversions, old.crossing, **options
-        )
+        return read_later_study(source, self.model.features.study, **options)
 
     def by_group(self, metadata: ItemMetadata, generalize: bool) -> GroupDraws:
         draws, scale = self.model.draws, self.record.ratings.scale
