@@ -7,8 +7,9 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,8 @@ _FORMULA = re.compile(r"(?![+-]\d+(\.\d+)?\Z)[=+\-@\t\r]")
 def staged_folder(folder: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch folder whose files move into ``folder`` only if the block succeeds.
 
-    Enter it before any long work: an unusable destination is refused on entry.
+    Enter it before any long work: an unusable destination is refused on entry. Only its owner can
+    read the scratch folder, and a file that is replaced keeps its permissions.
     """
     target = Path(folder)
     try:
@@ -36,6 +38,8 @@ def staged_folder(folder: str | os.PathLike[str]) -> Iterator[Path]:
         # Not tempfile's: on Windows its private rights would stay with the files.
         scratch = nearest / f".crowdgrade-{secrets.token_hex(4)}"
         (scratch / "new").mkdir(parents=True)
+        with suppress(OSError):  # some file systems have no permissions
+            scratch.chmod(scratch.stat().st_mode & ~(stat.S_IRWXG | stat.S_IRWXO))
     except OSError as error:
         raise InputError(
             f"Cannot write into {target}: {error.strerror}. Choose another place."
@@ -57,9 +61,10 @@ def staged_folder(folder: str | os.PathLike[str]) -> Iterator[Path]:
 def _move_in(scratch: Path, target: Path) -> None:
     """Move every new file into place or, if one will not go, put all the old ones back."""
     new = scratch / "new"
-    names = sorted(path.relative_to(new) for path in new.rglob("*") if not path.is_dir())
+    names = _files_in(new)
     for name in names:
         refuse_folder(target / name)
+        _copy_permissions(target / name, new / name)
     target.mkdir(parents=True, exist_ok=True)
     moved = []
     try:
@@ -87,7 +92,27 @@ def _move_in(scratch: Path, target: Path) -> None:
 
 def set_aside(staged: Path, target: Path) -> Path:
     """Keep staged files that cannot take their places, in a new folder inside ``target``."""
+    for name in _files_in(staged):
+        _copy_permissions(target / name, staged / name)
     return staged.rename(target / staged.parent.name.replace(".crowdgrade", "new-results"))
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
+
+
+def _copy_permissions(old: Path, new: Path) -> None:
+    """Give ``new`` the group, mode and access list of the file that it replaces, if any."""
+    if os.name != "posix" or not os.path.isfile(old):
+        return
+    with suppress(OSError):
+        os.chown(new, -1, old.stat().st_gid)
+        os.chown(new, old.stat().st_uid, -1)  # only the superuser may
+    with suppress(OSError):
+        shutil.copystat(old, new)
+        os.utime(new)
+        if new.stat().st_gid != old.stat().st_gid:  # the rights were meant for another group
+            new.chmod(new.stat().st_mode & ~stat.S_IRWXG)
 
 
 def _keep_copy(path: Path, copy: Path) -> None:
@@ -99,10 +124,31 @@ def _keep_copy(path: Path, copy: Path) -> None:
 
 
 @contextmanager
-def staged_file(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a scratch path that replaces ``path`` only if the block succeeds."""
-    target = Path(path)
+def staged_file(
+    path: str | os.PathLike[str],
+    is_own: Callable[[Path], bool] = Path.is_file,
+    kind: str = "a file",
+    overwrite: bool = False,
+) -> Iterator[Path]:
+    """Yield a scratch path that replaces ``path`` only if the block succeeds.
+
+    Without ``overwrite``, a file is replaced only if it is empty or ``is_own`` accepts it. ``kind``
+    names what it accepts. A symbolic link stays, and the file that it points to is replaced.
+    """
+    target = Path(os.path.realpath(path) if os.path.islink(path) else path)
     refuse_folder(target)
+    if os.path.lexists(target) and not os.path.isfile(target):
+        raise InputError(f"Cannot write {path}: it is not a regular file. Choose another name.")
+    if os.path.isfile(target) and target.stat().st_size and not overwrite:
+        try:
+            replaceable = is_own(target)
+        except OSError:
+            replaceable = False
+        if not replaceable:
+            raise InputError(
+                f"{path} exists and is not {kind}, so it was left as it is. Choose another name, "
+                "or pass overwrite=True to replace it."
+            )
     with staged_folder(target.parent) as scratch:
         yield scratch / target.name
 

@@ -8,6 +8,7 @@ ours is checked before HDF5 reads anything.
 import hashlib
 import io
 import math
+import mmap
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -24,6 +25,7 @@ from crowdgrade.io.output import staged_file
 # A new layout raises this number, and adds a migration to `read_tree` and a fixture to the tests.
 FORMAT_VERSION = 3
 _MARK = "crowdgrade_format"
+_HDF5 = b"\x89HDF\r\n\x1a\n"
 _SEALED = "crowdgrade_checksum"  # an attribute, which shows if the checksum itself has been lost
 _SEAL = b"crowdgrade sha256:"
 _DIGEST = hashlib.sha256().digest_size
@@ -32,8 +34,11 @@ _FEW, _CHUNK = 1000, 2**17  # values
 _SHORT = 40  # characters
 
 
-def write_tree(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
-    """Write atomically. Ids that are neither numbers nor text, such as dates, become text."""
+def write_tree(tree: xr.DataTree, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+    """Write atomically, and replace only a saved fit unless ``overwrite`` is set.
+
+    Ids that are neither numbers nor text, such as dates, become text.
+    """
     groups = {node.path: _with_text_ids(node.to_dataset(inherit=False)) for node in tree.subtree}
     # A loaded tree keeps its own format.
     groups["/"].attrs = {_MARK: FORMAT_VERSION, **tree.attrs, _SEALED: "sha256"}
@@ -41,12 +46,18 @@ def write_tree(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
         where: {name: _encoding(array) for name, array in group.variables.items()}
         for where, group in groups.items()
     }
-    with staged_file(path) as scratch:
+    with staged_file(path, is_saved_fit, "a saved fit", overwrite) as scratch:
         image = io.BytesIO()  # HDF5 crashes the interpreter if it meets a full disk itself
         xr.DataTree.from_dict(groups).to_netcdf(image, engine="h5netcdf", encoding=encoding)
         content = image.getvalue()  # a view, kept by a traceback, crashes Python 3.12
         with scratch.open("wb") as file:
             file.writelines([content, _SEAL, hashlib.sha256(content).digest()])
+
+
+def is_saved_fit(path: Path) -> bool:
+    """Return whether a file is a fit of any format, even a damaged one, without parsing it."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content[: len(_HDF5)] == _HDF5 and content.find(_MARK.encode()) >= 0
 
 
 def _encoding(array: xr.Variable) -> dict[str, Any]:

@@ -1,9 +1,15 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pytest
 import xarray as xr
 
+from crowdgrade.errors import InputError
 from crowdgrade.inference.recorder import rounded
 from crowdgrade.storage import netcdf
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def tree_of(ids, values):
@@ -38,3 +44,23 @@ def test_an_old_format_is_saved_as_it_was(tmp_path):
     tree.attrs["crowdgrade_format"] = 0
     netcdf.write_tree(tree, tmp_path / "fit.nc")
     assert netcdf.read_tree(tmp_path / "fit.nc").attrs["crowdgrade_format"] == 0
+
+
+@pytest.mark.parametrize("saved", sorted(FIXTURES.glob("format-*/ds-em.nc")))
+def test_a_fit_of_any_format_is_replaced(tmp_path, saved):
+    path = shutil.copy(saved, tmp_path / "fit.nc")
+    netcdf.write_tree(tree_of(["a"], np.zeros((1, 1))), path)
+    assert netcdf.read_tree(path)["estimates"]["item"].to_numpy().tolist() == ["a"]
+
+
+def test_labels_and_other_netcdf_files_are_replaced_only_on_request(tmp_path):
+    (tmp_path / "labels.csv").write_text("item,label\ncrowdgrade_format,1\n")
+    xr.Dataset({"x": 1}).to_netcdf(tmp_path / "other.nc", engine="h5netcdf")
+    tree = tree_of(["a"], np.zeros((1, 1)))
+    for path in list(tmp_path.iterdir()):
+        before = path.read_bytes()
+        with pytest.raises(InputError, match="is not a saved fit"):
+            netcdf.write_tree(tree, path)
+        assert path.read_bytes() == before
+        netcdf.write_tree(tree, path, overwrite=True)
+        xr.testing.assert_equal(netcdf.read_tree(path), tree)

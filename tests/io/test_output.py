@@ -1,5 +1,7 @@
 import codecs
 import errno
+import os
+import stat
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +11,65 @@ from crowdgrade.errors import InputError
 from crowdgrade.io import output
 from crowdgrade.io.output import staged_file, staged_folder, write_csv
 from crowdgrade.io.reading import read_ratings
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
+
+
+def is_page(path):
+    return path.read_text().startswith("<p>")
+
+
+def write_page(path, overwrite=False):
+    with staged_file(path, is_page, "a page", overwrite) as scratch:
+        scratch.write_text("<p>new")
+
+
+@pytest.mark.parametrize("old", ["", "<p>old"])
+def test_an_empty_file_or_one_of_the_same_kind_is_replaced(tmp_path, old):
+    (path := tmp_path / "page").write_text(old)
+    write_page(path)
+    assert path.read_text() == "<p>new"
+
+
+def test_another_kind_of_file_is_replaced_only_on_request(tmp_path):
+    (path := tmp_path / "labels.csv").write_text("item,label")
+    with pytest.raises(InputError, match=r"labels\.csv exists and is not a page.*overwrite=True"):
+        write_page(path)
+    assert path.read_text() == "item,label"
+    write_page(path, overwrite=True)
+    assert path.read_text() == "<p>new"
+
+
+@posix
+def test_a_link_stands_for_the_file_that_it_points_to(tmp_path):
+    (path := tmp_path / "page").write_text("item,label")
+    (link := tmp_path / "latest").symlink_to(path)
+    with pytest.raises(InputError, match="is not a page"):
+        write_page(link)
+    path.write_text("<p>old")
+    write_page(link)
+    assert link.is_symlink()
+    assert path.read_text() == "<p>new"
+
+
+@posix
+def test_a_pipe_is_never_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with pytest.raises(InputError, match="not a regular file"):
+        write_page(pipe, overwrite=True)
+
+
+@posix
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o664, 0o444])
+def test_a_replaced_file_keeps_its_permissions_and_is_private_on_the_way(tmp_path, mode):
+    (path := tmp_path / "items.csv").write_text("old")
+    path.chmod(mode)
+    os.utime(path, (0, 0))
+    with staged_folder(tmp_path) as scratch:
+        assert stat.S_IMODE(scratch.parent.stat().st_mode) == 0o700
+        (scratch / "items.csv").write_text("new")
+    assert (path.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("new", mode)
+    assert path.stat().st_mtime > 0
 
 
 def test_files_appear_only_at_the_end(tmp_path):
@@ -22,15 +83,15 @@ def test_files_appear_only_at_the_end(tmp_path):
 
 def test_an_interrupted_write_keeps_the_old_file(tmp_path):
     def interrupted():
-        with staged_file(target) as scratch:
+        with staged_file(target, is_page, "a page") as scratch:
             scratch.write_text("half")
             raise KeyboardInterrupt
 
-    (target := tmp_path / "items.csv").write_text("old")
+    (target := tmp_path / "items.csv").write_text("<p>old")
     with pytest.raises(KeyboardInterrupt):
         interrupted()
     assert list(tmp_path.iterdir()) == [target]
-    assert target.read_text() == "old"
+    assert target.read_text() == "<p>old"
 
 
 def test_an_unusable_place_is_refused_on_entry(tmp_path):
@@ -38,7 +99,7 @@ def test_an_unusable_place_is_refused_on_entry(tmp_path):
     with pytest.raises(InputError, match="is a file"):
         staged_folder(tmp_path / "file" / "results").__enter__()
     with pytest.raises(InputError, match="is a folder"):
-        staged_file(tmp_path).__enter__()
+        staged_file(tmp_path, is_page, "a page").__enter__()
     with pytest.raises(InputError, match="Cannot write into"):
         staged_folder(tmp_path / ("long" * 100)).__enter__()
 
@@ -105,10 +166,10 @@ def test_a_locked_file_keeps_the_old_results_whole_and_the_new_ones(tmp_path, mo
 def test_folders_are_moved_in_with_the_usual_rights(tmp_path):
     (tmp_path / "usual").mkdir()
     with staged_folder(tmp_path) as scratch:
-        assert scratch.parent.stat().st_mode == (tmp_path / "usual").stat().st_mode
         (scratch / "tone").mkdir()
         (scratch / "tone" / "items.csv").write_text("new")
     assert (tmp_path / "tone" / "items.csv").read_text() == "new"
+    assert (tmp_path / "tone").stat().st_mode == (tmp_path / "usual").stat().st_mode
 
 
 def test_accents_are_marked_for_excel_and_read_back(tmp_path):
