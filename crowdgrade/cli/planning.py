@@ -52,5 +52,5 @@ def plan(
             write_csv(getattr(forecasts, table).reset_index(), folder / name)
         if more_gold:
             picks = fit.suggest_gold(more_gold, random_seed)
-            write_csv(picks.to_frame().assign(label=""), folder / _PICKS)
+            write_csv(picks.to_frame().assign(worker="", label=""), folder / _PICKS)
     echo(f"\nWrote {', '.join(names)} in {out}")

@@ -132,10 +132,13 @@ def place_on_scale(labels: pd.Series, scale: pd.Index) -> Ints:
     """Return each label's position on the scale, or ``BLANK`` or ``OFF_SCALE``."""
     positions = {grade_key(grade): position for position, grade in enumerate(scale)}
     numeric = pd.api.types.is_numeric_dtype(scale)
+    if positions.keys() == {"false", "true"}:
+        positions |= {0.0: positions["false"], 1.0: positions["true"]}
+    truths = {"false": 0.0, "true": 1.0} if positions.keys() == {0.0, 1.0} else {}
     codes, values = distinct(labels)
     placed = [
         positions.get(
-            number_in(key) if numeric else key,
+            truths.get(str(key), number_in(key)) if numeric else key,
             BLANK if is_no_answer(key, numeric=numeric) else OFF_SCALE,
         )
         for key in map(grade_key, values.tolist())

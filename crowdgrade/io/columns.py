@@ -54,6 +54,7 @@ _NUMBERED = re.compile(r"(\D*?)[\W_]?(\d{1,4})(\D*)")
 _GRADE_IN_NAME = re.compile(
     r"(\D*?)(?:(?:plus|pos)[_ ]?|(--?|(?:minus|neg)[_ ]?))?(\d{1,4}(?:\.\d+)?)(\D*)", re.I
 )
+_FREE_TEXT = re.compile(r"\w+://[^?]*\?|(\S+\s+){5}|\S{100}")
 _OF = r"(label|rating|grade|score|vote|rater|worker|annotator|judge)s?"
 
 
@@ -102,6 +103,12 @@ def repeats(cells: pd.Series) -> bool:
     """Tell whether any value, other than a blank, occurs twice."""
     codes, values = distinct(cells[~is_blank(cells)])
     return len(values) < len(codes)
+
+
+def is_free_text(cells: pd.Series) -> bool:
+    """Tell whether a column mostly holds prose or URLs with a query, which make poor ids."""
+    texts = [str(cell) for cell in cells.iloc[:100].tolist()]
+    return 2 * sum(bool(_FREE_TEXT.match(text)) for text in texts) > len(texts)
 
 
 def usual(columns: Iterable[Hashable], role: str) -> list[Hashable]:

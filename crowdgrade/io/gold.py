@@ -16,11 +16,11 @@ from crowdgrade.data.scale import BLANK, OFF_SCALE, place_on_scale
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
-from crowdgrade.io.doubts import explained
 from crowdgrade.io.grading import refuse_uncomputed, show_scale
 from crowdgrade.io.layouts.exports import accepted
 from crowdgrade.io.layouts.nested import unpack
 from crowdgrade.io.matching import checked_by_item, item_ids, matched, table_for
+from crowdgrade.io.misreadings import explained
 from crowdgrade.io.numbers import plain_grades
 from crowdgrade.io.table import Labels, ReadOptions, Table, from_entries
 

@@ -123,7 +123,7 @@ def _infer_scale(labels: Labels, skip_words: bool) -> pd.Index:
     if not numbers and not words:
         raise InputError(f"{labels.name} has only blank labels. Check {option('label')}.")
     if not numbers:
-        if set(words) == {"false", "true"}:
+        if set(words) <= {"false", "true"}:
             return pd.Index(["False", "True"])
         raise InputError(
             f"{labels.name} has words for grades, and their order is unknown: "

@@ -22,10 +22,10 @@ from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError, warn_of
 from crowdgrade.io import columns
-from crowdgrade.io.doubts import explained
 from crowdgrade.io.formats.files import as_path
 from crowdgrade.io.grading import refuse_uncomputed
 from crowdgrade.io.matching import checked_by_item, item_ids, matched, table_for
+from crowdgrade.io.misreadings import explained
 from crowdgrade.io.numbers import read_numbers
 from crowdgrade.io.pair_tables import refuse_one_side
 from crowdgrade.io.table import Labels, Table
@@ -41,6 +41,7 @@ class Groups(NamedTuple):
     codes: Ints
     names: pd.Index
     notes: tuple[str, ...]
+    column: str  # what the user's table calls them
 
 
 def read_groups(source: Any, ratings: Ratings, role: str = "groups") -> Groups:
@@ -62,8 +63,8 @@ def read_groups(source: Any, ratings: Ratings, role: str = "groups") -> Groups:
         sign = "the same for every item" if len(names) == 1 else "different for every item"
         remedy = f"If that is a setting or an id, give {option(role)} another column."
         notes.append(warn_of(f"{some(table.columns)} is {sign}. {remedy}", table.name))
-    positions = np.argsort(order)[merged[codes]]
-    return Groups(positions, pd.Index(names.tolist(), name="group"), tuple(notes))
+    positions, column = np.argsort(order)[merged[codes]], ":".join(map(str, table.columns))
+    return Groups(positions, pd.Index(names.tolist(), name="group"), tuple(notes), column)
 
 
 def read_covariates(source: Any, ratings: Ratings) -> pd.DataFrame:

@@ -12,10 +12,10 @@ from crowdgrade.data.ratings import Origin, Ratings
 from crowdgrade.data.wording import quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
-from crowdgrade.io.doubts import Advice, checked
 from crowdgrade.io.formats import read_table
 from crowdgrade.io.layouts.exports import input_columns
 from crowdgrade.io.layouts.headings import settle_header
+from crowdgrade.io.misreadings import Advice, checked
 from crowdgrade.io.selecting import keep_rows
 from crowdgrade.io.table import Labels, ReadOptions, Table, repeated
 

@@ -16,10 +16,10 @@ from crowdgrade.data.scale import declared_scale
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.columns import as_list
-from crowdgrade.io.doubts import explained
 from crowdgrade.io.grading import Graded, grade, refuse_uncomputed
 from crowdgrade.io.item_columns import constant_columns
 from crowdgrade.io.layouts import read_labels
+from crowdgrade.io.misreadings import explained
 from crowdgrade.io.selecting import declared_where
 from crowdgrade.io.table import Labels, ReadOptions
 

@@ -163,7 +163,11 @@ class Labels:
     seats: pd.Series | None = None  # each entry's heading or place in a list, if a row has several
     numbered: bool = False  # whether the headings are only positions
     origin: Origin = field(default_factory=Origin)
-    doubts: tuple[str, ...] = ()  # the notes that suspect a wrong reading
+    warnings: tuple[str, ...] = ()  # the notes that suspect a wrong reading
+
+    @property
+    def doubts(self) -> tuple[str, ...]:
+        return self.warnings
 
     def take(self, entries: Ints) -> "Labels":
         """Return these entries, which may repeat."""

@@ -8,6 +8,7 @@ from crowdgrade.errors import InputError
 
 GRADE_RULES = ("mode", "median", "mean")
 _ROUNDING = 1e-9
+_TRUE_FIRST = (["true", "false"], ["t", "f"], ["yes", "no"], ["y", "n"])
 
 
 def choose_grades(probabilities: Floats, by: str) -> Ints:
@@ -40,7 +41,7 @@ def check_grade_rule(by: str) -> None:
 def entry_levels(probabilities: Floats) -> Floats:
     """Return how much probability each item's range holds before each grade joins it.
 
-    A range starts at the median and grows by its likelier neighbour.
+    A range starts at the median and grows by its more probable neighbour.
     """
     n_items, n_grades = probabilities.shape
     rows = np.arange(n_items)
@@ -63,10 +64,17 @@ def grade_ranges(probabilities: Floats, level: float) -> tuple[Ints, Ints]:
 
 
 def grade_values(scale: pd.Index) -> Floats:
-    """Return each grade as a number. Words count from one, as do numbers that are out of order."""
+    """Return each grade as a number.
+
+    True and yes count 1, and false and no count 0. Any other two words count 0 and 1, so that a
+    mean is the share of the higher grade. More words count from one, as do unsorted numbers.
+    """
     in_order = scale.is_monotonic_increasing or scale.is_monotonic_decreasing
     if pd.api.types.is_numeric_dtype(scale) and in_order:
         return scale.to_numpy(dtype=float)
+    if len(scale) == 2:
+        words = [str(grade).casefold() for grade in scale]
+        return np.array([1.0, 0.0] if words in _TRUE_FIRST else [0.0, 1.0])
     return np.arange(1.0, len(scale) + 1)
 
 

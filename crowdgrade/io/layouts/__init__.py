@@ -10,7 +10,6 @@ from crowdgrade.data.ratings import Origin, Ratings
 from crowdgrade.data.wording import option, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
-from crowdgrade.io.doubts import checked
 from crowdgrade.io.formats import read_table
 from crowdgrade.io.formats.files import as_path, is_folder
 from crowdgrade.io.formats.trec import judge_name
@@ -22,6 +21,7 @@ from crowdgrade.io.layouts.headings import number_repeats, settle_header
 from crowdgrade.io.layouts.long import long_labels
 from crowdgrade.io.layouts.nested import is_flat, spread_lists, unpack
 from crowdgrade.io.layouts.wide import guess_wide, melt, wide_labels
+from crowdgrade.io.misreadings import checked
 from crowdgrade.io.numbers import plain_grades
 from crowdgrade.io.selecting import keep_rows, split_rows
 from crowdgrade.io.table import ROLES, Labels, ReadOptions, Table
