@@ -1,24 +1,30 @@
 """One versioned netCDF file for a fit. It holds arrays and JSON text, so loading runs no code.
 
-The file ends in a checksum of all its other bytes, which netCDF readers pass over. HDF5's own
-checksums would leave out the ids and attributes, and HDF5 can crash or hang on a damaged file. So
-ours is checked before HDF5 reads anything.
+Two things guard it. The file ends in a checksum of all its other bytes, which netCDF readers pass
+over. HDF5 can crash or hang on a damaged file, so this is checked before HDF5 reads anything.
+
+A program that opens the file for writing, or writes it back, drops that checksum. So an attribute
+also holds a digest of every variable and attribute, which does not depend on how they are encoded.
+A file without the checksum is first read in a child process, and then checked against its digests.
 """
 
 import hashlib
 import io
+import json
 import math
 import mmap
 import os
-from collections.abc import Mapping
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 import xarray as xr
 
 from crowdgrade.data.ids import id_text
+from crowdgrade.data.wording import some
 from crowdgrade.errors import InputError
 from crowdgrade.io.output import staged_file
 
@@ -26,12 +32,19 @@ from crowdgrade.io.output import staged_file
 FORMAT_VERSION = 3
 _MARK = "crowdgrade_format"
 _HDF5 = b"\x89HDF\r\n\x1a\n"
-_SEALED = "crowdgrade_checksum"  # an attribute, which shows if the checksum itself has been lost
+_DIGESTS = "crowdgrade_digests"
+_SEALED, _BY_PART = "crowdgrade_checksum", "sha256 by part"  # shows if the digests have been lost
 _SEAL = b"crowdgrade sha256:"
-_DIGEST = hashlib.sha256().digest_size
+_TRAILER = len(_SEAL) + hashlib.sha256().digest_size
 _GROUPS = ("observed_data", "constant_data", "estimates", "consensus")
 _FEW, _CHUNK = 1000, 2**17  # values
 _SHORT = 40  # characters
+_PATIENCE = 10  # seconds to read a file in the child process, and one more for each megabyte
+_TRIAL = """
+import faulthandler, sys, h5netcdf, h5py, xarray
+faulthandler.dump_traceback_later(float(sys.argv[2]), exit=True)
+xarray.open_datatree(sys.argv[1], engine="h5netcdf", phony_dims="sort").load()
+"""
 
 
 def write_tree(tree: xr.DataTree, path: str | os.PathLike[str], overwrite: bool = False) -> None:
@@ -41,7 +54,8 @@ def write_tree(tree: xr.DataTree, path: str | os.PathLike[str], overwrite: bool 
     """
     groups = {node.path: _with_text_ids(node.to_dataset(inherit=False)) for node in tree.subtree}
     # A loaded tree keeps its own format.
-    groups["/"].attrs = {_MARK: FORMAT_VERSION, **tree.attrs, _SEALED: "sha256"}
+    groups["/"].attrs = {_MARK: FORMAT_VERSION, **tree.attrs, _SEALED: _BY_PART}
+    groups["/"].attrs[_DIGESTS] = json.dumps(dict(_digests(groups)))
     encoding = {
         where: {name: _encoding(array) for name, array in group.variables.items()}
         for where, group in groups.items()
@@ -87,23 +101,47 @@ def _with_text_ids(group: xr.Dataset) -> xr.Dataset:
     )
 
 
+def _digests(groups: Mapping[str, xr.Dataset]) -> Iterator[tuple[str, str]]:
+    """Yield the name and digest of every variable and attribute."""
+    for where, group in groups.items():
+        arrays = {f"{where.rstrip('/')}/{name}": x for name, x in group.variables.items()}
+        for name, array in arrays.items():
+            yield name, _digest(array.to_numpy(), array.dims)
+        for name, attrs in {where: group.attrs, **{n: x.attrs for n, x in arrays.items()}}.items():
+            for key, value in attrs.items():
+                yield f"{name}:{key}", _digest(np.ravel(value), ())
+
+
+def _digest(values: np.ndarray, dims: tuple[object, ...]) -> str:
+    digest = hashlib.sha256(json.dumps([dims, values.shape]).encode())
+    if values.dtype.kind not in "biuf":
+        digest.update(json.dumps([*map(str, values.flat)]).encode())
+    elif values.size:
+        for block in np.nditer([values], ["external_loop", "buffered"], order="C"):
+            numbers = np.array(block, values.dtype.newbyteorder("<"))
+            if values.dtype.kind == "f":
+                numbers[np.isnan(numbers)] = np.nan  # a NaN has many bit patterns
+            digest.update(numbers.data)
+    return digest.hexdigest()[:16]
+
+
 def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
     """Read a whole fit into memory, and close the file."""
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Give the fit.nc that a fit was saved to.")
     try:
-        sealed = _check_seal(Path(path))
-        with h5py.File(path) as file:
-            _check_format(file.attrs, path)
-            if _SEALED in file.attrs and not sealed:
-                raise ValueError("The checksum is missing.")
+        if not (sealed := _check_seal(Path(path))):
+            _read_in_child(Path(path))
         with xr.open_datatree(path, engine="h5netcdf", phony_dims="sort") as tree:
+            _check_format(tree.attrs, path)
             tree.load()
+        if not sealed and (_DIGESTS in tree.attrs or tree.attrs.get(_SEALED) == _BY_PART):
+            _check_digests(tree, path)
     except (InputError, MemoryError):
         raise
     except PermissionError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    except Exception as error:  # a file from before the checksums can fail in any way
+    except Exception as error:  # a damaged file can fail in any way
         raise InputError(
             f"{path} is cut off or damaged, was changed after it was saved, or is not a saved fit. "
             "Copy it again, or refit."
@@ -113,21 +151,49 @@ def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
         raise InputError(
             f"{path} is damaged: it lacks {', '.join(missing)}. Copy it again, or refit."
         )
-    tree.attrs.pop(_SEALED, None)
+    tree.attrs = {name: x for name, x in tree.attrs.items() if name not in (_SEALED, _DIGESTS)}
     return tree
 
 
 def _check_seal(path: Path) -> bool:
-    """Return whether the file ends in a checksum, and raise if that is wrong."""
+    """Return whether the file ends in a checksum, and raise if it is wrong or bytes are missing."""
     content = path.read_bytes()
-    if not content.endswith(_SEAL, 0, -_DIGEST):
-        return False
-    if hashlib.sha256(memoryview(content)[: -len(_SEAL) - _DIGEST]).digest() != content[-_DIGEST:]:
-        raise ValueError("The checksum is wrong.")
-    return True
+    if content.startswith(_SEAL, -_TRAILER):
+        if not content.endswith(hashlib.sha256(memoryview(content)[:-_TRAILER]).digest()):
+            raise ValueError("The checksum is wrong.")
+        return True
+    if not content.startswith(_HDF5):
+        raise ValueError("This is no HDF5 file.")
+    at = (40, 44, 28, 28)[content[len(_HDF5)]]  # of the file's length, by version of the superblock
+    extra = len(content) - int.from_bytes(content[at : at + 8], "little")
+    if extra != 0 and extra <= _TRAILER:
+        raise ValueError("The file is cut off, or its checksum is damaged.")
+    return False
 
 
-def _check_format(attrs: Mapping[str, Any], path: str | os.PathLike[str]) -> None:
+def _read_in_child(path: Path) -> None:
+    """Raise if HDF5 fails, crashes or hangs on the file."""
+    seconds = _PATIENCE + path.stat().st_size / 1e6
+    subprocess.run(
+        [sys.executable, "-P", "-c", _TRIAL, path, str(seconds)],
+        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+        capture_output=True,
+        check=True,
+    )
+
+
+def _check_digests(tree: xr.DataTree, path: str | os.PathLike[str]) -> None:
+    """Everything that was saved must be there unchanged. Other programs may have added to it."""
+    found = dict(_digests({node.path: node.to_dataset(inherit=False) for node in tree.subtree}))
+    saved = json.loads(tree.attrs[_DIGESTS])
+    if changed := [name for name, digest in saved.items() if found.get(name) != digest]:
+        raise InputError(
+            f"{path} is damaged, or was changed after it was saved, in {some(changed, 3)}. "
+            "Copy it again, or refit."
+        )
+
+
+def _check_format(attrs: Mapping[Any, Any], path: str | os.PathLike[str]) -> None:
     version = np.squeeze(attrs.get(_MARK, ""))
     if version.dtype.kind not in "iu":
         raise InputError(f"{path} was not saved by crowdgrade. Give a file written by Fit.save.")
