@@ -1,4 +1,4 @@
-"""Side-by-side verdicts as ratings. An item is a pair of systems as it was shown."""
+"""Pairwise comparisons as ratings. An item is a pair of systems as it was shown."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""From tables of side-by-side verdicts, and whose opinion is the truth, to :class:`Pairs`."""
+"""From tables of pairwise comparisons, and a choice of reference raters, to :class:`Pairs`."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from crowdgrade.data.arrays import Ints
+from crowdgrade.data.arrays import Bools, Ints
 from crowdgrade.data.ids import distinct, id_text, look_alike, natural_order
 from crowdgrade.data.limits import MAX_COVARIATES, MAX_GROUPS
 from crowdgrade.data.pairs import Pairs, verdict_scale
@@ -17,13 +17,25 @@ from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.columns import as_list
 from crowdgrade.io.formats import read_table
+from crowdgrade.io.formats.files import is_folder
 from crowdgrade.io.layouts.exports import accepted
 from crowdgrade.io.layouts.headings import settle_header
-from crowdgrade.io.pair_labels import Said, on_scale, understood
-from crowdgrade.io.pair_tables import SHOWN, Names, differences, standard_rows
+from crowdgrade.io.pair_labels import Outcomes, on_scale, without_scale
+from crowdgrade.io.pair_tables import (
+    SHOWN,
+    Names,
+    differences,
+    lists_winner_first,
+    shared_prompts,
+    standard_rows,
+)
 from crowdgrade.io.reference import as_ids, checked_ids
 from crowdgrade.io.selecting import declared_where, keep_rows
 from crowdgrade.io.table import ReadOptions, Table
+
+_ONE_SIDED = (
+    6  # so many wins for one side, and none for the other, are unlikely to be sampling error
+)
 
 
 class _Part(NamedTuple):
@@ -31,7 +43,7 @@ class _Part(NamedTuple):
 
     rows: pd.DataFrame
     numbers: pd.DataFrame
-    said: Said
+    outcomes: Outcomes
     notes: list[str]
 
 
@@ -52,6 +64,11 @@ def read_pairs(
     given, wanted = (groups, prompts, worker, label), as_list(covariates)
     if not all(isinstance(name, str | int) for x in (*given, wanted) for name in _listed(x)):
         raise InputError("groups, prompts, covariates, worker and label take names of columns.")
+    for folder in filter(is_folder, (source, reference)):
+        raise InputError(
+            f"{folder} is a folder, and verdicts are read from one file. Join its files, with a "
+            "column named worker that says whose each verdict is."
+        )
     names, scale = Names(*map(as_list, given)), None if scale is None else declared_scale(scale)
     request = ReadOptions(
         [*names.groups, *names.prompts], names.worker, names.label, where=declared_where(where)
@@ -65,9 +82,13 @@ def read_pairs(
         other = keep_rows(
             settle_header(other, request if table.numbered else ReadOptions()), request
         )
+        others = names.within(other)
+        if not names.prompts:
+            theirs, ours = shared_prompts(table, other)
+            names, others = replace(names, prompts=theirs), replace(others, prompts=ours)
         judges = _read(table, names, wanted, scale, strict=False)
-        people = _read(other, names.within(other), wanted, scale)
-        _check_scales(judges.said.scale, people.said.scale)
+        people = _read(other, others, wanted, scale)
+        _check_scales(judges.outcomes.scale, people.outcomes.scale)
         rows, numbers, _, notes = _joined(judges, people)
     else:
         rows, numbers, _, notes = people = _read(table, names, wanted, scale)
@@ -76,7 +97,13 @@ def read_pairs(
         rows = rows.assign(reference=rows["worker"].isin([*map(id_text, chosen)]) | everyone)
     if wanted:
         numbers = _completed(numbers, rows, wanted)
-    return _as_pairs(rows, numbers, people.said.n_grades, notes)
+    if (unordered := rows["unordered"].to_numpy(bool) | _sorted_by_outcome(rows)).any():
+        rows, numbers = _counterbalanced(rows, numbers, unordered)
+        notes.append(
+            f"The winner is always listed on the same side in {count(unordered.sum(), 'verdict')}, "
+            "so these do not show who stood first. Half were swapped, to keep position out of it."
+        )
+    return _as_pairs(rows, numbers, people.outcomes.n_grades, notes)
 
 
 def _listed(given: Any) -> list[Any]:
@@ -90,15 +117,20 @@ def _read(
     source = accepted(source)
     table, headings = standard_rows(source, names)
     rows, locate = table.cells, table.locate
-    if scale is None and getattr(rows["label"].dtype, "ordered", False):
-        scale = declared_scale(rows["label"].cat.categories)
-    if scale is not None and (strict or (place_on_scale(rows["label"], scale) != OFF_SCALE).all()):
-        said = on_scale(rows["label"], scale, locate)
+    labels, tied = rows["label"].rename(headings[2]), rows["tied"].to_numpy(bool)
+    labels, unordered = labels.mask(tied) if tied.any() else labels, lists_winner_first(headings)
+    if scale is None and getattr(labels.dtype, "ordered", False):
+        scale = declared_scale(labels.cat.categories)
+    scale = None if unordered else scale
+    if scale is not None and (strict or (place_on_scale(labels, scale) != OFF_SCALE).all()):
+        outcomes = on_scale(labels, scale, locate)
     else:
         sides = rows["first"].rename(headings[0]), rows["second"].rename(headings[1])
-        said = understood(rows["label"], sides, locate)
-    rows = rows.drop(columns="label").astype(object).assign(share=said.shares)
-    blank = np.isnan(said.shares)
+        outcomes = without_scale(labels, sides, locate)
+    outcomes = outcomes.with_ties(tied)
+    rows = rows.drop(columns=["label", "tied"]).astype(object)
+    rows = rows.assign(share=outcomes.shares, unordered=unordered)
+    blank = np.isnan(outcomes.shares)
     if "prompt" in rows and rows["prompt"].isna().all():
         rows = rows.drop(columns="prompt")
     for role in rows:
@@ -112,8 +144,8 @@ def _read(
     table = table.without(blank, "blank verdict").without(alone[~blank], "self-comparison")
     if not (usable := ~blank & ~alone).any():
         raise InputError(f"{table.name} has no verdict between two different systems.")
-    notes = [*table.notes, f"Labels: {said.note}"]
-    return _Part(rows[usable], differences(source, wanted)[usable], said, notes)
+    notes = [*table.notes, *[f"Labels: {outcomes.note}"] * (not unordered)]
+    return _Part(rows[usable], differences(source, wanted)[usable], outcomes, notes)
 
 
 def _check_scales(judges: pd.Index | None, people: pd.Index | None) -> None:
@@ -159,7 +191,7 @@ def _joined(judges: _Part, people: _Part) -> _Part:
             ours = ours.assign(worker=ours["worker"].mask(shared, ours["worker"] + " (reference)"))
     rows = [theirs[keep].assign(reference=False), ours.assign(reference=True)]
     numbers = pd.concat([judges.numbers[keep], people.numbers], ignore_index=True)
-    return _Part(pd.concat(rows, ignore_index=True), numbers, people.said, notes)
+    return _Part(pd.concat(rows, ignore_index=True), numbers, people.outcomes, notes)
 
 
 def _completed(
@@ -184,6 +216,35 @@ def _completed(
                 f"such as one on {some(lacking[['first', 'second']].iloc[0])}. Fill it in."
             )
     return numbers
+
+
+def _sorted_by_outcome(rows: pd.DataFrame) -> Bools:
+    """Mark the reference verdicts, and the judges' if they are alike, when one side never wins.
+
+    Judges alone may well always choose one side: that is their bias for position.
+    """
+    side, people = np.sign(rows["share"].to_numpy() - 0.5), rows["reference"].to_numpy(bool)
+    first, second = (pd.unique(rows[name][people]) for name in ("first", "second"))
+    one_sided = abs(side[people].sum()) == abs(side[people]).sum() >= _ONE_SIDED
+    if not one_sided or {*first}.isdisjoint(second):  # fixed sides are no sign of sorting
+        return np.zeros(len(rows), bool)
+    return people | (abs(side.sum()) == abs(side).sum())
+
+
+def _counterbalanced(
+    rows: pd.DataFrame, numbers: pd.DataFrame, unordered: Bools
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Swap the sides of every other marked row, so that position is unrelated to the outcome."""
+    keys = ["reference", "first", "second", "share", "worker", *{"prompt"}.intersection(rows)]
+    order = rows.reset_index(drop=True)[unordered].sort_values(keys).index
+    swap = np.isin(np.arange(len(rows)), order[1::2])
+    first, second, share = rows["first"], rows["second"], rows["share"]
+    rows = rows.assign(
+        first=first.mask(swap, second.to_numpy()),
+        second=second.mask(swap, first.to_numpy()),
+        share=np.where(swap, 1 - share, share),
+    )
+    return rows, numbers.mul(np.where(swap, -1, 1), axis="index")
 
 
 def _numbered(cells: Any, natural: bool = True) -> tuple[Ints, pd.Index]:
