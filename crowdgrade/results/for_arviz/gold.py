@@ -27,34 +27,25 @@ class GoldGrades(Observations):
     def __init__(self, record: Record) -> None:
         if record.truth != "gold":
             raise InputError(NO_GOLD)
-        self.record, (self.spec, self.draws) = record, unpack_truth(record.tree)
+        self.spec, self.draws = unpack_truth(record.tree)
         self.design, grades = unpack_gold(record.tree)
-        self.seen = xr.DataArray(grades, dims="gold_item", name="gold")
+        self.observed = xr.DataArray(grades, dims="gold_item", name="gold")
         known = record.gold >= 0
         if record.format > 2 and known.sum() == len(grades):  # all were used, and in order
-            self.seen.coords["gold_item"] = plain(record.ratings.items[known])
+            self.observed.coords["gold_item"] = plain(record.ratings.items[known])
 
     def log_likelihood(self, chosen: Ints) -> Iterator[Floats]:
-        own = np.arange(len(self.seen)), self.seen.to_numpy()
-        return (np.log(x[own].clip(1e-300)) for x in self._chances(self.draws, chosen))
+        own = np.arange(len(self.observed)), self.observed.to_numpy()
+        return (np.log(x[own].clip(1e-300)) for x in self._probabilities(self.draws, chosen))
 
     def simulate(self, chosen: Ints, rng: np.random.Generator) -> Iterator[Ints]:
-        return (draw_categories(rng, x) for x in self._chances(self.draws, chosen))
+        return (draw_categories(rng, x) for x in self._probabilities(self.draws, chosen))
 
     def sample_prior(self, n: int, rng: np.random.Generator) -> tuple[xr.Dataset, Iterator[Ints]]:
         draws = self.spec.name(self.spec.draw_prior(n, rng))
-        grades = (draw_categories(rng, x) for x in self._chances(draws, np.arange(n)))
+        grades = (draw_categories(rng, x) for x in self._probabilities(draws, np.arange(n)))
         return labelled(draws, self.spec.terms), grades
 
-    def log_prior(self) -> xr.Dataset:
-        return truth_log_prior(self.record)
-
-    def _chances(self, draws: Variables, chosen: Ints) -> Iterator[Floats]:
+    def _probabilities(self, draws: Variables, chosen: Ints) -> Iterator[Floats]:
         coefficients, trust = self.spec.terms.gather(draws), draws["trust"]
         return (mixture(self.design, coefficients[[s]], trust[[s]])[0] for s in chosen)
-
-
-def truth_log_prior(record: Record) -> xr.Dataset:
-    spec, draws = unpack_truth(record.tree)
-    n = record.tree["posterior"].sizes["chain"] * record.tree["posterior"].sizes["draw"]
-    return labelled(spec.log_priors({name: x[:n] for name, x in draws.items()}), spec.terms)

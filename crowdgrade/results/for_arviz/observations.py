@@ -1,4 +1,4 @@
-"""What a model must say of its data, for ArviZ to check it."""
+"""What ArviZ needs of a model: its data, their likelihood, and predictive draws."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -17,11 +17,11 @@ class Observations(ABC):
 
     Attributes
     ----------
-    seen : DataArray
+    observed : DataArray
         The data, named and on one dimension, as positions on the scale.
     """
 
-    seen: xr.DataArray
+    observed: xr.DataArray
 
     @abstractmethod
     def log_likelihood(self, chosen: Ints) -> Iterator[Floats]:
@@ -36,10 +36,6 @@ class Observations(ABC):
         self, n: int, rng: np.random.Generator
     ) -> tuple[xr.Dataset, Iterator[Ints]] | None:
         """Return draws from the prior and new data for each, unless the prior is the user's."""
-
-    @abstractmethod
-    def log_prior(self) -> xr.Dataset:
-        """Return the log density of each variable whose prior is not itself learned."""
 
     def by_item(self) -> xr.Dataset | None:
         """Return a likelihood of whole items, by chain and draw, if that is the one to compare."""

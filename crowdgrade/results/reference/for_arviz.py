@@ -1,15 +1,16 @@
 """The reference labels, as the second stage explains them."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 import xarray as xr
+from scipy import sparse
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.methods.reference import Model
-from crowdgrade.models.pairs.terms import Difference
 from crowdgrade.models.reference.spec import ReferenceSpec
-from crowdgrade.models.truth.terms import Scale, Terms, Variables
+from crowdgrade.models.truth.terms import Scale, Term, Terms, Variables
 from crowdgrade.results.for_arviz.observations import Observations, labelled
 from crowdgrade.results.reference.replicas import Latent, latent_labels
 
@@ -17,13 +18,18 @@ _LABEL = "reference_label"  # its coordinates are positions among all the observ
 
 
 class ReferenceObservations(Observations):
-    """If the fit stores only some of the terms of the ``whole`` model, the others' effects are
-    integrated out of each label alone."""
+    """Two kinds of random effect are integrated out of each label's distribution.
+
+    One is the terms of the ``whole`` model that the fit does not store. The other is any level that
+    only one label has, such as the effect of an item that was rated once. Importance sampling
+    cannot take that label out of its own effect, so leave-one-out would favour whichever model has
+    the largest effects.
+    """
 
     def __init__(self, model: Model, whole: ReferenceSpec) -> None:
         self.model, self.whole = model, whole
         places = {_LABEL: np.flatnonzero(~model.features.is_judged)}
-        self.seen = xr.DataArray(model.features.grade, places, _LABEL, "rating")
+        self.observed = xr.DataArray(model.features.grade, places, _LABEL, "rating")
 
     def log_likelihood(self, chosen: Ints) -> Iterator[Floats]:
         grade = self.model.features.grade
@@ -41,19 +47,31 @@ class ReferenceObservations(Observations):
         stored = {name: x for name, x in draws.items() if name in self.model.draws}
         return labelled(stored, all_terms(self.whole)), (x.simulate(rng) for x in labels)
 
-    def log_prior(self) -> xr.Dataset:
-        terms = all_terms(self.whole)
-        return labelled(terms.log_priors(self.model.draws), terms)
-
     def _labels(self, chosen: Ints) -> Iterator[Latent]:
-        model = self.model
-        variance = np.zeros(len(model.draws["shift"]))
-        for term in all_terms(self.whole):
-            if term.name not in model.draws:
-                assert isinstance(term.prior.scale, Scale)
-                sides = 2 if isinstance(term, Difference) else 1
-                variance += sides * model.draws[term.prior.scale.name] ** 2
-        return latent_labels(model, chosen, variance)
+        draws, integrated = dict(self.model.draws), []
+        for term, design in self._random_effects():
+            levels = np.ones(len(term), bool)
+            if term.name in draws:
+                levels = (design != 0).sum(axis=0) == 1
+                draws[term.name] = draws[term.name] * ~levels
+            assert isinstance(term.prior.scale, Scale)
+            integrated.append((draws[term.prior.scale.name], design**2 @ levels))
+
+        def variance(s: int) -> Floats:
+            return np.sum([sd[s] ** 2 * weight for sd, weight in integrated], axis=0)
+
+        return latent_labels(self.model._replace(draws=draws), chosen, variance)
+
+    def _random_effects(self) -> Iterator[tuple[Term, sparse.csr_array]]:
+        """Yield each normal random effect on the latent mean, and its (label, level) design."""
+        features, whole = self.model.features, self.whole
+        rows = [(t, features.item) for t in whole.location]
+        rows += [(t, np.arange(len(features.item))) for t in whole.raters]
+        for term, at in rows:
+            if isinstance(term.prior.scale, Scale) and math.isinf(term.prior.freedom):
+                yield term, term.matrix(features, at)
+        items = next(term for term in whole.own if term.name == "item_effect")
+        yield items, sparse.eye_array(len(items), format="csr")[features.place]
 
 
 def all_terms(spec: ReferenceSpec) -> Terms:
