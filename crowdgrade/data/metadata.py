@@ -1,48 +1,192 @@
-"""What is known of the items besides their labels."""
+"""What is known of the items besides their labels: groupings and covariates."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.ids import id_text
+from crowdgrade.data.pairs import Pairs
 
 _ROUNDING = 2e-7  # of a number's size. A value may have passed through single precision
+_LONGEST = 40  # characters of each half of a crossed label
 
 
-@dataclass(frozen=True, eq=False)
-class ItemMetadata:
-    """Each item's group and covariates, where the user gave them.
+class GroupingKind(NamedTuple):
+    """A way to group the items. Reading, storage, updates and both models follow from its row.
 
     Attributes
     ----------
-    group : (item,) array or None
-        A position among ``group_names``, or −1 for a group that the fit has not seen.
-    prompt : (item,) array or None
-        The same number for items that answer the same prompt.
-    covariates : DataFrame or None
-        A row for each item.
-    slice : (item,) array or None
-        A position among ``slice_names``.
-    unsampled : (item,) array or None
-        Marks the items that an update added, and that no draw of gold could yet have picked.
+    argument, help : str or None
+        The keyword of ``fit`` and option of the command that gives it, and that option's help.
+    reference_prior : str
+        The field of ``ReferencePriors`` that is the median scale of its random effects.
+    gold_prior : float or None
+        The same in the model of the true grade, as a multiple of the groups' usual scale. With
+        None that model adds no term for it.
+    crosses : two names, optional
+        The groupings of which it is the interaction.
     """
 
-    group: Ints | None = None
-    group_names: pd.Index | None = None
-    prompt: Ints | None = None
+    name: str
+    argument: str | None = None
+    help: str = ""
+    reference_prior: str = "prompt"
+    gold_prior: float | None = None
+    crosses: tuple[str, str] | None = None
+
+
+_KINDS = (
+    GroupingKind(
+        "group", "groups", "Each item's system, model or condition, to compare them.", "group"
+    ),
+    GroupingKind("prompt", "prompts", "What each item answers, to pair the groups for new items."),
+    GroupingKind("criterion", reference_prior="group"),
+    GroupingKind("subject", reference_prior="item"),
+    GroupingKind(
+        "slice",
+        "slices",
+        "Each item's language or task, to compare the groups in each.",
+        gold_prior=0.5,
+    ),
+    GroupingKind("cell", reference_prior="taste", gold_prior=0.5, crosses=("slice", "group")),
+)
+GROUPINGS = {kind.name: kind for kind in _KINDS}
+NAME_OF = {kind.argument: kind.name for kind in _KINDS if kind.argument}
+# Every argument that describes the items, with its help.
+METADATA = {"groups": "", "covariates": "Numbers that may sway the raters, such as length."}
+METADATA |= {kind.argument: kind.help for kind in _KINDS if kind.argument}
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """The level of each item or, ``by`` rating, of each single rating.
+
+    Attributes
+    ----------
+    codes : array
+        Positions among the ``labels``, or −1 for a level that the fit has not seen.
+    column : str or None
+        The user's column that it came from.
+    """
+
+    codes: Ints
+    labels: pd.Index
+    column: str | None = None
+    by: Literal["item", "rating"] = "item"
+
+    @classmethod
+    def of(cls, codes: Ints) -> Self:
+        """Label the levels by their numbers."""
+        return cls(codes, pd.RangeIndex(codes.max() + 1))
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class ItemMetadata:
+    """The groupings and covariates that the user gave.
+
+    Attributes
+    ----------
+    groupings : mapping from a name to its Grouping
+    covariates : DataFrame or None
+        A row for each item.
+    unsampled : (item,) array or None
+        Marks the items that an update added, and that no sample of gold could yet have included.
+    """
+
+    groupings: Mapping[str, Grouping]
     covariates: pd.DataFrame | None = None
-    prompt_names: pd.Index | None = None
-    slice: Ints | None = None
-    slice_names: pd.Index | None = None
     unsampled: Bools | None = None
 
+    # TRANSITIONAL: from here to "END", with init=False above. Then groupings needs a default.
+    def __init__(self, groupings: Any = None, *old: Any, **given: Any) -> None:
+        if old:
+            names, prompt, given["covariates"] = (*old, None, None)[:3]
+            codes = {"group": groupings, "prompt": prompt}
+            groupings = {n: Grouping.of(x) for n, x in codes.items() if x is not None}
+            if names is not None:
+                groupings["group"] = Grouping(codes["group"], names)
+        if "group" in given:
+            groupings = {**groupings, "group": Grouping.of(given.pop("group"))}
+        vars(self).update(given, groupings=groupings or {})
+
+    slice = property(lambda self: self.get("slice") and self.get("slice").codes)
+    slice_names = property(lambda self: self.get("slice") and self.get("slice").labels)
+    cell = property(lambda self: self.get("cell") and self.get("cell").codes)
+    # END
+
+    @classmethod
+    def of_pairs(cls, pairs: Pairs) -> Self:
+        """A pair's group is the system that stood first."""
+        groupings = {"group": Grouping(pairs.first, pairs.systems, "system")}
+        if pairs.prompt is not None:
+            groupings["prompt"] = Grouping(pairs.prompt, pairs.prompts)
+        return cls(groupings, covariates=pairs.covariates)
+
+    def get(self, name: str) -> Grouping | None:
+        """Return a grouping that was given, or the interaction of two that were."""
+        return self.groupings.get(name) or self._interactions.get(name)
+
+    def noun(self, name: str) -> str:
+        """Return what the user calls one level of a grouping."""
+        found = self.groupings.get(name)
+        return found.column if found and found.column else name
+
+    def regrouped(self, codes: Ints) -> Self:
+        """Return the same items in other groups."""
+        return replace(self, groupings={**self.groupings, "group": Grouping.of(codes)})
+
+    if TYPE_CHECKING:  # TRANSITIONAL: keep only the property
+        group: Ints | None = None
+    else:
+
+        @property
+        def group(self) -> Ints | None:
+            return found.codes if (found := self.groupings.get("group")) else None
+
     @property
-    def cell(self) -> Ints | None:
-        """The same number for the items of one group in one slice."""
-        if self.slice is None or self.group is None or self.group_names is None:
-            return None
-        return self.slice * len(self.group_names) + self.group
+    def group_names(self) -> pd.Index | None:
+        return found.labels if (found := self.groupings.get("group")) else None
+
+    @property
+    def prompt(self) -> Ints | None:
+        return found.codes if (found := self.groupings.get("prompt")) else None
+
+    @cached_property
+    def _interactions(self) -> dict[str, Grouping]:
+        found = {}
+        for kind in _KINDS:
+            if kind.crosses and self.groupings.keys() >= {*kind.crosses}:
+                first, second = (self.groupings[name] for name in kind.crosses)
+                codes = first.codes * len(second.labels) + second.codes
+                labels = crossed_labels(first.labels, second.labels, np.arange(codes.max() + 1))
+                found[kind.name] = Grouping(codes, labels)
+        return found
+
+
+def crossed_labels(first: pd.Index, second: pd.Index, levels: Ints) -> pd.Index:
+    """Label the ``levels`` of an interaction, each i · len(second) + j, as in ``ann:fluency``.
+
+    A long half, such as the text of a prompt, is cut short and numbered, since it is repeated for
+    every level of the other. So is a first half with a colon, which could make two labels alike.
+    """
+
+    def half(labels: pd.Index, reserved: set[str]) -> np.ndarray:
+        texts = [id_text(label) for label in labels]
+        return np.array(
+            [
+                f"{text[:_LONGEST]}#{n}" if len(text) > _LONGEST or reserved & {*text} else text
+                for n, text in enumerate(texts)
+            ],
+            object,
+        )
+
+    i, j = np.divmod(levels, len(second))
+    return pd.Index((half(first, {":"}) + ":")[i] + half(second, set())[j], dtype=object)
 
 
 def is_constant(columns: Floats) -> Bools:

@@ -13,15 +13,19 @@ import xarray as xr
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings
-from crowdgrade.data.tallies import fix_grades, per_item
-from crowdgrade.inference.diagnosis import Diagnosis, labels_switched, scalar_traces
+from crowdgrade.data.tallies import fix_grades, per_item, spaced
+from crowdgrade.inference.diagnosis import (
+    Diagnosis,
+    diagnose_chains,
+    labels_switched,
+    scalar_traces,
+)
 from crowdgrade.inference.imputation import impute
+from crowdgrade.inference.prediction import mean_votes, posterior_probabilities
 from crowdgrade.methods import second_stage
 from crowdgrade.methods.cross_fit import CrossFit
-from crowdgrade.methods.crowd_reader import CrowdReader, crowd_draws, pooled
-from crowdgrade.methods.draws import Draws, from_true_grades
+from crowdgrade.methods.draws import Draws, from_confusion, from_grades, from_true_grades, pooled
 from crowdgrade.methods.exact_gold import exact_stage
-from crowdgrade.methods.format1 import Format1
 from crowdgrade.methods.interface import Method, Outcome, Outputs, Request
 from crowdgrade.methods.posterior import pack_posterior
 from crowdgrade.methods.sampling import plan_run, sample_crowd
@@ -31,11 +35,12 @@ from crowdgrade.models.crowd.spec import CrowdSpec
 from crowdgrade.models.truth.default import specify
 from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.spec import TruthSpec
-from crowdgrade.storage import layout, truth_layout
+from crowdgrade.storage import layout, legacy, truth_layout
 from crowdgrade.storage.layout import Record
 
 _FEWEST_DRAWS = 400  # behind each item's probabilities, while items × draws stays under:
 _MOST_CELLS = 2e7
+_LATE_DRAWS = 500
 _FALLBACK = (
     "These labels do not pin down the grades of {}, so its posterior is set aside. Every table "
     "comes from each item's weighted mean label instead. The default model, auto, suits such data, "
@@ -44,7 +49,7 @@ _FALLBACK = (
 
 
 @dataclass(frozen=True)
-class Bayesian(CrowdReader):
+class Bayesian(Method):
     """A variant of the crowd model. ``weights`` counts a worker's free weights, given K."""
 
     set_up: Callable[[Request], Variant]
@@ -86,7 +91,7 @@ class Bayesian(CrowdReader):
             truth = "prior"
 
         if truth == "crowd":
-            graded = _Graded(crowd, crowd_draws(chains), xr.Dataset(), {}, {})
+            graded = _Graded(crowd, _crowd_draws(chains), xr.Dataset(), {}, {})
         else:
             posterior, grades = None if fallback else crowd, pooled(chains["true_grade"])
             graded = _second_stage(variant, request, posterior, grades, rng)
@@ -103,32 +108,55 @@ class Bayesian(CrowdReader):
         notes = (*variant.notes, *[_FALLBACK.format(variant.kind)] * bool(fallback))
         return Outcome(groups, {n: x for n, x in settings.items() if x} | graded.settings, notes)
 
-    def reader(self, record: Record) -> Method:
-        return Format1() if record.format == 1 else self
-
-    def crowd_posterior(self, record: Record) -> xr.Dataset:
-        return record.tree["crowd_posterior"].to_dataset()
-
     def predict(
         self, record: Record, ratings: Ratings, known: Ints, metadata: ItemMetadata
     ) -> Floats:
+        tree, rng = record.tree, np.random.default_rng(0)
+        consensus = layout.unpack_consensus(tree).for_workers(known)
+        crowd = posterior_probabilities(*_parameters(record), ratings, known)
+        if "model_average" in tree:
+            stored = tree["model_average"].to_dataset()
+            return legacy.model_average(stored, crowd, *consensus.read(ratings))
         if record.truth == "crowd":
-            return self.crowd_probabilities(record, ratings, known)
-        crowd = None if record.fallback else self.crowd_probabilities(record, ratings, known)
-        consensus = layout.unpack_consensus(record.tree).for_workers(known)
-        features, rng = (
-            Features(ratings, crowd, consensus, metadata, known),
-            np.random.default_rng(0),
-        )
-        spec, draws = truth_layout.unpack_truth(record.tree)
+            return crowd
+        features = Features(ratings, None if record.fallback else crowd, consensus, metadata, known)
+        spec, draws = truth_layout.unpack_truth(tree)
         return impute(features, *spec.opened(draws, rng), rng)[0]
 
+    def count_parameters(self, record: Record) -> int:
+        posterior, constants = _parameters(record)
+        draw = posterior.isel(chain=0, draw=0)
+        weights = [
+            g[n] for g in (draw, constants) for n in ("worker_weight", "vote_weight") if n in g
+        ]
+        # Along these dimensions the values sum to one or have unit length.
+        tied = {"confusion": "answer", "prevalence": "grade", "label_score": "answer"}
+        free = [draw[name][{dim: slice(-1)}] for name, dim in tied.items() if name in draw]
+        return sum(values.size for values in weights + free)
+
+    def crowd_posterior(self, record: Record) -> xr.Dataset:  # TRANSITIONAL
+        return _parameters(record)[0]
+
+    def crowd_draws(self, record: Record) -> Draws:
+        return _crowd_draws(record.tree["crowd_posterior"].to_dataset())
+
     def draws(self, record: Record) -> Draws:
-        posterior = record.tree["posterior"].to_dataset()
-        return Draws(*(pooled(posterior[name]) for name in Draws._fields))
+        """A fit that stored no figures of its raters gets them now, under any ``rater_prior``."""
+        posterior, constants = record.tree["posterior"].to_dataset(), record.tree["constant_data"]
+        if "accuracy" in posterior:
+            return Draws(*(pooled(posterior[name]) for name in Draws._fields))
+        draws = _crowd_draws(posterior)
+        if "rater_prior" in constants:
+            grades = draws.true_grade[spaced(len(draws.true_grade), _LATE_DRAWS)]
+            prior = constants["rater_prior"].to_numpy()
+            draws = from_grades(record.ratings, grades, prior, np.random.default_rng(0))
+        return draws.centred(record.probabilities)
 
     def diagnose(self, record: Record) -> Diagnosis:
-        crowd = super().diagnose(record)
+        chains = record.tree["chains"]["probabilities"].to_numpy()
+        ratings = layout.unpack_consensus(record.tree).upright(record.ratings)
+        monitor = record.tree["monitor"].to_dataset()
+        crowd = diagnose_chains(ratings, monitor, chains, record.settings.get("priors"))
         if record.truth != "gold":  # any draws come straight from the prior
             return crowd
         stage = second_stage.diagnose(record.tree["truth_monitor"].to_dataset())
@@ -137,6 +165,8 @@ class Bayesian(CrowdReader):
 
     def cautions(self, record: Record) -> list[str]:
         model = record.settings["model"]
+        if "cautions" in record.settings:
+            return record.settings["cautions"]
         if record.fallback:
             return [_FALLBACK.format(model)]
         raw = (
@@ -147,8 +177,16 @@ class Bayesian(CrowdReader):
         return [raw] if record.truth == "crowd" else []
 
     def outputs(self, record: Record) -> Outputs:
-        tree = record.tree
-        crowd = super().outputs(record)._replace(models_shared_error=record.truth != "crowd")
+        tree, calibration = record.tree, record.tree["calibration"].to_dataset()
+        crowd = Outputs(
+            scalar_traces(tree["monitor"].to_dataset()),
+            tree["tuning"].to_dataset() if "tuning" in tree else None,
+            mean_votes(*_parameters(record)),
+            tree["log_likelihood"].to_dataset()["item_labels"],
+            held_out=calibration["held_out"].to_numpy() if "held_out" in calibration else None,
+            level=float(calibration["level"]),
+            models_shared_error=record.truth != "crowd",
+        )
         if record.truth != "gold":
             return crowd
         monitor = second_stage.summaries(tree["truth_monitor"].to_dataset())
@@ -173,8 +211,17 @@ class Bayesian(CrowdReader):
             declare_items(spec, spec.design(features_of(record), items), record.gold[items])
 
 
+def _parameters(record: Record) -> tuple[xr.Dataset, xr.Dataset]:
+    """Return the crowd model's draws and its constants."""
+    return record.tree["crowd_posterior"].to_dataset(), record.tree["constant_data"].to_dataset()
+
+
+def _crowd_draws(posterior: xr.Dataset) -> Draws:
+    return from_confusion(*(pooled(posterior[name]) for name in Draws._fields[:3]))
+
+
 def features_of(record: Record) -> Features:
-    """Return what a fit's second stage read of its items."""
+    """Return the features of a fit's items."""
     crowd = None if record.fallback else record.model_probabilities
     return Features(record.ratings, crowd, layout.unpack_consensus(record.tree), record.metadata)
 
@@ -193,10 +240,10 @@ def _truth_model(
     variant: Variant, metadata: ItemMetadata, fallback: bool
 ) -> Callable[[Features], TruthSpec]:
     """Settle what the model of the true grade takes from the variant, and not from the labels."""
-    # Gold in one group alone says nothing of favour, so typical raters' priors must serve.
+    # Gold in one group alone cannot measure differential bias, so typical raters' priors serve.
     seen = () if metadata.group is None else np.unique(metadata.group[variant.spec.gold >= 0])
     favour = variant.selection == "random" and len(seen) > 1
-    # The crowd model knows nothing of groups, so any trust in it lets one escape its own gold.
+    # The crowd model knows nothing of groups, so any weight on it lets one escape its own gold.
     trust = 0.0 if fallback else variant.truth_priors.trust or variant.trust * (not favour)
     return partial(specify, priors=variant.truth_priors, trust=trust, favour=favour)
 
@@ -204,7 +251,10 @@ def _truth_model(
 def _second_stage(
     variant: Variant, request: Request, crowd: Floats | None, grades: Ints, rng: np.random.Generator
 ) -> _Graded:
-    """Go from the ``crowd`` model's posterior, unless that is set aside, and its ``grades``."""
+    """Sample the true grades given the ``crowd`` model's posterior, unless that is set aside.
+
+    This is a cut posterior: nothing here updates the crowd model or its ``grades``.
+    """
     ratings, gold = request.ratings, request.gold
     features = Features(ratings, crowd, variant.consensus, request.metadata)
     model = _truth_model(variant, request.metadata, crowd is None)
@@ -221,9 +271,10 @@ def _second_stage(
                 check.result()
             chains = exact_stage(features, spec, seen).sample(sampling, least=n)
         variables = chains.pooled(n, len(grades))
+        used = ratings.items[np.sort(np.concatenate(folds.used))]
         groups = {
             "truth_monitor": chains.monitor,
-            "truth_gold": truth_layout.pack_gold(seen),
+            "truth_gold": truth_layout.pack_gold(seen, layout.plain(used)),
             "calibration": layout.pack_calibration(check.result()),
         }
     else:

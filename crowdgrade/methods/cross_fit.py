@@ -1,4 +1,4 @@
-"""Reading gold items by fits that did not know their grades, to learn from and to check by."""
+"""Cross-fitting: the gold items' features, from fits that did not know their grades."""
 
 from collections.abc import Callable
 from itertools import combinations_with_replacement
@@ -11,7 +11,7 @@ from crowdgrade.inference.conditionals import Conditionals, short_run
 from crowdgrade.inference.imputation import impute
 from crowdgrade.inference.truth_sampler import TruthSampler
 from crowdgrade.methods.variants import Variant
-from crowdgrade.models.consensus import share_of_voice
+from crowdgrade.models.consensus import duplicate_weights
 from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.spec import Design, Gold, TruthSpec
 
@@ -21,10 +21,10 @@ _CHECK_CHAINS, _CHECK_DRAWS = 2, 80
 
 
 class CrossFit:
-    """The gold in three folds, and the readings of short fits that were not told some of them.
+    """The gold in three folds, and the features from short fits that were not told some of them.
 
-    The crowd model holds a gold item at its grade, so its own reading of that item says nothing
-    of how it reads the others.
+    The crowd model holds a gold item at its grade, so its posterior for that item says nothing
+    of how it grades the others.
     """
 
     def __init__(
@@ -38,8 +38,9 @@ class CrossFit:
         self.gold = variant.spec.gold
         known = rng.permutation(np.flatnonzero(self.gold >= 0))
         self.folds = np.array_split(known, min(_FOLDS, len(known)))
+        self.used = [fold[: _MOST_GOLD // _FOLDS] for fold in self.folds]
         self.blind: dict[frozenset[int], Features] = {}
-        share = share_of_voice(variant.spec.ratings)
+        share = duplicate_weights(variant.spec.ratings)
         pairs = list(combinations_with_replacement(range(len(self.folds)), 2))
         for pair, stream in zip(pairs, rng.spawn(len(pairs)), strict=True):
             rest = self.gold.copy()
@@ -58,9 +59,7 @@ class CrossFit:
         Fold ``without`` reaches neither.
         """
         hidden = set() if without is None else {without}
-        used = [
-            fold[: _MOST_GOLD // _FOLDS * (f not in hidden)] for f, fold in enumerate(self.folds)
-        ]
+        used = [fold[:0] if f in hidden else fold for f, fold in enumerate(self.used)]
         features = (self.blind[frozenset({f, *hidden})] for f in range(len(used)))
         designs = [spec.design(r, items) for r, items in zip(features, used, strict=True)]
         order = (items := np.concatenate(used)).argsort()

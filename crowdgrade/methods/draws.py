@@ -1,9 +1,10 @@
-"""The one set of draws that every interval is computed from."""
+"""The draws of the true grades, and of the raters' and groups' figures that follow from them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.metadata import ItemMetadata
@@ -24,8 +25,18 @@ class Draws(NamedTuple):
     accuracy: Floats
     bias: Floats
 
+    def centred(self, probabilities: Floats) -> "Draws":
+        """Shift the grades' shares to have the mean that the items' ``probabilities`` give."""
+        error = self.grade_share.mean(axis=0) - probabilities.mean(axis=0)
+        return self._replace(grade_share=self.grade_share - error)
+
 
 DIMS = (("item",), ("grade",), ("worker", "grade", "answer"), ("worker",), ("worker",))
+
+
+def pooled(draws: xr.DataArray) -> Any:
+    """Put chains and draws on one axis."""
+    return draws.to_numpy().reshape(-1, *draws.shape[2:])
 
 
 def from_confusion(grades: Ints, shares: Floats, confusion: Floats) -> Draws:

@@ -9,11 +9,12 @@ import numpy as np
 import xarray as xr
 
 from crowdgrade import __version__
+from crowdgrade.data.metadata import METADATA
 from crowdgrade.io.item_columns import names_columns
 from crowdgrade.methods.interface import Method, Outcome, Request
 from crowdgrade.methods.reference import REFERENCE
 from crowdgrade.methods.registry import find_method
-from crowdgrade.methods.settings import METADATA, Settings
+from crowdgrade.methods.settings import Settings
 from crowdgrade.storage import layout
 
 
@@ -50,7 +51,7 @@ def assemble(request: Request, outcome: Outcome, seconds: float) -> xr.DataTree:
 
 
 def _columns(request: Request) -> dict[str, list[str]]:
-    """Return the columns that held the items' facts, for an update to look in."""
+    """Return the columns that held the items' metadata, for an update to look in."""
     given = {role: getattr(request.settings, role) for role in METADATA}
     return {
         role: [names] if isinstance(names, str) else [*map(str, names)]

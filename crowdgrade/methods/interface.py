@@ -59,8 +59,8 @@ class Outputs(NamedTuple):
     gold_means : (2, gold item) array
         The gold items' weighted mean labels, from such fits, and their grades.
     level : float
-        The probability that an item's range holds at the default level. Format 1 tuned it.
-    doubts_raters : bool
+        The probability that an item's range holds at the default level.
+    models_shared_error : bool
         Whether the fit allows for errors that the raters share.
     """
 
@@ -107,14 +107,13 @@ class Method(ABC):
 
     @abstractmethod
     def cautions(self, record: Record) -> list[str]:
-        """Give the model's own reasons to doubt its confidence."""
+        """Give the model's own warnings that it may be overconfident."""
 
     def crowd_draws(self, record: Record) -> Draws:
         """Return the draws of the model of the labels, where that is not the whole model."""
         return self.draws(record)
 
-    def reader(self, record: Record) -> "Method":
-        """Return what reads this record, which may be of an older format."""
+    def reader(self, record: Record) -> "Method":  # TRANSITIONAL
         return self
 
     def outputs(self, record: Record) -> Outputs:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from crowdgrade.data.level import COVERAGE, Level
+from crowdgrade.data.metadata import METADATA as METADATA  # TRANSITIONAL
 from crowdgrade.data.wording import option
 from crowdgrade.errors import InputError
 from crowdgrade.inference.conditionals import check_boundaries
@@ -84,7 +85,6 @@ class Settings:
         return settled
 
 
-METADATA = ("groups", "covariates", "prompts", "slices")
 NAMES = [field.name for field in fields(Settings)]
 
 

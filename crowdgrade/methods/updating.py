@@ -10,7 +10,7 @@ import pandas as pd
 from crowdgrade.data.arrays import Bools, Ints
 from crowdgrade.data.ids import find_ids
 from crowdgrade.data.joining import join_studies
-from crowdgrade.data.metadata import ItemMetadata
+from crowdgrade.data.metadata import METADATA, NAME_OF, ItemMetadata
 from crowdgrade.data.ratings import Ratings, on_items
 from crowdgrade.data.study import Study
 from crowdgrade.data.tallies import per_item
@@ -21,7 +21,7 @@ from crowdgrade.io.item_columns import names_columns, read_covariates, read_grou
 from crowdgrade.methods.fitting import method_of
 from crowdgrade.methods.interface import Request
 from crowdgrade.methods.reference import REFERENCE
-from crowdgrade.methods.settings import METADATA, Settings
+from crowdgrade.methods.settings import Settings
 from crowdgrade.models.truth.selection import CHOSEN, judge_gold
 from crowdgrade.storage.layout import Record
 from crowdgrade.studies.criteria import stacked_metadata
@@ -145,7 +145,7 @@ def _selection(
     metadata: ItemMetadata,
     settings: Settings,
 ) -> tuple[str | None, tuple[str, ...]] | None:
-    """Keep the verdict on the old gold, and judge the new only against its own pool."""
+    """Keep the conclusion on the old gold, and judge the new only against its own pool."""
     old, stated = record.settings.get("gold_selection"), settings.gold_selection
     if old is None and (record.gold >= 0).any():  # a baseline never asked
         return None
@@ -164,7 +164,7 @@ def _selection(
 def _metadata(
     record: Record, ratings: Ratings, place: Ints, more: Study | None, settings: Settings
 ) -> tuple[ItemMetadata, tuple[str, ...]]:
-    """Return the facts of all the items: the fit's for its own, and those given for the rest."""
+    """Return the metadata of all the items: the fit's for its own, and those given for the rest."""
     sources = [getattr(settings, role) for role in METADATA]
     if more is not None and more.crossing is not None:
         sources = [*stacked_metadata(more, *sources, generalize=settings.generalize)]
@@ -172,7 +172,7 @@ def _metadata(
     is_new[place] = False
     joined = []
     for role, source in zip(METADATA, sources, strict=True):
-        had = _by_item(record.metadata, role, place)
+        had = _by_item(record, role, place)
         if source is None and had is not None and is_new.any():
             raise InputError(f"The fit has {role}, so its new items need {option(role)} too.")
         if source is None or (had is not None and not is_new.any()):
@@ -186,15 +186,15 @@ def _metadata(
     )
 
 
-def _by_item(metadata: ItemMetadata, role: str, place: Ints) -> pd.DataFrame | None:
+def _by_item(record: Record, role: str, place: Ints) -> pd.DataFrame | None:
     """Return what the fit knows under a role, by its items' places among all."""
     if role == "covariates":
-        return None if metadata.covariates is None else metadata.covariates.set_axis(place)
-    one = role.removesuffix("s")
-    codes, names = getattr(metadata, one), getattr(metadata, f"{one}_names")
-    if codes is not None and names is None:
-        raise InputError("This fit was saved without its prompts' names. Fit again from the start.")
-    return None if codes is None else pd.DataFrame({one: names[codes]}, place)
+        return None if (table := record.metadata.covariates) is None else table.set_axis(place)
+    if (name := NAME_OF[role]) in record.settings.get("unnamed", ()):
+        raise InputError(f"This fit was saved without its {role}' names. Fit again from the start.")
+    if (found := record.metadata.get(name)) is None:
+        return None
+    return pd.DataFrame({record.metadata.noun(name): found.labels[found.codes]}, place)
 
 
 def _read(source: Any, some_items: Ratings, role: str, ratings: Ratings) -> pd.DataFrame:
@@ -202,7 +202,7 @@ def _read(source: Any, some_items: Ratings, role: str, ratings: Ratings) -> pd.D
     if role == "covariates":
         return read_covariates(source, some_items).set_axis(place)
     found = read_groups(source, some_items, role)
-    return pd.DataFrame({role.removesuffix("s"): found.names[found.codes]}, place)
+    return pd.DataFrame({found.column: found.names[found.codes]}, place)
 
 
 def _merged(
@@ -212,6 +212,8 @@ def _merged(
         if len(new) < len(items) and role != "groups":
             raise InputError(f"The fit had no {role}. Give them as a table of all the items.")
         return new.astype(object).reindex(range(len(items)), fill_value=EARLIER)
+    if role != "covariates":
+        new = new.set_axis(had.columns, axis="columns")
     if set(new) != set(had):
         raise InputError(f"The fit's {role} are {some(had)}, and the new ones {some(new)}.")
     again = new.index.intersection(had.index)

@@ -20,12 +20,12 @@ from crowdgrade.models.truth.priors import TruthPriors
 from crowdgrade.models.truth.selection import judge_gold
 
 _TUNING_SWEEPS = 300
-_LOW_TRUST, _HIGH_TRUST = 0.2, 0.75  # before gold has its say
+_LOW_TRUST, _HIGH_TRUST = 0.2, 0.75  # prior means of the mixture weight
 
 
 @dataclass(frozen=True, eq=False)
 class Variant:
-    """A model for some ratings, and how far its posterior is trusted.
+    """A model for some ratings, and the mixture weight of its posterior.
 
     Attributes
     ----------
@@ -66,7 +66,7 @@ class Variant:
     def with_gold(self, gold: Ints, share: Floats) -> "Variant":
         """Return the same variant, with everything that was learned from gold learned again.
 
-        ``share`` is each worker's share of a voice, which gold does not change.
+        ``share`` is the workers' ``duplicate_weights``, which gold does not change.
         """
         spec = replace(self.spec, gold=gold)
         consensus = fit_consensus(spec.ratings, gold, spec.prior_counts, share=share)

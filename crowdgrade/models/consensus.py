@@ -1,4 +1,4 @@
-"""A continuous reading of the labels: each item's weighted mean, and the spread around it."""
+"""A continuous summary of the labels: each item's weighted mean, and the spread around it."""
 
 from dataclasses import dataclass, replace
 
@@ -40,7 +40,7 @@ class Consensus:
     reversed: Bools
 
     def for_workers(self, known: Ints) -> "Consensus":
-        """Renumber the workers. A stranger, at −1, is an average one."""
+        """Renumber the workers. A new one, at −1, is an average one."""
         return replace(
             self,
             precision=for_workers(self.precision, known),
@@ -61,8 +61,8 @@ class Consensus:
         The second is the item's own spread plus the uncertainty of its mean, so it stays as wide
         as the raters disagree, however many there are.
         """
-        mean, squares, freedom, total = _weighted_moments(ratings, self.precision)
-        spread = (squares + _PRIOR_RATERS * self.typical_spread) / (freedom + _PRIOR_RATERS)
+        mean, squares, df, total = _weighted_moments(ratings, self.precision)
+        spread = (squares + _PRIOR_RATERS * self.typical_spread) / (df + _PRIOR_RATERS)
         return mean, np.sqrt(spread + 1 / (total + 1 / self.label_variance))
 
 
@@ -81,7 +81,7 @@ def fit_consensus(
     Gold items fix θ, and prior counts act as labels on gold items. The labels alone cannot tell θ
     from −θ, so the majority is taken to have the scale upright, unless the gold clearly says not.
     That is all that ``chosen`` gold decides: lines through one end of the scale misjudge the rest.
-    ``share`` is :func:`share_of_voice`, if that is at hand.
+    ``share`` is :func:`duplicate_weights`, if that is at hand.
     """
     centre = ratings.grade_codes.mean()
     variance = max(float(ratings.grade_codes.var()), _ROUNDING_VARIANCE)
@@ -90,7 +90,7 @@ def fit_consensus(
     where, shape = (ratings.item_codes, ratings.worker_codes), (len(gold), len(prior_counts))
     rated = sparse.csr_array((np.ones(len(ratings)), where), shape=shape)
     said = sparse.csr_array((label, where), shape=shape)
-    voice = share_of_voice(ratings) if share is None else share
+    share = duplicate_weights(ratings) if share is None else share
 
     def prior_sum(theta_power: int, label_power: int) -> Floats:
         return prior_counts @ standard**label_power @ standard**theta_power
@@ -102,11 +102,13 @@ def fit_consensus(
     slope = np.sqrt(0.5) * _directions(ratings, gold)
     fixed = (gold >= 0) & (not chosen)
     for _ in range(_EM_STEPS):
-        gain = voice * slope / noise
-        doubt = np.where(fixed, 0.0, 1 / (1 + rated @ (gain * slope)))
-        theta = np.where(fixed, standard[gold], doubt * (said @ gain - rated @ (gain * offset)))
+        gain = share * slope / noise
+        theta_variance = np.where(fixed, 0.0, 1 / (1 + rated @ (gain * slope)))
+        theta = np.where(
+            fixed, standard[gold], theta_variance * (said @ gain - rated @ (gain * offset))
+        )
         sum_t = theta @ rated + prior_sum(1, 0)
-        sum_tt = (theta**2 + doubt) @ rated + prior_sum(2, 0)
+        sum_tt = (theta**2 + theta_variance) @ rated + prior_sum(2, 0)
         offset = (sum_y - slope * sum_t) / (n + _PRIOR_LABELS)
         sum_rt = theta @ said + prior_sum(1, 1) - offset * sum_t
         slope = (sum_rt + _PRIOR_LABELS * slope.mean()) / (sum_tt + _PRIOR_LABELS)
@@ -114,9 +116,9 @@ def fit_consensus(
         noise = (error + _PRIOR_LABELS * noise.mean()) / (n + _PRIOR_LABELS)
         noise = noise.clip(_ROUNDING_VARIANCE / variance)
 
-    precision = voice * slope.clip(0.01) ** 2 / noise / variance
-    _, squares, freedom, _ = _weighted_moments(ratings, precision)
-    typical_spread = float((squares.sum() + variance / 2) / (freedom.sum() + 1))
+    precision = share * slope.clip(0.01) ** 2 / noise / variance
+    _, squares, df, _ = _weighted_moments(ratings, precision)
+    typical_spread = float((squares.sum() + variance / 2) / (df.sum() + 1))
     backwards = slope < -_CLEARLY * np.sqrt(noise / (sum_tt + _PRIOR_LABELS))
     offset = np.where(backwards, 0.0, offset * np.sqrt(variance))
     return Consensus(precision, variance, typical_spread, offset, backwards)
@@ -136,13 +138,13 @@ def _directions(ratings: Ratings, gold: Ints) -> Floats:
     scores = by_worker[error > 0] / error[error > 0]
     # Were no worker reversed, each negative score would be half of a standard normal at most.
     against = np.square(scores.clip(max=0)).sum()
-    chance = len(scores) / 2 + _CLEARLY * np.sqrt(1.25 * len(scores))
-    misled = against > max(chance, np.square(scores).sum() / 3)
+    threshold = len(scores) / 2 + _CLEARLY * np.sqrt(1.25 * len(scores))
+    misled = against > max(threshold, np.square(scores).sum() / 3)
     return np.sign(by_worker) if misled else np.ones(len(by_worker))
 
 
-def share_of_voice(ratings: Ratings) -> Floats:
-    """Return one over the number of workers, themselves included, who speak as each one does."""
+def duplicate_weights(ratings: Ratings) -> Floats:
+    """Return one over the number of workers who give each one's labels, themselves included."""
     pairs = near_duplicates(ratings)
     echoed = np.bincount(pairs["worker"], pairs["shared"], len(ratings.workers))
     return 1 / (1 + echoed / per_worker(ratings).clip(1))

@@ -33,10 +33,10 @@ _SCALES = {
     "true_grade": {
         "shift": "how large a bias all the raters may share",
         "slope": "how much flatter or steeper the truth may be than the labels",
-        "noise": "how unsure the truth's scatter about the labels is",
+        "noise": "how uncertain the truth's standard deviation about the labels is",
         "grade": "how much too often or too seldom raters may use a grade",
         "rater": "how much one rater may know beyond the consensus",
-        "group": "how far raters may favour a group",
+        "group": "how large a differential bias raters may have for a group",
         "trust": "the share of items on which the crowd model is expected to be right",
     },
     "reference": {
@@ -45,10 +45,10 @@ _SCALES = {
         "prompt": "the same for prompts and slices",
         "judge": "how much one judge typically knows beyond the consensus",
         "severity": "how far raters typically differ in severity",
-        "taste": "how far they typically differ on one group or prompt",
+        "taste": "the typical rater × group or rater × prompt interaction",
         "difficulty": "how far items typically differ in difficulty",
         "consistency": "how far raters typically differ in consistency",
-        "stretch": "how far they typically differ in their spacing of the grades",
+        "stretch": "how far they typically differ in how widely they space the grades",
     },
 }
 

@@ -1,7 +1,7 @@
 """Where each part of a fit lives in its DataTree, which is also the layout of its file.
 
 Every function that makes a group has its reader beside it. A change here is a change of format:
-see ``io.netcdf``.
+see ``storage.migration``.
 """
 
 import json
@@ -13,14 +13,11 @@ import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.level import COVERAGE, Level
-from crowdgrade.data.metadata import ItemMetadata
+from crowdgrade.data.metadata import Grouping, ItemMetadata
 from crowdgrade.data.ratings import Ratings, coordinates
 from crowdgrade.models.consensus import Consensus
 from crowdgrade.models.crowd.spec import CrowdSpec, Point
-from crowdgrade.storage import format2
-from crowdgrade.storage.netcdf import FORMAT_VERSION
-
-_GROUPINGS = ("group", "prompt", "slice")
+from crowdgrade.storage.migration import migrate
 
 
 class Record:
@@ -33,23 +30,37 @@ class Record:
         at its ``prior`` or has learned from ``gold``. ``settings["terms"]`` names its terms.
     fallback : bool
         Whether the crowd model's posterior was set aside.
+    raters_at_hand : bool
+        Whether the draws of the raters' accuracy and bias are for the items at hand, not new ones.
     """
 
     def __init__(self, tree: xr.DataTree) -> None:
-        tree = format2.upgraded(tree)
+        tree = migrate(tree)  # TRANSITIONAL, until read_tree does
         notes = json.loads(tree.attrs["notes"])
         self.tree, self.notes = tree, tuple(notes["fit"])
         self.settings: dict[str, Any] = json.loads(tree.attrs["settings"])
         self.truth: str = self.settings.get("truth", "crowd")
         self.level = Level(self.settings.get("level", COVERAGE))
         self.fallback = bool(self.settings.get("fallback"))
+        self.raters_at_hand = self.settings.get("raters_at_hand", self.truth != "crowd")
         self.ratings = unpack_ratings(tree, tuple(notes["ratings"]))
-        self.format = int(tree.attrs.get("crowdgrade_format", FORMAT_VERSION))
+        self.format = int(tree.attrs.get("crowdgrade_first_format", 4))  # TRANSITIONAL
         self.metadata = unpack_metadata(tree)
         self.gold: Ints = tree["constant_data"]["gold"].to_numpy()
         self.prior_counts: Floats = tree["constant_data"]["prior_counts"].to_numpy()
         self.probabilities: Floats = tree["estimates"]["probabilities"].to_numpy()
         self.model_probabilities: Floats = tree["estimates"]["model_probabilities"].to_numpy()
+
+    @property
+    def crowd_posterior(self) -> xr.Dataset | None:
+        """The crowd model's draws, if the fit has that model."""
+        return self.tree["crowd_posterior"].to_dataset() if "crowd_posterior" in self.tree else None
+
+    @property
+    def mean_confusion(self) -> Floats | None:
+        """The confusion matrices that the items' table uses, if not the mean of the draws."""
+        estimates = self.tree["estimates"]
+        return estimates["confusion"].to_numpy() if "confusion" in estimates else None
 
 
 def assemble(ratings: Ratings, groups: dict[str, xr.Dataset], attrs: dict[str, Any]) -> xr.DataTree:
@@ -125,26 +136,34 @@ def pack_estimates(probabilities: Floats, model_probabilities: Floats) -> xr.Dat
 
 
 def pack_consensus(consensus: Consensus) -> xr.Dataset:
-    values = vars(consensus) | {"reversed": consensus.reversed.astype(np.int8)}
-    return xr.Dataset({name: (("worker",) * np.ndim(x), x) for name, x in values.items()})
+    return xr.Dataset(
+        {
+            "precision": ("worker", consensus.precision),
+            "label_variance": consensus.label_variance,
+            "typical_spread": consensus.typical_spread,
+            "offset": ("worker", consensus.offset),
+            "reversed": ("worker", consensus.reversed.astype(np.int8)),
+        }
+    )
 
 
 def unpack_consensus(tree: xr.DataTree) -> Consensus:
-    """Format 1 has no offsets, and takes nobody to be reversed."""
-    group = tree["consensus"]
+    group = migrate(tree)["consensus"]  # TRANSITIONAL
     variances = float(group["label_variance"]), float(group["typical_spread"])
-    precision = group["precision"].to_numpy()
-    offset, backwards = (np.asarray(group.get(n, 0 * precision)) for n in ("offset", "reversed"))
+    precision, offset, backwards = (
+        group[n].to_numpy() for n in ("precision", "offset", "reversed")
+    )
     return Consensus(precision, *variances, offset, backwards > 0)
 
 
 def pack_metadata(metadata: ItemMetadata) -> xr.Dataset:
+    """A grouping is a variable of codes that says so, and a coordinate of labels."""
     group = xr.Dataset()
-    for name in _GROUPINGS:
-        if (codes := getattr(metadata, name)) is not None:
-            group[f"{name}_code"] = "item", codes
-        if (names := getattr(metadata, f"{name}_names")) is not None:
-            group.coords[name] = plain(names)
+    for name, grouping in metadata.groupings.items():
+        dim = "item" if grouping.by == "item" else "observation"
+        attrs = {"grouping": name, "column": grouping.column or ""}
+        group[f"{name}_code"] = dim, grouping.codes, attrs
+        group.coords[name] = plain(grouping.labels)
     if metadata.covariates is not None:
         group.coords["covariate"] = plain(metadata.covariates.columns)
         group["covariates"] = (("item", "covariate"), metadata.covariates.to_numpy())
@@ -154,18 +173,23 @@ def pack_metadata(metadata: ItemMetadata) -> xr.Dataset:
 
 
 def unpack_metadata(tree: xr.DataTree) -> ItemMetadata:
-    found = {name: x.to_numpy() for name, x in tree["constant_data"].variables.items()}
-    metadata: dict[str, Any] = {name: found.get(f"{name}_code") for name in _GROUPINGS}
-    for name in set(_GROUPINGS) & set(found):
-        metadata[f"{name}_names"] = pd.Index(found[name].tolist(), name=name, tupleize_cols=False)
+    found, groupings = tree["constant_data"].to_dataset(), {}
+    for codes in found.values():
+        if name := codes.attrs.get("grouping"):
+            labels = pd.Index(found[name].to_numpy().tolist(), name=name, tupleize_cols=False)
+            column, by_item = codes.attrs.get("column") or None, codes.dims == ("item",)
+            groupings[name] = Grouping(
+                codes.to_numpy(), labels, column, "item" if by_item else "rating"
+            )
+    covariates = None
     if "covariates" in found:
-        metadata["covariates"] = pd.DataFrame(found["covariates"], columns=found["covariate"])
-    return ItemMetadata(
-        **metadata, unsampled=found["unsampled"] > 0 if "unsampled" in found else None
-    )
+        names = found["covariate"].to_numpy()
+        covariates = pd.DataFrame(found["covariates"].to_numpy(), columns=names)
+    unsampled = found["unsampled"].to_numpy() > 0 if "unsampled" in found else None
+    return ItemMetadata(groupings, covariates=covariates, unsampled=unsampled)
 
 
 def pack_calibration(held_out: Floats | None = None) -> xr.Dataset:
-    """``held_out`` has the gold items' out-of-sample probabilities, in the order of the items."""
+    """``held_out`` has the gold items' cross-validated probabilities, in the order of the items."""
     checked = {} if held_out is None else {"held_out": (("gold_item", "grade"), held_out)}
     return xr.Dataset({"level": COVERAGE, **checked})

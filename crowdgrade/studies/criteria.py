@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from crowdgrade.data.ids import distinct, id_text, natural_order
+from crowdgrade.data.metadata import METADATA
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.study import Crossing, Study
 from crowdgrade.data.wording import some
@@ -44,34 +46,26 @@ def crossing_of(ratings: Ratings, column: Hashable, known: list[str] | None = No
     return Crossing(str(column), names, pd.Index(names).get_indexer(criterion), subjects)
 
 
-def stacked_metadata(
-    study: Study,
-    groups: Any,
-    covariates: Any,
-    prompts: Any = None,
-    slices: Any = None,
-    *,
-    generalize: bool = False,
-) -> tuple[Any, ...]:
-    """Restate the subjects' facts for the stacked items. The groups default to the criteria.
+def stacked_metadata(study: Study, *sources: Any, generalize: bool = False) -> tuple[Any, ...]:
+    """Restate the subjects' metadata, in the order of ``METADATA``, for the stacked items.
 
-    To ``generalize`` is to think of new subjects, so each keeps its criteria together.
+    The groups default to the criteria. To ``generalize`` is to think of new subjects, so each
+    keeps its criteria together.
     """
     assert study.crossing is not None
-    return (
-        study.crossing.column if groups is None else _repeated(study, groups, "groups"),
-        _repeated(study, covariates, "covariates"),
-        SUBJECT if prompts is None and generalize else _repeated(study, prompts, "prompts"),
-        _repeated(study, slices, "slices"),
+    defaults = {"groups": study.crossing.column, "prompts": SUBJECT if generalize else None}
+    return tuple(
+        defaults.get(role) if source is None else _repeated(study, source, role)
+        for role, source in zip_longest(METADATA, sources)
     )
 
 
 def _repeated(study: Study, source: Any, role: str) -> Any:
-    if source is None or names_columns(source, study.ratings):
+    if names_columns(source, study.ratings):
         return source
     codes, ids = pd.factorize(pd.Series(study.ratings.item_columns[SUBJECT]).astype(object))
     subjects, items = replace(study.ratings, items=pd.Index(ids.tolist())), study.ratings.items
     if role == "covariates":
         return read_covariates(source, subjects).iloc[codes].set_axis(items)
     groups = read_groups(source, subjects, role)
-    return pd.Series(groups.names[groups.codes[codes]], items)
+    return pd.Series(groups.names[groups.codes[codes]], items, name=groups.column)

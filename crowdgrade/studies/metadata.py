@@ -1,5 +1,6 @@
-"""The groups, prompts and covariates of a fit's items, or of new ones."""
+"""The groupings and covariates of a fit's items, or of new ones."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -8,7 +9,14 @@ import pandas as pd
 
 from crowdgrade.data.ids import find_ids, folded
 from crowdgrade.data.limits import MAX_COVARIATES, MAX_GROUPS
-from crowdgrade.data.metadata import ItemMetadata, is_constant
+from crowdgrade.data.metadata import (
+    GROUPINGS,
+    METADATA,
+    NAME_OF,
+    Grouping,
+    ItemMetadata,
+    is_constant,
+)
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
@@ -19,55 +27,58 @@ _FEWEST_IN_CELL = 3  # items, on average
 _MARGIN = 0.5  # of a covariate's fitted range: a new value further beyond it is far outside
 
 
-def read_metadata(
-    ratings: Ratings, groups: Any, covariates: Any, prompts: Any = None, slices: Any = None
-) -> tuple[ItemMetadata, tuple[str, ...]]:
-    """Read those that are given, and say what was understood."""
-    by_group = None if groups is None else read_groups(groups, ratings)
-    by_prompt = None if prompts is None else read_groups(prompts, ratings, "prompts")
-    by_slice = None if slices is None else read_groups(slices, ratings, "slices")
-    table = None if covariates is None else covariate_table(covariates, ratings)
-    numbers = None if table is None else table.cells
-    if by_group is not None and len(by_group.names) > MAX_GROUPS:
+def read_metadata(ratings: Ratings, *sources: Any) -> tuple[ItemMetadata, tuple[str, ...]]:
+    """Read the ``sources``, in the order of ``METADATA``, and say what was understood."""
+    given = {role: x for role, x in zip(METADATA, sources, strict=False) if x is not None}
+    groupings, notes = {}, list[str]()
+    for role, name in NAME_OF.items():
+        if role in given:
+            found = read_groups(given[role], ratings, role)
+            codes, labels = found.codes.astype(np.int64), found.names.rename(name)
+            groupings[name] = Grouping(codes, labels, found.column)
+            notes += found.notes
+    _check_sizes(groupings)
+    if "covariates" not in given:
+        return ItemMetadata(groupings), tuple(notes)
+    table = covariate_table(given["covariates"], ratings)
+    numbers = table.cells
+    if numbers.shape[1] > MAX_COVARIATES:
+        raise InputError(f"There are more than {MAX_COVARIATES} covariates. Keep the likeliest.")
+    notes += [*table.notes, f"Covariates: {some(numbers.columns)}."]
+    if len(fixed := numbers.columns[is_constant(numbers.to_numpy(dtype=float))]):
+        notes.append(f"Covariates that are constant, and so have no effect: {some(fixed)}.")
+    return ItemMetadata(groupings, covariates=numbers), tuple(notes)
+
+
+def _check_sizes(groupings: dict[str, Grouping]) -> None:
+    if (groups := groupings.get("group")) and len(groups.labels) > MAX_GROUPS:
         raise InputError(
-            f"There are {count(len(by_group.names), 'group')}, past the limit of {MAX_GROUPS}. "
+            f"There are {count(len(groups.labels), 'group')}, past the limit of {MAX_GROUPS}. "
             f"Merge some or, if they are prompts, give them as {option('prompts')}."
         )
-    if numbers is not None and numbers.shape[1] > MAX_COVARIATES:
-        raise InputError(f"There are more than {MAX_COVARIATES} covariates. Keep the likeliest.")
-    metadata = ItemMetadata(
-        None if by_group is None else by_group.codes.astype(np.int64),
-        None if by_group is None else by_group.names.rename("group"),
-        None if by_prompt is None else by_prompt.codes,
-        numbers,
-        None if by_prompt is None else by_prompt.names,
-        *((None, None) if by_slice is None else (by_slice.codes.astype(np.int64), by_slice.names)),
-    )
-    if by_slice is not None:
-        _check_cells(metadata)
-    notes = [note for read in (by_group, by_prompt, by_slice, table) if read for note in read.notes]
-    if numbers is not None:
-        notes.append(f"Covariates: {some(numbers.columns)}.")
-        if len(fixed := numbers.columns[is_constant(numbers.to_numpy(dtype=float))]):
-            notes.append(f"Covariates that are constant, and so have no effect: {some(fixed)}.")
-    return metadata, tuple(notes)
-
-
-def _check_cells(metadata: ItemMetadata) -> None:
-    if metadata.cell is None:
-        raise InputError(f"Slices are for comparing groups. Give {option('groups')} too.")
-    cells, used = metadata.cell.max() + 1, len(np.unique(metadata.cell))
-    if cells > MAX_CELLS or len(metadata.cell) < _FEWEST_IN_CELL * used:
-        raise InputError(
-            f"The slices cut the groups into {count(cells, 'part')}. There may be {MAX_CELLS:,}, "
-            f"with {_FEWEST_IN_CELL} items or more on average. Merge some slices."
-        )
+    for kind in GROUPINGS.values():
+        if kind.crosses is None or kind.crosses[0] not in groupings:
+            continue
+        first, second = (groupings.get(name) for name in kind.crosses)
+        cutting, cut = (str(GROUPINGS[name].argument) for name in kind.crosses)
+        if first is None or second is None:
+            raise InputError(
+                f"{cutting.capitalize()} are for comparing {cut}. Give {option(cut)} too."
+            )
+        codes = first.codes * len(second.labels) + second.codes
+        if (n := codes.max() + 1) > MAX_CELLS or len(codes) < _FEWEST_IN_CELL * len(
+            np.unique(codes)
+        ):
+            raise InputError(
+                f"The {cutting} cut the {cut} into {count(n, 'part')}. There may be {MAX_CELLS:,}, "
+                f"with {_FEWEST_IN_CELL} items or more on average. Merge some {cutting}."
+            )
 
 
 def read_new_metadata(
     fitted: ItemMetadata, ratings: Ratings, groups: Any, covariates: Any
 ) -> tuple[ItemMetadata, list[str]]:
-    """Match new items' facts to a fit's, and say which it has not seen the like of.
+    """Match new items' metadata to a fit's, and say which it has not seen the like of.
 
     A covariate that is not given counts as average.
     """
@@ -77,22 +88,22 @@ def read_new_metadata(
     ]:
         if given is not None and had is None:
             raise InputError(f"The fit was given no {name}, so it cannot use them. Leave them out.")
-    new, group, numbers = read_metadata(ratings, groups, covariates)[0], None, None
-    doubts = []
+    new, groupings, numbers = read_metadata(ratings, groups, covariates)[0], {}, None
+    warnings = []
     if new.group_names is not None:
         places = find_ids(fitted.group_names, new.group_names)
-        group = places[new.group]
+        groupings["group"] = replace(fitted.groupings["group"], codes=places[new.group])
         if (places < 0).any():
-            doubts.append(_unseen_groups(new.group_names[places < 0], fitted.group_names))
+            warnings.append(_unseen_groups(new.group_names[places < 0], fitted.group_names))
     if fitted.covariates is not None:
         numbers = pd.DataFrame(index=ratings.items) if new.covariates is None else new.covariates
         if len(unknown := numbers.columns.difference(fitted.covariates.columns)):
             known = some(fitted.covariates.columns)
             raise InputError(f"The fit has no covariate {some(unknown)}. It has {known}.")
         for name in numbers:
-            doubts += _far_outside(numbers[name], fitted.covariates[name])
+            warnings += _far_outside(numbers[name], fitted.covariates[name])
         numbers = numbers.reindex(columns=fitted.covariates.columns)
-    return ItemMetadata(group, fitted.group_names, None, numbers), doubts
+    return ItemMetadata(groupings, covariates=numbers), warnings
 
 
 def _unseen_groups(unseen: pd.Index, known: pd.Index) -> str:
@@ -104,7 +115,7 @@ def _unseen_groups(unseen: pd.Index, known: pd.Index) -> str:
 
     return (
         f"The fit has never seen {count(len(unseen), 'group')}: {some(unseen, 5, with_guess)}. It "
-        f"knows {some(known, 5)}. The raters' favour for a new group is not corrected."
+        f"knows {some(known, 5)}. Any bias that the raters have for a new group is not corrected."
     )
 
 

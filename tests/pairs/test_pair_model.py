@@ -9,10 +9,10 @@ from scipy.special import expit, ndtr
 from crowdgrade.inference.reference.arrays import Arrays, precondition
 from crowdgrade.inference.reference.sweep import sweep
 from crowdgrade.io.pairs import read_pairs
-from crowdgrade.methods.pairs import PAIRS
 from crowdgrade.models.pairs.bradley_terry import ELO, elo_ratings
 from crowdgrade.models.pairs.spec import specify
 from crowdgrade.models.pairs.terms import PairFeatures
+from crowdgrade.models.reference.declaration import declare_reference
 from crowdgrade.models.reference.priors import ReferencePriors
 from tests.inference.tiny import standard_errors
 from tests.reference.test_sampler import standard_bounds
@@ -25,7 +25,9 @@ def tiny(verdicts):
     table = pd.concat([people, judges]).eval("length = prompt - 0.3")
     features = PairFeatures(read_pairs(table, range(5), covariates="length"))
     spec = specify(features, ReferencePriors())
-    return features, Arrays(spec, features), PAIRS.stage(features, spec).declare()
+    with pm.Model(coords=spec.terms.coords) as model:
+        declare_reference(spec, features)
+    return features, Arrays(spec, features), model
 
 
 def test_the_sampler_works_on_the_declared_likelihood(tiny):

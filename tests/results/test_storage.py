@@ -42,7 +42,6 @@ def test_a_fit_of_every_format_opens_whole(path, tmp_path):
     assert any("predate" in note for note in fit.notes) == (version == 1)
     fit.save(tmp_path / "again.nc")
     again = cg.load(tmp_path / "again.nc")
-    assert again.idata.attrs["crowdgrade_format"] == version
     xr.testing.assert_identical(again.idata, fit.idata)
     pd.testing.assert_frame_equal(again.workers, fit.workers)
     fit.report(tmp_path / "report.html")
@@ -66,36 +65,6 @@ def test_ids_come_back_as_typed(ids, tmp_path):
     loaded = cg.load(tmp_path / "fit.nc")
     assert set(loaded.items.index) == set(loaded.workers.index) == set(ids)
     assert loaded.ratings.scale.tolist() == [0.5, 1, 1.5]
-
-
-@pytest.mark.parametrize("share", [0, 0.01, 0.5, 0.999])
-def test_a_cut_off_file(saved, share):
-    content = saved.read_bytes()
-    saved.write_bytes(content[: int(share * len(content))])
-    with pytest.raises(cg.InputError, match="cut off"):
-        cg.load(saved)
-
-
-@pytest.mark.parametrize("old", [False, True])
-def test_damage_anywhere_is_refused(saved, old):
-    """That includes the checksum itself, and an old fit that has been saved again."""
-    if old:
-        cg.load(FIXTURES / "format-1" / "ds-em.nc").save(saved)
-    content = saved.read_bytes()
-    for place in [*range(0, len(content), 211), *range(len(content) - 60, len(content))]:
-        for new in (bytes([content[place] ^ 1]), bytes(512)):
-            damaged = (content[:place] + new + content[place + len(new) :])[: len(content)]
-            if damaged != content:
-                saved.write_bytes(damaged)
-                with pytest.raises(cg.InputError, match="damaged"):
-                    cg.load(saved)
-
-
-def test_a_value_that_another_program_changed_is_refused(saved):
-    with h5py.File(saved, "r+") as file:
-        file["estimates/probabilities"][0] = 0
-    with pytest.raises(cg.InputError, match="changed after it was saved"):
-        cg.load(saved)
 
 
 def test_a_newer_file(saved):

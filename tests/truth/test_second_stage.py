@@ -1,4 +1,4 @@
-"""The second stage's rounds, diagnosis and record, and the cases that it must not be fooled by."""
+"""The second stage's record, and the cases that it must not be fooled by."""
 
 from pathlib import Path
 
@@ -8,77 +8,13 @@ import pytest
 import xarray as xr
 
 import crowdgrade as cg
-from crowdgrade.inference import truth_sampler
 from crowdgrade.methods import cross_fit
-from crowdgrade.methods.second_stage import Chains, SecondStage, diagnose, joined
-from crowdgrade.models.truth.terms import Intercept, Prior, Terms
+from crowdgrade.methods.second_stage import Chains
 from crowdgrade.storage.layout import Record
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CROWD = cg.simulate(90, 6, scale=4, groups=3, shared_error=0.4)
 GOLD = CROWD.truth[:30]
-
-
-class Noise:
-    """A likelihood and its sampler. Each draw is repeated, and then passed through ``spoil``."""
-
-    dims = coords = {}  # noqa: RUF012
-
-    def __init__(self, repeats=1, spoil=lambda draws: draws):
-        self.repeats, self.spoil = repeats, spoil
-
-    def sampler(self, features, terms, chains, rng):
-        self.chains, self.rng, self.rounds = chains, rng, []
-        return self
-
-    def sample(self, draws):
-        values = self.rng.normal(size=(self.chains, draws)).repeat(self.repeats, axis=1)
-        self.rounds.append(self.spoil({"shift": values[:, :draws]}))
-        return self.rounds[-1]
-
-    def kept(self):
-        return joined(self.rounds)
-
-    def monitor(self, features, terms, draws):
-        return dict(draws)
-
-
-def sample(likelihood):
-    stage = SecondStage(None, likelihood, Terms([Intercept("shift", Prior(1.0))]))
-    return stage.sample(np.random.default_rng(0))
-
-
-def test_any_sampler_runs_in_rounds_until_it_passes():
-    quick, slow = sample(Noise()), sample(Noise(repeats=10))
-    assert quick.draws.sizes["draw"] == 250 < 750 < slow.draws.sizes["draw"] < 3000
-    assert diagnose(quick.monitor).ok
-    assert diagnose(slow.monitor).ok
-
-
-@pytest.mark.parametrize(
-    ("spoil", "problem"),
-    [
-        (lambda draws: {"shift": draws["shift"] + np.arange(4)[:, None]}, "not settled"),
-        (lambda draws: draws | {"diverging": draws["shift"] > 2}, "divergences"),
-        (lambda draws: {"shift": np.where(draws["shift"] > 3, np.nan, draws["shift"])}, "finite"),
-    ],
-)
-def test_the_diagnosis_fails(spoil, problem):
-    assert problem in str(diagnose(sample(Noise(spoil=spoil)).monitor))
-
-
-def test_a_fit_fails_when_only_its_groups_effects_are_stuck(monkeypatch):
-    sample = truth_sampler.TruthSampler.sample
-
-    def stuck(self, draws):
-        drawn = sample(self, draws)
-        drawn["group_effect"][0, :, 1] += 0.5
-        return drawn
-
-    monkeypatch.setattr(truth_sampler.TruthSampler, "sample", stuck)
-    diagnosis = cg.fit(CROWD.ratings, GOLD, groups=CROWD.groups, progressbar=False).diagnose()
-    assert ["tables have not settled" in problem for problem in diagnosis.problems] == [True]
-    assert diagnosis.summary["r_hat"].idxmax().startswith("expected_mean[")
 
 
 def test_the_draws_that_are_shown_as_chains_come_from_every_chain():

@@ -10,7 +10,7 @@ import xarray as xr
 from scipy import stats
 
 import crowdgrade as cg
-from crowdgrade.data.metadata import ItemMetadata
+from crowdgrade.data.metadata import Grouping, ItemMetadata
 from crowdgrade.models.consensus import fit_consensus
 from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.predictors import Covariates, RaterPulls, Slopes
@@ -20,7 +20,9 @@ from crowdgrade.storage.truth_layout import pack_terms, unpack_terms
 RATINGS = cg.simulate(60, 4, labels_per_item=3, scale=4).ratings
 CONSENSUS = fit_consensus(RATINGS, np.full(60, -1), np.zeros((4, 4, 4)))
 NUMBERS = pd.DataFrame({"length": np.arange(60.0), "heat": 0.7})
-METADATA = ItemMetadata(np.arange(60) % 3, pd.Index(["a", "b", "c"]), np.arange(60) // 3, NUMBERS)
+GROUPS = Grouping(np.arange(60) % 3, pd.Index(["a", "b", "c"]))
+PROMPTS = Grouping.of(np.arange(60) // 3)
+METADATA = ItemMetadata({"group": GROUPS, "prompt": PROMPTS}, covariates=NUMBERS)
 FEATURES = Features(RATINGS, None, CONSENSUS, METADATA)
 SHARED = Scale("shared_scale", 0.5)
 TERMS = Terms(
@@ -39,8 +41,8 @@ def prior_draws(n):
     return TERMS.name(*TERMS.quantiles(rng.random((n, len(TERMS.mean))), rng.random((n, 2))))
 
 
-def with_facts(**changes):
-    return Features(RATINGS, None, CONSENSUS, replace(METADATA, **changes))
+def features_with(group=GROUPS.codes, **changes):
+    return Features(RATINGS, None, CONSENSUS, replace(METADATA.regrouped(group), **changes))
 
 
 def test_a_factor_with_many_levels_stays_sparse():
@@ -63,24 +65,24 @@ def test_a_new_level_is_drawn_from_the_prior_at_the_learned_scale():
     standard = more["group_effect"][:, 3] / draws["shared_scale"]
     assert stats.kstest(standard, stats.t(3).cdf).pvalue > 0.01
     assert stats.kstest(standard, stats.norm.cdf).pvalue < 0.01
-    strangers, first = with_facts(group=np.r_[-1, METADATA.group[1:]]), np.arange(2)
+    strangers, first = features_with(group=np.r_[-1, METADATA.group[1:]]), np.arange(2)
     for terms, rows in [(TERMS, [[0, 0, 0], [0, 1, 0]]), (opened, [[0, 0, 0, 1], [0, 1, 0, 0]])]:
         assert terms.columns(strangers, first)[:, terms.places["group_effect"]].tolist() == rows
 
 
 def test_a_covariate_that_never_varied_has_no_effect():
     assert NUMBERS["heat"].to_numpy().std() > 0  # by rounding
-    columns = TERMS.terms[2].columns(with_facts(covariates=NUMBERS + 0.1), FEATURES.items)
+    columns = TERMS.terms[2].columns(features_with(covariates=NUMBERS + 0.1), FEATURES.items)
     assert columns[:, 0].all()
     assert not columns[:, 1].any()
 
 
-def test_new_items_are_a_group_of_their_own_only_if_they_differ_by_more_than_chance():
+def test_new_items_are_a_group_of_their_own_only_if_they_differ_by_more_than_sampling_error():
     slopes, order = TERMS.terms[1].opened(), FEATURES.mean.argsort()
 
     def gap(items):
         group = np.where(np.isin(FEATURES.items, items), -1, METADATA.group)
-        return slopes.columns(with_facts(group=group), items)[0, -1]
+        return slopes.columns(features_with(group=group), items)[0, -1]
 
     assert gap(order[:1]) == gap(order[::2]) == 0
     worst = order[:25]

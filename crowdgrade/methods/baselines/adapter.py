@@ -91,8 +91,7 @@ class Baseline(Method):
         rng, ratings = np.random.default_rng(0), record.ratings
         drawn = [draw_categories(rng, record.probabilities).astype(np.int8) for _ in range(_DRAWS)]
         draws = from_grades(ratings, np.array(drawn), 1 / len(ratings.scale), rng)
-        error = draws.grade_share.mean(axis=0) - record.probabilities.mean(axis=0)
-        return draws._replace(grade_share=draws.grade_share - error)
+        return draws.centred(record.probabilities)
 
     def diagnose(self, record: Record) -> Diagnosis:
         return diagnose_baseline(record.ratings, record.probabilities, record.settings["converged"])

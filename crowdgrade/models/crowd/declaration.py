@@ -51,19 +51,19 @@ def declare(spec: CrowdSpec, request: Any = None) -> pm.Model:
             default_transform=None,
         )
         if spec.shared_prevalence:
-            chances = pm.Dirichlet(
+            probabilities = pm.Dirichlet(
                 "prevalence", spec.prevalence * flat, dims="grade", default_transform=None
             )
         else:
             beta = pm.Data("item_concentration", concentrations["item_concentration"], dims="item")
-            chances = pm.Dirichlet(
+            probabilities = pm.Dirichlet(
                 "item_difficulty",
                 beta[:, None] * flat,
                 dims=("item", "grade"),
                 default_transform=None,
             )
         grade = started(
-            StartedCategorical, "true_grade", chances, start=start["true_grade"], dims="item"
+            StartedCategorical, "true_grade", probabilities, start=start["true_grade"], dims="item"
         )
         pm.Deterministic(
             "grade_share", pt.eq(grade[:, None], np.arange(len(flat))).mean(axis=0), dims="grade"

@@ -38,15 +38,15 @@ def banded_prior(ratings: Ratings) -> Floats:
 
     distance = np.abs(np.subtract.outer(np.arange(n_grades), np.arange(n_grades)))
     pooled = counts.sum(axis=0) + 0.25**distance  # about a label a grade, for the smallest data
-    chances = pooled.sum(axis=1).repeat(n_grades)
-    rates = np.bincount(distance.flat, pooled.flat) / np.bincount(distance.flat, chances)
+    totals = pooled.sum(axis=1).repeat(n_grades)
+    rates = np.bincount(distance.flat, pooled.flat) / np.bincount(distance.flat, totals)
     band = rates[distance] / rates[distance].sum(axis=1, keepdims=True)
 
-    def surprise(log_strength: float) -> float:
+    def loss(log_strength: float) -> float:
         prior = np.exp(log_strength) * band + _FLOOR
         return -float((_log_beta(prior + counts) - _log_beta(prior)).sum())
 
-    best = minimize_scalar(surprise, bounds=np.log(_STRENGTH_RANGE), method="bounded")
+    best = minimize_scalar(loss, bounds=np.log(_STRENGTH_RANGE), method="bounded")
     return np.exp(best.x) * band + _FLOOR
 
 

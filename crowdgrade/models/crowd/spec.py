@@ -91,9 +91,9 @@ class CrowdSpec:
 
 
 def _far_grades(ratings: Ratings, rng: np.random.Generator, place: float) -> Ints:
-    """Return one quantile of each item's labels, with a random say for each worker."""
+    """Return one quantile of each item's labels, with a random weight for each worker."""
     n_items, n_grades = len(ratings.items), len(ratings.scale)
-    say = rng.standard_exponential(len(ratings.workers))[ratings.worker_codes]
+    weight = rng.standard_exponential(len(ratings.workers))[ratings.worker_codes]
     cells = ratings.item_codes.astype(np.int64) * n_grades + ratings.grade_codes
-    running = np.bincount(cells, say, n_items * n_grades).reshape(-1, n_grades).cumsum(axis=1)
+    running = np.bincount(cells, weight, n_items * n_grades).reshape(-1, n_grades).cumsum(axis=1)
     return (running[:, :-1] < np.interp(place, (0, 1), _QUANTILES) * running[:, -1:]).sum(axis=1)

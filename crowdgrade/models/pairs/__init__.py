@@ -1,1 +1,1 @@
-"""The model of side-by-side verdicts: the model of reference raters, on pairs of systems."""
+"""The model of pairwise comparisons: the model of reference raters, on pairs of systems."""

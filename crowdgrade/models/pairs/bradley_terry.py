@@ -1,4 +1,4 @@
-"""Bradley–Terry fits, which summarise the judges' verdicts and each draw of the chances."""
+"""Bradley–Terry fits, which summarise the judges' labels and each draw of win probabilities."""
 
 import numpy as np
 from scipy import sparse
@@ -9,7 +9,7 @@ from crowdgrade.data.arrays import Floats, Ints
 ELO = 400 / np.log(10)  # points for a unit of log odds
 MEAN_RATING = 1000
 _STEPS, _TOLERANCE = 50, 1e-4
-_SUREST = 1e-4  # the least chance that a rating allows for
+_SUREST = 1e-4  # the least probability that a rating allows for
 
 
 def difference(first: Ints, second: Ints, n_levels: int) -> sparse.csr_array:
@@ -23,7 +23,7 @@ def logistic_fit(
 ) -> Floats:
     """Fit outcomes from 0 to 1 by Newton's method, under a normal prior of precision ``ridge``."""
 
-    def merit(x: Floats) -> float:
+    def log_posterior(x: Floats) -> float:
         odds = offset + design @ x
         return (log_expit(odds) - (1 - shares) * odds).sum() - ridge * x @ x / 2
 
@@ -32,24 +32,27 @@ def logistic_fit(
         p = expit(offset + design @ found)
         curvature = (design.T @ sparse.diags_array(p * (1 - p)) @ design).toarray()
         slope = design.T @ (shares - p) - ridge * found
-        step, now = np.linalg.solve(curvature + ridge * np.eye(len(found)), slope), merit(found)
+        step, now = (
+            np.linalg.solve(curvature + ridge * np.eye(len(found)), slope),
+            log_posterior(found),
+        )
         if np.abs(step).max() < _TOLERANCE:
             break
-        while merit(found + step) < now:
+        while log_posterior(found + step) < now:
             step /= 2
         found += step
     return found
 
 
-def elo_ratings(chances: Floats) -> Floats:
-    """Rate the systems of a round robin, given each row's chance against each column."""
-    chances = chances.astype(float).clip(_SUREST, 1 - _SUREST)
-    found = logit(chances).mean(axis=1) / 2  # from within, where Newton's steps fall short
+def elo_ratings(wins: Floats) -> Floats:
+    """Rate the systems of a round robin, given each row's probability of beating each column."""
+    wins = wins.astype(float).clip(_SUREST, 1 - _SUREST)
+    found = logit(wins).mean(axis=1) / 2  # from within, where Newton's steps fall short
     for _ in range(_STEPS):
         p = expit(found[:, None] - found)
         weights = p * (1 - p)
         curvature = np.diag(weights.sum(axis=1)) - weights + 1 / len(found)
-        found += (step := np.linalg.solve(curvature, (chances - p).sum(axis=1)).clip(-1, 1))
+        found += (step := np.linalg.solve(curvature, (wins - p).sum(axis=1)).clip(-1, 1))
         if np.abs(step).max() < 100 * _TOLERANCE:  # the next would be about its square
             break
     return MEAN_RATING + ELO * (found - found.mean())

@@ -1,13 +1,15 @@
 """The model of reference raters, with the terms for pairs. An item's latent score is::
 
     θ = shift + strength[second] − strength[first] + matchup + prompt × system + covariates
-        + the judges' surprise + item_effect
+        + the judges' residual + item_effect
 
-A system's strength is its own effect and the slopes on its traits. A rater's ``severity`` is their
-bias for the first position, and their ``stretch`` is their readiness to call ties. Raters share one
-noise, since one who only ever calls ties would otherwise pass for perfectly consistent.
+A system's strength is its random effect and the slopes on what the judges say of it. A rater's
+``severity`` is their bias for the first position, and their threshold scale is their readiness to
+call ties. Raters share one residual variance, since one who only ever calls ties would otherwise
+pass for perfectly consistent.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +24,7 @@ from crowdgrade.models.pairs.terms import (
     TASTE,
     Difference,
     PairFeatures,
-    Traits,
+    SystemSlopes,
 )
 from crowdgrade.models.reference.features import BY_RATER
 from crowdgrade.models.reference.priors import ReferencePriors
@@ -30,18 +32,29 @@ from crowdgrade.models.reference.spec import FEWEST_RATERS, ReferenceSpec, Width
 from crowdgrade.models.truth.predictors import Covariates
 from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Term, Terms
 
-# A system has few verdicts, each noisier by its item's own effect. So the strengths' scale starts
-# higher than that of groups, and is held more firmly, or it would shrink too far.
+# A system has few comparisons, each noisier by its item's own effect. So the strengths' scale has
+# a higher and tighter prior than that of groups, or it would shrink too far.
 PRIORS, _FIRM = ReferencePriors(group=0.7), 0.5
 _MISSED = 0.45  # the share of that scale that judges typically leave unexplained
 _REPEATED = 0.1  # of the labels
-FREEDOM = 3
+DF = 3  # degrees of freedom of Student's t
 _POSITION, _NO_POSITION = 0.5, 1e-3  # the prior scales of the shift
-_MEETINGS = 10  # of a typical verdict's pair, to show more than the two strengths
-# How often a typical verdict's rater must have seen its system. Below that, tastes make verdicts
-# hardly less independent, and the noise stands for them.
-_TASTED = 2
+_MEETINGS = 10  # of a typical comparison's pair, to show more than the two strengths
+# How often a typical comparison's rater must have seen its system. Below that, the rater × system
+# interaction makes labels hardly less independent, and the residual stands for it.
+_SIGHTINGS = 2
 _WELL_LINKED, _UNLINKED, _MOST_LINKS = 0.5, 0.01, 10
+
+
+def integrated_terms(priors: ReferencePriors) -> Terms:
+    """Return, without levels, the terms that grow with the labels. Only their scales are stored."""
+    return Terms(
+        [
+            Factor("item_effect", priors.pooled("item"), "rated_item"),
+            Difference("prompt_effect", priors.pooled("prompt"), ANSWER),
+            Difference("group_taste", priors.pooled("group_taste", "taste"), TASTE),
+        ]
+    )
 
 
 def specify(features: PairFeatures, priors: ReferencePriors) -> ReferenceSpec:
@@ -51,44 +64,46 @@ def specify(features: PairFeatures, priors: ReferencePriors) -> ReferenceSpec:
     unexplained = 1.0 if pairs.is_reference.all() else _MISSED
     strength = Scale("group_scale", unexplained * priors.group, _FIRM)
 
-    def crossed(name: str, dim: str, prior: Prior) -> Difference:
-        return Difference(name, prior, dim, range(len(features.sides(dim)[0])))
+    def with_levels(name: str, labels: Any) -> Term:
+        return replace(integrated_terms(priors)[name], labels=labels)
 
     def repeated(levels: int, rows: int) -> bool:
         """Without repeats an effect cannot be told from the noise, which then stands for it."""
         return levels <= (1 - _REPEATED) * rows
 
+    links = _weak_links(features)
     location = [
         Intercept("shift", Prior(_POSITION if shows_position(features) else _NO_POSITION)),
         Difference("group_effect", Prior(strength), SYSTEM, pairs.systems.tolist()),
-        _traits("link_effect", Prior(strength), "link", _weak_links(features)),
+        SystemSlopes("link_effect", Prior(strength), "link", range(links.shape[1]), values=links),
         *_judges(features, priors),
     ]
     if pairs.covariates is not None:
         units, names = covariate_units(pairs), pairs.covariates.columns.tolist()
-        given = "covariate_effect", Prior(priors.group, freedom=FREEDOM), "covariate", names
+        given = "covariate_effect", Prior(priors.group, freedom=DF), "covariate", names
         location.append(Covariates(*given, centres=0 * units, units=units))
     usual = np.median(features.meetings[*features.systems[:, features.item]])
     if len(pairs.systems) > 2 and usual >= _MEETINGS:
-        heavy = Prior(Scale("matchup_scale", priors.group / 10, 1.0), freedom=FREEDOM)
-        location.append(crossed("matchup_effect", MATCHUP, heavy))
-    if pairs.prompt is not None:
-        answers = crossed("prompt_effect", ANSWER, priors.pooled("prompt"))
-        location += [answers] * repeated(len(answers), 2 * len(features.rated))
+        heavy = Prior(Scale("matchup_scale", priors.group / 10, 1.0), freedom=DF)
+        location.append(Difference("matchup_effect", heavy, MATCHUP, features.labels(MATCHUP)))
+    if pairs.prompt is not None and repeated(
+        len(features.sides(ANSWER)[0]), 2 * len(features.rated)
+    ):
+        location.append(with_levels("prompt_effect", features.labels(ANSWER)))
 
     rated = ratings.items[features.rated]
     mirrored = np.r_[features.grade, len(ratings.scale) - 1 - features.grade]
     widths = Widths.of(ratings.scale, mirrored)[0]
-    own = [Factor("item_effect", priors.pooled("item"), "rated_item", rated), widths]
+    own = [with_levels("item_effect", rated), widths]
     by_rater: list[Term] = []
     if len(raters) > 1 and repeated(len(raters), n_labels):
         by_rater.append(Factor("severity", priors.pooled("severity"), BY_RATER, raters))
         if len(widths):
             own.append(Factor("log_stretch", priors.pooled("stretch"), BY_RATER, raters))
-        tastes = crossed("group_taste", TASTE, priors.pooled("group_taste", "taste"))
         level = features.sides(TASTE)[1].ravel()
         seen = np.bincount(level)[level].mean()
-        by_rater += [tastes] * bool(len(raters) >= FEWEST_RATERS and seen >= _TASTED)
+        if len(raters) >= FEWEST_RATERS and seen >= _SIGHTINGS:
+            by_rater.append(with_levels("group_taste", features.labels(TASTE)))
     return ReferenceSpec(Terms(location), Terms(by_rater), Terms(own))
 
 
@@ -119,35 +134,24 @@ def _weak_links(features: PairFeatures) -> Floats:
 
 
 def _judges(features: PairFeatures, priors: ReferencePriors) -> list[Term]:
-    """Expect the reference raters to follow the judges, but let a few verdicts overturn that."""
+    """Expect the reference raters to follow the judges, but let a few comparisons overturn that."""
     if features.study.is_reference.all():
         return []
     judges = features.judges
     shared, own = np.hsplit(judges.strengths, [1])
     names = features.ratings.workers[judges.busiest[: own.shape[1]]].tolist()
     unjudged = features.tally(judges.item).sum(axis=1) == 0
-    strangers = priors.pooled("unjudged", "group")
+    prior, unseen = priors.pooled("unjudged", "group"), features.study.systems[unjudged]
+    alone, each = np.eye(len(unjudged))[:, unjudged], priors.pooled("judge_group", "judge")
     terms: list[Term] = [
-        Traits("group_slope", Prior(0.3, 0.3, FREEDOM), traits=shared),
-        Traits(
-            "judge_group_slope",
-            priors.pooled("judge_group", "judge"),
-            "judge",
-            names,
-            traits=own,
-        ),
-        _traits("unjudged_effect", strangers, "unjudged", np.eye(len(unjudged))[:, unjudged]),
+        SystemSlopes("group_slope", Prior(0.3, 0.3, DF), values=shared),
+        SystemSlopes("judge_group_slope", each, "judge", names, values=own),
+        SystemSlopes("unjudged_effect", prior, "unjudged", unseen.tolist(), values=alone),
     ]
-    if judges.surprises[features.rated].count_nonzero():
-        each = Prior(Scale("judge_scale", priors.judge / 2))
+    if judges.residuals[features.rated].count_nonzero():
+        each, columns = Prior(Scale("judge_scale", priors.judge / 2)), np.arange(len(names) + 1)
         terms += [
-            Traits("slope", Prior(0.2, 0.2, FREEDOM), traits=shared, readings=np.arange(1)),
-            Traits(
-                "judge_slope", each, "judge", names, traits=own, readings=1 + np.arange(len(names))
-            ),
+            SystemSlopes("slope", Prior(0.2, 0.2, DF), values=shared, residuals=columns[:1]),
+            SystemSlopes("judge_slope", each, "judge", names, values=own, residuals=columns[1:]),
         ]
     return terms
-
-
-def _traits(name: str, prior: Prior, dim: str, traits: Any) -> Traits:
-    return Traits(name, prior, dim, range(traits.shape[1]), traits=traits)

@@ -1,19 +1,20 @@
-"""Verdicts as the terms read them, and the terms that change sign when a pair is turned round."""
+"""The features of pairwise comparisons, and the terms that change sign with a pair's order."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.metadata import ItemMetadata
+from crowdgrade.data.metadata import ItemMetadata, crossed_labels
 from crowdgrade.data.pairs import Pairs
 from crowdgrade.models.pairs.bradley_terry import difference
 from crowdgrade.models.pairs.judges import Judges
 from crowdgrade.models.reference.features import JudgeWeights, StudyFeatures
-from crowdgrade.models.truth.terms import Factor, Term
+from crowdgrade.models.truth.terms import Factor, Nouns, Term, Variables
 
 SYSTEM, MATCHUP, ANSWER, TASTE = "group", "matchup", "prompt_and_group", "rater_and_group"
 
@@ -25,8 +26,7 @@ class PairFeatures(StudyFeatures):
     study: Pairs
 
     def __init__(self, pairs: Pairs) -> None:
-        metadata = ItemMetadata(None, pairs.systems, pairs.prompt, pairs.covariates)
-        super().__init__(pairs, JudgeWeights(*np.zeros((3, 0))), metadata)
+        super().__init__(pairs, JudgeWeights(*np.zeros((3, 0))), ItemMetadata.of_pairs(pairs))
         self.systems = np.array([pairs.first, pairs.second])
         self._sides = {SYSTEM: (np.arange(len(pairs.systems)), self.systems)}
 
@@ -36,7 +36,7 @@ class PairFeatures(StudyFeatures):
 
     @cached_property
     def meetings(self) -> Ints:
-        """By (system, system): how many reference verdicts compare the two."""
+        """By (system, system): how many reference labels compare the two."""
         return self.tally(self.item)
 
     def tally(self, items: Ints) -> Ints:
@@ -46,7 +46,7 @@ class PairFeatures(StudyFeatures):
 
     def sides(self, dim: str) -> tuple[Ints, Ints]:
         """Return a grouping's levels, as (other level) · systems + system, and their positions by
-        (side, item). For tastes they are by (side, label). Only rated items have a position."""
+        (side, item). With raters they are by (side, label). Only rated items have a position."""
         if dim not in self._sides:
             systems = self.systems[:, self.item if dim == TASTE else self.rated]
             others = {MATCHUP: systems[::-1], TASTE: self.rater}
@@ -59,9 +59,21 @@ class PairFeatures(StudyFeatures):
             self._sides[dim] = levels, positions
         return self._sides[dim]
 
+    def labels(self, dim: str) -> pd.Index:
+        """A matchup's label is that of the rival, and then of the system whose effect it is."""
+        raters, systems = self.ratings.workers[self.raters], self.study.systems
+        others = {MATCHUP: systems, ANSWER: self.study.prompts, TASTE: raters}
+        return crossed_labels(others[dim], systems, self.sides(dim)[0])
+
 
 class Difference(Factor):
     """The effect of the second side's level, less that of the first's."""
+
+    def phrase(self, nouns: Nouns) -> str:
+        return f"{super().phrase(nouns)} (the second side's less the first's)"
+
+    def variance(self, draws: Variables) -> Floats:
+        return 2 * super().variance(draws)
 
     def matrix(self, features: Any, items: Ints) -> sparse.csr_array:
         first, second = features.sides(self.dim)[1][:, items]
@@ -69,19 +81,31 @@ class Difference(Factor):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Traits(Term):
-    """Slopes on what is known of each system: the difference in its ``traits``, by (system, slope).
+class SystemSlopes(Term):
+    """Slopes on the difference between two systems' ``values``, which are by (system, slope).
 
-    If the traits are the judges' strengths, ``readings`` says which, and the judges' surprise at
-    the pair itself is added. The sum is their whole reading of the pair.
+    If those are the judges' strengths, ``residuals`` may pick columns of ``Judges.residuals`` to
+    add. The sum is the judges' whole log odds for the pair.
     """
 
-    traits: Floats
-    readings: Ints | None = None
+    values: Floats
+    residuals: Ints | None = None
+
+    def phrase(self, nouns: Nouns) -> str:
+        if self.dim == "link":
+            return (
+                f"{len(self)} effects along the smoothest eigenvectors of the graph of comparisons"
+            )
+        if self.dim == "unjudged":
+            return f"a further random effect for each {nouns('group')} that no judge saw"
+        whose = "each judge's departure from the judges'" if self.dim else "the judges'"
+        if self.residuals is None:
+            return f"a slope on {whose} Bradley–Terry difference in strength"
+        return f"a slope on {whose} log odds for the pair itself"
 
     def columns(self, features: Any, items: Ints) -> Floats:
         first, second = features.systems[:, items]
-        values = self.traits[second] - self.traits[first]
-        if self.readings is not None:
-            values += features.judges.surprises[items][:, self.readings].toarray()
+        values = self.values[second] - self.values[first]
+        if self.residuals is not None:
+            values += features.judges.residuals[items][:, self.residuals].toarray()
         return values

@@ -24,15 +24,15 @@ def declare_reference(spec: ReferenceSpec, features: StudyFeatures) -> None:
     )
     mean = latent[place] - sum(_added(term, features, labels) for term in spec.raters)
     noise = factor("log_difficulty", place) / factor("log_consistency", rater)
-    boundaries = pt.zeros(1)
+    cutpoints = pt.zeros(1)
     if "log_width" in own:
-        boundaries = pt.dot(spec.to_boundaries, pt.exp(own["log_width"]))
-    stretch = factor("log_stretch", rater)  # to stretch the boundaries is to shrink the rest
+        cutpoints = pt.dot(spec.to_boundaries, pt.exp(own["log_width"]))
+    spacing = factor("log_stretch", rater)  # to scale the cutpoints is to divide the rest
     pm.OrderedProbit(
         "reference",
-        eta=mean / stretch,
-        cutpoints=boundaries,
-        sigma=noise / stretch,
+        eta=mean / spacing,
+        cutpoints=cutpoints,
+        sigma=noise / spacing,
         observed=features.grade,
         compute_p=False,
     )

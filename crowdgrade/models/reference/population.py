@@ -8,6 +8,7 @@ from numpy.polynomial.hermite_e import hermegauss
 from scipy.special import ndtr
 
 from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.models.reference.features import BY_RATER
 from crowdgrade.models.reference.spec import ReferenceSpec
 from crowdgrade.models.truth.terms import Variables
 
@@ -22,15 +23,15 @@ def normal_nodes(n: int) -> list[tuple[float, float]]:
 class Population:
     """How raters vary. Every array has a row for each draw, as do the arguments of its methods.
 
-    Severity and tastes are normal, and integrate out exactly. Consistency is integrated by
-    quadrature, and a stretched boundary is taken to be normal, with its true mean and variance.
+    Severity and interactions are normal, and integrate out exactly. Consistency is integrated by
+    quadrature, and a scaled cutpoint is taken to be normal, with its true mean and variance.
 
     Attributes
     ----------
-    boundaries, wobble : (draw, boundary) arrays
-        A new rater's mean boundaries, and their variances.
-    severity, taste, consistency : (draw, 1) arrays
-        The variances of the first two, and the deviation of the logarithm of the last.
+    boundaries, cutpoint_variance : (draw, cutpoint) arrays
+        A new rater's mean cutpoints, and their variances.
+    severity, interaction, consistency : (draw, 1) arrays
+        The variances of the first two, and the standard deviation of the logarithm of the last.
     """
 
     boundaries: Floats
@@ -41,23 +42,14 @@ class Population:
 
     @classmethod
     def of(cls, spec: ReferenceSpec, draws: Variables) -> Self:
-        none = np.zeros_like(draws["shift"])
-
-        def scale(name: str) -> Floats:
-            return draws.get(f"{name}_scale", none)[:, None]
-
-        interaction = sum(
-            (scale(t.name) ** 2 for t in spec.raters if t.name != "severity"), none[:, None]
+        severity, consistency, thresholds = (
+            spec.scale(name, draws)[:, None]
+            for name in ("severity", "log_consistency", "log_stretch")
         )
-        mean = (spec.boundaries(draws) * np.exp(scale("stretch") ** 2 / 2)).astype(none.dtype)
-        cutpoint_variance = mean**2 * np.expm1(scale("stretch") ** 2)
-        return cls(
-            mean,
-            cutpoint_variance,
-            scale("severity") ** 2,
-            interaction,
-            scale("consistency"),
-        )
+        interactions = (t.scale(draws)[:, None] ** 2 for t in spec.raters if t.dim != BY_RATER)
+        mean = (spec.boundaries(draws) * np.exp(thresholds**2 / 2)).astype(severity.dtype)
+        variance = mean**2 * np.expm1(thresholds**2)
+        return cls(mean, variance, severity**2, sum(interactions, 0 * severity), consistency)
 
     def __getitem__(self, draws: slice | Ints) -> "Population":
         return Population(*(getattr(self, field.name)[draws] for field in fields(self)))

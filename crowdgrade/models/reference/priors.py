@@ -25,10 +25,10 @@ class ReferencePriors:
     severity : float
         Of how much lower or higher a rater rates than the rest.
     taste : float
-        Of the same, for one group or prompt.
+        Of the rater × group interaction, and those with other groupings.
     difficulty, consistency, stretch : float
         Of the logarithms of the factors by which an item widens the noise, a rater narrows it,
-        and a rater spaces the boundaries.
+        and a rater scales the cutpoints.
     """
 
     item: float = 0.8

@@ -1,12 +1,13 @@
 """The model of reference raters' labels as terms, from which its graph and its sampler are made.
 
-Rater j's label of item i is the grade between whose boundaries this falls::
+Rater j's label of item i is the grade between whose cutpoints this falls::
 
-    θ_i − severity_j − taste_ji + ε · difficulty_i / consistency_j,    ε ~ Normal(0, 1)
+    θ_i − severity_j − interactions_ji + ε · difficulty_i / consistency_j,    ε ~ Normal(0, 1)
     θ_i = the sum of the item's terms + item_effect_i
 
-Each rater's boundaries are the shared ones times their ``stretch``. The latent scale has its zero
-at the median label, and its unit is a typical rater's noise on a typical item.
+Each rater's cutpoints are the shared ones times their threshold scale, exp(``log_stretch``). The
+latent scale has its zero at the median label, and its unit is a typical rater's residual standard
+deviation on a typical item.
 """
 
 from dataclasses import dataclass, replace
@@ -17,29 +18,30 @@ import pandas as pd
 from scipy.special import ndtri
 
 from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.metadata import GROUPINGS
 from crowdgrade.data.tallies import per_worker
-from crowdgrade.models.reference.features import BY_RATER, CROSSED, StudyFeatures, Verdicts
+from crowdgrade.models.reference.features import BY_RATER, RATER_AND, JudgeSlopes, StudyFeatures
 from crowdgrade.models.reference.priors import ReferencePriors
 from crowdgrade.models.truth.predictors import Covariates
-from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Term, Terms, Variables
+from crowdgrade.models.truth.terms import (
+    Factor,
+    Intercept,
+    Nouns,
+    Prior,
+    Scale,
+    Term,
+    Terms,
+    Variables,
+)
 
-# Each way to group the items, and the prior of its scale.
-GROUPINGS = {
-    "group": "group",
-    "prompt": "prompt",
-    "criterion": "group",
-    "subject": "item",
-    "slice": "prompt",
-    "cell": "taste",  # one group in one slice
-}
-FEWEST_RATERS = 5  # raters, to show how a population's liking for a group varies
+FEWEST_RATERS = 5  # to estimate the variance of the rater × group interaction
 _REPEATED = 0.1  # of the labels
 _MOST_JUDGES = 40
-_FREEDOM = 3
-# Typical judges: the share of a group's prior scale that they miss, the deviation of its logarithm,
+_DF = 3  # degrees of freedom of Student's t
+# Typical judges: the share of a group's prior scale that they miss, the SD of its logarithm,
 # and the slope with which people follow them between groups, whatever that is within one.
-_TYPICAL, _TYPICAL_DEVIATION, _TYPICAL_SLOPE = 0.68, 0.5, Prior(0.25, 1.15, _FREEDOM)
-_SPREAD = 1.5  # a guess at the latent labels' deviation, which centres the boundaries' prior
+_TYPICAL, _TYPICAL_SD, _TYPICAL_SLOPE = 0.68, 0.5, Prior(0.25, 1.15, _DF)
+_SPREAD = 1.5  # a guess at the latent labels' SD, which centres the cutpoints' prior
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,12 +56,15 @@ class Widths(Term):
         counts = np.bincount(grades, minlength=len(scale)) + 0.5
         below = counts.cumsum()[:-1] / counts.sum()
         cuts, pivots = _SPREAD * ndtri(below), ((0.5 - below[:-1]) / np.diff(below)).clip(0, 1)
-        prior = Prior(1.0, np.log(np.diff(cuts)))
+        prior = Prior(1.0, np.log(np.diff(cuts)), empirical=True)
         widths = cls("log_width", prior, "inner_grade", scale[1:-1].tolist(), pivots=pivots)
         return widths, float(-cuts[0] - pivots @ np.diff(cuts))
 
+    def phrase(self, nouns: Nouns) -> str:
+        return "the log distance between each two neighbouring cutpoints"
+
     def columns(self, features: Any, items: Ints) -> Floats:
-        """Return what turns widths into boundaries, by (boundary, inner grade)."""
+        """Return what turns widths into cutpoints, by (cutpoint, inner grade)."""
         return np.tri(len(self) + 1, len(self), -1) - self.pivots
 
 
@@ -71,7 +76,7 @@ class ReferenceSpec:
     ----------
     location : Terms
     raters : Terms
-        What is taken off a label: its rater's severity and tastes.
+        What is taken off a label: its rater's severity and interactions.
     own : Terms
         ``item_effect``, ``log_difficulty``, ``log_consistency``, ``log_stretch`` and ``log_width``.
         What the labels cannot show is left out.
@@ -82,12 +87,21 @@ class ReferenceSpec:
     own: Terms
 
     @property
+    def terms(self) -> Terms:
+        return Terms([*self.location, *self.raters, *self.own])
+
+    def scale(self, name: str, draws: Variables) -> Floats:
+        """Return the draws of a term's learned scale, which are zeros if there is no such term."""
+        blocks = (block for block in (self.location, self.raters, self.own) if name in block)
+        return next((block[name].scale(draws) for block in blocks), np.zeros_like(draws["shift"]))
+
+    @property
     def to_boundaries(self) -> Floats:
         widths = [term for term in self.own if isinstance(term, Widths)]
         return widths[0].columns(None, np.empty(0, int)) if widths else np.zeros((1, 0))
 
     def boundaries(self, draws: Variables) -> Floats:
-        """Return the shared boundaries, along a last axis."""
+        """Return the shared cutpoints, along a last axis."""
         none = np.zeros((*draws["shift"].shape, 0))
         return np.exp(draws.get("log_width", none)) @ self.to_boundaries.T
 
@@ -113,11 +127,10 @@ def specify(features: StudyFeatures, priors: ReferencePriors) -> ReferenceSpec:
         return levels <= (1 - _REPEATED) * len(features.item)
 
     metadata: Any = features
-    crossing = features.study.crossing
     location = [
-        Intercept("shift", Prior(2.0, centre)),
-        *_judges(features, priors, unmeasured := _favour_is_unmeasured(features)),
-        Covariates.of(metadata, Prior(priors.group, freedom=_FREEDOM)),
+        Intercept("shift", Prior(2.0, centre, empirical=True)),
+        *_judges(features, priors, unmeasured := _bias_is_unmeasured(features)),
+        Covariates.of(metadata, Prior(priors.group, freedom=_DF)),
     ]
     own = [Factor("item_effect", priors.pooled("item"), "rated_item", items), widths]
     if repeated(len(items)):
@@ -130,27 +143,26 @@ def specify(features: StudyFeatures, priors: ReferencePriors) -> ReferenceSpec:
             own.append(Factor("log_stretch", priors.pooled("stretch"), BY_RATER, raters))
 
     seen: list[Ints] = []
-    for dim, prior in GROUPINGS.items():
-        level = features.levels(dim, features.items)
-        kinds = pd.factorize(level)[0]
-        if level.max() < 0 or any(np.array_equal(kinds, other) for other in seen):
+    for name, kind in GROUPINGS.items():
+        if (grouping := features.grouping(name)) is None:
             continue
-        seen.append(kinds)
-        names = {"group": features.metadata.group_names, "criterion": crossing and crossing.names}
-        labels = names.get(dim, range(level.max() + 1))
-        pooled = priors.pooled(dim, prior)
-        if dim == "group" and unmeasured:
-            pooled = Prior(Scale("group_scale", _TYPICAL * priors.group, _TYPICAL_DEVIATION))
-        location.append(Factor(f"{dim}_effect", pooled, dim, labels))
-        cells = features.levels(CROSSED + dim, np.arange(len(features.item))).max() + 1
-        enough = dim != "cell" and (dim != "group" or len(raters) >= FEWEST_RATERS)
-        if by_rater and enough and len(raters) < cells and repeated(cells):
-            name = f"{dim}_taste"
-            by_rater.append(Factor(name, priors.pooled(name, "taste"), CROSSED + dim, range(cells)))
+        partition = pd.factorize(grouping.codes)[0]
+        if any(np.array_equal(partition, other) for other in seen):
+            continue
+        seen.append(partition)
+        prior = priors.pooled(name, kind.reference_prior)
+        if name == "group" and unmeasured:
+            prior = Prior(Scale("group_scale", _TYPICAL * priors.group, _TYPICAL_SD))
+        location.append(Factor(f"{name}_effect", prior, name, grouping.labels))
+        if by_rater and not kind.crosses and (name != "group" or len(raters) >= FEWEST_RATERS):
+            dim, prior = RATER_AND + name, priors.pooled(f"{name}_taste", "taste")
+            cells = features.levels(dim, np.arange(len(features.item))).max() + 1
+            if len(raters) < cells and repeated(cells):
+                by_rater.append(Factor(f"{name}_taste", prior, dim, features.labels(dim)))
     return ReferenceSpec(Terms(location), Terms(by_rater), Terms(own))
 
 
-def _favour_is_unmeasured(features: StudyFeatures) -> bool:
+def _bias_is_unmeasured(features: StudyFeatures) -> bool:
     """Whether people rated just one of several groups, so that the priors alone compare them.
 
     Those must then describe typical judges. Otherwise they must give way to a few labels.
@@ -164,16 +176,16 @@ def _judges(features: StudyFeatures, priors: ReferencePriors, unmeasured: bool) 
     labels = per_worker(features.ratings) * ~features.study.is_reference
     judges = np.sort(np.argsort(-labels, kind="stable")[: min((labels > 0).sum(), _MOST_JUDGES)])
     wanted: list[tuple[str, Prior, Ints | None, bool]] = [
-        ("slope", Prior(0.5, 0.5, _FREEDOM), None, False),
-        ("group_slope", _TYPICAL_SLOPE if unmeasured else Prior(0.4, 0.3, _FREEDOM), None, True),
+        ("slope", Prior(0.5, 0.5, _DF), None, False),
+        ("group_slope", _TYPICAL_SLOPE if unmeasured else Prior(0.4, 0.3, _DF), None, True),
         ("judge_slope", priors.pooled("judge"), judges, False),
         ("judge_group_slope", priors.pooled("judge_group", "judge"), judges, True),
     ]
     terms: list[Term] = [
-        Verdicts.of(features, name, prior, some, by_group)
+        JudgeSlopes.of(features, name, prior, some, by_group)
         for name, prior, some, by_group in wanted
         if len(judges) > (some is not None) and not (by_group and features.metadata.group is None)
     ]
     if unmeasured and terms:
-        terms[0] = replace(Verdicts.of(features, "slope", wanted[0][1], None, True), within=True)
+        terms[0] = replace(JudgeSlopes.of(features, "slope", wanted[0][1], None, True), within=True)
     return terms

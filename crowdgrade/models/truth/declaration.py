@@ -17,18 +17,18 @@ def declare_truth(spec: TruthSpec, gold: Gold | None) -> None:
         pm.Deterministic("trust", steps / TRUST_STEPS)
     spec.terms.declare()
     if gold is not None and len(gold.grades):
-        pm.Categorical("gold", _chances(spec, gold.design), observed=gold.grades)
+        pm.Categorical("gold", _probabilities(spec, gold.design), observed=gold.grades)
 
 
 def declare_items(spec: TruthSpec, design: Design, gold: Ints) -> None:
     """Add some items' probabilities to that model. An item with ``gold`` is sure of its grade."""
     # Not quite zero, since a mixture takes the logarithm of its weights and then its gradient.
     known = np.eye(design.crowd.shape[1])[gold]
-    chances = pt.where(gold[:, None] >= 0, known, _chances(spec, design)) + 1e-30
-    pm.Deterministic("grade_probabilities", chances, dims=("item", "grade"))
+    probabilities = pt.where(gold[:, None] >= 0, known, _probabilities(spec, design)) + 1e-30
+    pm.Deterministic("grade_probabilities", probabilities, dims=("item", "grade"))
 
 
-def _chances(spec: TruthSpec, design: Design) -> Any:
+def _probabilities(spec: TruthSpec, design: Design) -> Any:
     """Return P(z_i = k), given the variables of the current model."""
     model = pm.modelcontext(None)
     location, noise, pull = (

@@ -13,16 +13,16 @@ from crowdgrade.models.truth.priors import TruthPriors
 from crowdgrade.models.truth.spec import TruthSpec, regression
 from crowdgrade.models.truth.terms import Intercept, Prior, Scale, Term, Terms
 
-FREEDOM = 3  # of Student's t
-_SLOPES = np.array([-0.05, 0.1, 0.8, 0.0])  # the prior means, in the order of READINGS
+_DF = 3  # degrees of freedom of Student's t
+_SLOPES = np.array([-0.05, 0.1, 0.8, 0.0])  # the prior means, in the order of FEATURES
 _PULLS = np.array([0.4, 0.3, 2.5])  # and of PULLS
 _GROUP_NOISE = 1.2  # the multiple of the noise's prior scale for each group's own
 _NOISE, _NOISE_SLOPE = 1.35, 0.6  # σ against the raters' spread: its multiple, and its power
 _LEAST = 0.05  # of the scale, added to the raters' spread: unanimous raters can be wrong too
 _MOST_ITEMS = 2000
-# Where gold measures favour: the multiples of the groups' scale and of their slope's, and the
-# deviation of the first's logarithm.
-_FAVOUR, _FAVOURED_SLOPE, _FAVOUR_DEVIATION = 1.65, 6.0, 0.5
+# Where gold measures differential bias: the multiples of the groups' scale and of their slope's,
+# and the standard deviation of the first's logarithm.
+_BIASED, _BIASED_SLOPE, _BIASED_SD = 1.65, 6.0, 0.5
 
 
 def specify(
@@ -31,27 +31,28 @@ def specify(
     """Take the model's constants from the labels. No gold is used here.
 
     Without gold the priors are the whole answer, so they describe typical raters. If gold is to
-    measure the raters' ``favour`` for groups, they must not overrule a few gold items that show
-    much of it. So a group may then stand far from the others, and have a noise of its own.
+    measure differential bias between groups (``favour``), they must not overrule a few gold
+    items that show much of it. So a group may then stand far from the others, with its own σ.
     """
     span, log_spread = features.n_grades - 1, float(features.log_spread.mean())
     spread = float(np.exp(log_spread))
     slopes, scale = np.full(len(_SLOPES), priors.slope), 2 * priors.group * span**0.5
     groups = Prior(Scale("group_scale", scale))
     if favour:
-        slopes[-1] *= _FAVOURED_SLOPE
+        slopes[-1] *= _BIASED_SLOPE
         # On two grades μ moves a mean by less than itself, so they get the scale of three.
-        median = _FAVOUR * scale * max(2 / span, 1) ** 0.5
-        groups = Prior(Scale("group_scale", median, _FAVOUR_DEVIATION), freedom=FREEDOM)
+        median = _BIASED * scale * max(2 / span, 1) ** 0.5
+        groups = Prior(Scale("group_scale", median, _BIASED_SD), freedom=_DF)
+    shift = priors.shift * (spread + _LEAST * span)
     location = [
-        Intercept("shift", Prior(priors.shift * (spread + _LEAST * span), freedom=FREEDOM)),
-        by.Slopes.of(features, Prior(slopes, _SLOPES, FREEDOM)),
+        Intercept("shift", Prior(shift, freedom=_DF, empirical=True)),
+        by.Slopes.of(features, Prior(slopes, _SLOPES, _DF)),
         by.Covariates.of(features, Prior(scale)),
         by.group_effects(features, groups),
-        *by.slice_effects(features, scale),
+        *by.other_effects(features, scale),
     ]
     noise: list[Term] = [
-        Intercept("log_noise", Prior(priors.noise, np.log(_NOISE) + log_spread)),
+        Intercept("log_noise", Prior(priors.noise, np.log(_NOISE) + log_spread, empirical=True)),
         by.Spread("noise_slope", Prior(priors.noise, _NOISE_SLOPE), centre=log_spread),
     ]
     if favour:
@@ -72,11 +73,13 @@ def _commonness(features: Features, spec: TruthSpec) -> Floats:
     how far errors have drained a grade that has most of the labels."""
     ratings, n_grades = features.ratings, features.n_grades
     design = spec.design(features, spaced(len(features.mean), _MOST_ITEMS))
-    chances = regression(design, spec.terms.mean[None])[0][..., 0].T
+    probabilities = regression(design, spec.terms.mean[None])[0][..., 0].T
     labels = np.bincount(ratings.grade_codes, 1 / features.n_labels[ratings.item_codes], n_grades)
     weights, wanted = np.ones(n_grades), (labels + 1) / (labels + 1).sum()
     for _ in range(20):  # iterative proportional fitting
-        weights = wanted / ((chances / (chances @ weights)[:, None]).mean(axis=0) + 1e-9)
+        weights = wanted / (
+            (probabilities / (probabilities @ weights)[:, None]).mean(axis=0) + 1e-9
+        )
     commonness = np.column_stack([np.log(weights), _drain(wanted, features.crowd.mean(axis=0))])
     return commonness - commonness.mean(axis=0)
 

@@ -1,4 +1,4 @@
-"""What the labels say of each item, from which the terms make their columns."""
+"""The features of each item, computed from its labels, from which the terms make their columns."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -12,14 +12,14 @@ from crowdgrade.data.tallies import per_item
 from crowdgrade.models.consensus import Consensus
 
 
-class Labels(NamedTuple):
+class ItemLabels(NamedTuple):
     """The labels of ``n`` items. Each array has an entry for each label."""
 
     n: int
     row: Ints  # the item's place among the n
     worker: Ints
     grade: Ints
-    voice: Floats  # one over the root of the item's number of labels
+    weight: Floats  # one over the root of the item's number of labels
 
     def tally(self, weights: Floats, *axes: tuple[Ints, int]) -> Floats:
         """Sum ``weights`` by item and by further axes, each given as its codes and its length."""
@@ -36,7 +36,7 @@ class Features:
     crowd : (item, grade) array or None
         Without a posterior to go by, the shares of the vote stand in for it.
     known : (worker,) array, optional
-        For new ratings, each worker's position in the fit, or −1 for a stranger.
+        For new ratings, each worker's position in the fit, or −1 for a new one.
     """
 
     def __init__(
@@ -55,7 +55,7 @@ class Features:
         self.mean, spread = consensus.read(ratings)
         self.log_spread = np.log(spread)
         weight, offset = (x[ratings.worker_codes] for x in (consensus.precision, consensus.offset))
-        self.lean = per_item(ratings, weight * offset) / per_item(ratings, weight)
+        self.offset = per_item(ratings, weight * offset) / per_item(ratings, weight)
         self.starts = np.searchsorted(ratings.item_codes, np.arange(len(ratings.items)))
 
     @property
@@ -68,12 +68,12 @@ class Features:
         means = self.mean[self.levels("group", self.items) < 0]
         return len(means), float(means.sum()) / max(len(means), 1)
 
-    def labels(self, items: Ints) -> Labels:
+    def labels(self, items: Ints) -> ItemLabels:
         sizes = self.n_labels[items].astype(int)
         row = np.repeat(np.arange(len(items)), sizes)
         at = np.arange(len(row)) + (self.starts[items] - sizes.cumsum() + sizes)[row]
         worker, grade = self.ratings.worker_codes[at], self.ratings.grade_codes[at]
-        return Labels(len(items), row, worker, grade, sizes[row] ** -0.5)
+        return ItemLabels(len(items), row, worker, grade, sizes[row] ** -0.5)
 
     def among(self, raters: Ints, workers: Ints) -> tuple[Ints, int]:
         """Place ``workers`` among some ``raters`` of the fit. All others share a last place."""
@@ -81,7 +81,7 @@ class Features:
         place[raters] = np.arange(len(raters))
         return place[self.known[workers]], len(raters) + 1
 
-    def levels(self, fact: str, items: Ints) -> Ints:
+    def levels(self, name: str, items: Ints) -> Ints:
         """Return the items' level of a grouping, or −1 where the fit has not seen it."""
-        codes = getattr(self.metadata, fact)
-        return np.full(len(items), -1) if codes is None else codes[items]
+        found = self.metadata.get(name)
+        return np.full(len(items), -1) if found is None else found.codes[items]

@@ -1,7 +1,7 @@
 """The terms that read an item's labels and covariates.
 
 Each takes its constants from the items of a fit, and applies them to new ones unchanged. No gold
-is used here. ``of`` makes one from a fit's readings and a prior.
+is used here. ``of`` makes one from a fit's features and a prior.
 """
 
 from dataclasses import dataclass, replace
@@ -10,15 +10,35 @@ from typing import Self
 import numpy as np
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.metadata import is_constant
+from crowdgrade.data.metadata import GROUPINGS, is_constant
 from crowdgrade.data.tallies import per_worker
+from crowdgrade.data.wording import count, quote
 from crowdgrade.models.truth.features import Features
-from crowdgrade.models.truth.terms import Factor, Prior, Scale, Term
+from crowdgrade.models.truth.terms import Factor, Nouns, Prior, Scale, Term
 
 FEATURES = ("weighted mean", "crowd posterior", "raters' offsets", "group's mean")
 PULLS = ("near the labels", "common among all labels", "a dominant grade")
+OFFSET_PHRASES = (
+    "minus the grade's mean distance from the item's labels",
+    "the log weight that would give it its share of all labels",
+    "how much commoner the crowd model finds it, if it has most of the labels",
+)
 _MOST_RATERS = 40
 _CLEARLY = 3.0  # standard errors
+
+
+def feature_phrases(nouns: Nouns) -> list[str]:
+    """Describe ``FEATURES``."""
+    return [
+        "the item's weighted mean label",
+        "the crowd model's posterior mean less that",
+        "minus the mean offset of the item's raters",
+        f"the mean weighted label of its {nouns('group')}, if it has one",
+    ]
+
+
+def slopes_on(phrases: list[str]) -> str:
+    return "slopes on " + ", ".join(f"({n}) {text}" for n, text in enumerate(phrases, 1))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -27,7 +47,7 @@ class Slopes(Term):
 
     Gold can show that the raters hardly tell one group's items apart. That says little of a group
     that they put far lower. So once ``open``, the items of no known group count as a new one, with
-    a mean of its own as far as that differs from the fit's by more than chance.
+    a mean of its own as far as that differs from the fit's by more than sampling error.
     """
 
     centres: Floats
@@ -45,13 +65,19 @@ class Slopes(Term):
         deviation = float(features.mean.std())
         return cls(*given, centres=centres, group_means=means, deviation=deviation)
 
+    def phrase(self, nouns: Nouns) -> str:
+        first, *others = feature_phrases(nouns)
+        if len(self.group_means):
+            first += f" less the mean of that in its {nouns('group')}"
+        return slopes_on([first, *others])
+
     def columns(self, features: Features, items: Ints) -> Floats:
         columns = np.nan_to_num(read(features, items, self.group_means) - self.centres)
         if self.open:
             n, mean = features.ungrouped
-            gap, chance = mean - self.centres[0], _CLEARLY * self.deviation
-            if n * gap**2 > chance**2:
-                columns[features.levels("group", items) < 0, -1] = gap - chance**2 / (n * gap)
+            gap, threshold = mean - self.centres[0], _CLEARLY * self.deviation
+            if n * gap**2 > threshold**2:
+                columns[features.levels("group", items) < 0, -1] = gap - threshold**2 / (n * gap)
         columns[:, 0] -= columns[:, -1]
         return columns
 
@@ -65,7 +91,7 @@ def read(features: Features, items: Ints, group_means: Floats) -> Floats:
     return np.column_stack([
         mean,
         features.crowd[items] @ np.arange(features.n_grades) - mean,
-        -features.lean[items],
+        -features.offset[items],
         np.append(group_means, np.nan)[features.levels("group", items)],
     ])  # fmt: skip
 
@@ -86,6 +112,9 @@ class Covariates(Term):
         labels = [] if table is None else table.columns.tolist()
         return cls("covariate_effect", prior, "covariate", labels, centres=centres, units=units)
 
+    def phrase(self, nouns: Nouns) -> str:
+        return f"a slope on each standardised covariate ({', '.join(map(quote, self.labels))})"
+
     def columns(self, features: Features, items: Ints) -> Floats:
         assert features.metadata.covariates is not None
         values = features.metadata.covariates.to_numpy(dtype=float)[items]
@@ -97,12 +126,12 @@ def group_effects(features: Features, prior: Prior, name: str = "group_effect") 
     return Factor(name, prior, "group", [] if names is None else names.tolist())
 
 
-def slice_effects(features: Features, median: float) -> list[Factor]:
-    """Raters may err on one slice, or on one group within it."""
-    levels = {dim: features.levels(dim, features.items).max() + 1 for dim in ("slice", "cell")}
+def other_effects(features: Features, scale: float) -> list[Factor]:
+    """Raters may share an error on one level of a grouping. ``scale`` is that of the groups."""
     return [
-        Factor(f"{dim}_effect", Prior(Scale(f"{dim}_scale", median / 2)), dim, range(n))
-        for dim, n in levels.items()
+        Factor(f"{name}_effect", Prior(Scale(f"{name}_scale", share * scale)), name, found.labels)
+        for name, kind in GROUPINGS.items()
+        if (share := kind.gold_prior) and (found := features.metadata.get(name))
     ]
 
 
@@ -112,16 +141,19 @@ class Spread(Term):
 
     centre: float
 
+    def phrase(self, nouns: Nouns) -> str:
+        return "a slope on the centred log spread of the item's labels"
+
     def columns(self, features: Features, items: Ints) -> Floats:
         return features.log_spread[items, None] - self.centre
 
 
-# The terms below pull towards grades, so their columns are by (item, grade, coefficient).
+# The terms below offset each grade's logit, so their columns are by (item, grade, coefficient).
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RaterPulls(Term):
-    """Towards the label of each of the busiest raters, who are at ``raters`` among the fit's."""
+    """On the grade that each of the busiest raters gave. ``raters`` has their positions."""
 
     raters: Ints
 
@@ -132,13 +164,19 @@ class RaterPulls(Term):
         raters = np.sort(busiest[: 0 if ratings.anonymous else _MOST_RATERS])
         return cls("rater_pull", prior, "rater", ratings.workers[raters].tolist(), raters=raters)
 
+    def phrase(self, nouns: Nouns) -> str:
+        return f"a slope on whether each of {count(len(self), 'rater')} (the busiest) gave it"
+
     def columns(self, features: Features, items: Ints) -> Floats:
         labels = features.labels(items)
         rater = features.among(self.raters, labels.worker)
-        return labels.tally(labels.voice, (labels.grade, features.n_grades), rater)[..., :-1]
+        return labels.tally(labels.weight, (labels.grade, features.n_grades), rater)[..., :-1]
 
 
 class GradeEffects(Term):
+    def phrase(self, nouns: Nouns) -> str:
+        return "an effect for each grade"
+
     def columns(self, features: Features, items: Ints) -> Floats:
         return np.broadcast_to(np.eye(len(self)), (len(items), len(self), len(self)))
 
@@ -150,9 +188,12 @@ class Pulls(Term):
     spread: float
     commonness: Floats
 
+    def phrase(self, nouns: Nouns) -> str:
+        return slopes_on([*OFFSET_PHRASES])
+
     def columns(self, features: Features, items: Ints) -> Floats:
         labels, grades = features.labels(items), np.arange(features.n_grades)
-        votes = labels.tally(labels.voice**2, (labels.grade, len(grades)))
+        votes = labels.tally(labels.weight**2, (labels.grade, len(grades)))
         distance = votes @ np.abs(grades[:, None] - grades) / self.spread
         common = np.broadcast_to(self.commonness, (len(items), *self.commonness.shape))
         return np.dstack([-distance, common])

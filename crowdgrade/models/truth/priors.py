@@ -20,19 +20,19 @@ class TruthPriors:
     shift : float
         Of a bias that all raters share, as a multiple of how far they scatter on one item.
     slope : float
-        Of the true grade's slope on each reading of the labels.
+        Of the true grade's slope on each feature of the labels.
     noise : float
-        Of the logarithm of the true grade's scatter about those readings.
+        Of the logarithm of the true grade's standard deviation about the regression.
     grade : float
-        Of the log-odds by which a grade is commoner or rarer than the readings suggest.
+        Of the log-odds by which a grade is commoner or rarer than the features suggest.
     rater : float
         Of what one rater's labels say beyond the consensus.
     group : float
-        The typical size of the raters' favour for a group, as a share of the span of a scale of
-        five grades. It grows as the root of the span.
+        The typical differential bias of the raters for a group, as a share of the span of a scale
+        of five grades. It grows as the root of the span.
     trust : float, optional
-        Not a scale: the expected share of items for which the crowd model is right as it
-        stands. By default the model chooses it.
+        Not a scale: the prior mean of the mixture weight, which is the share of items for which the
+        crowd model is right as it stands. By default the model chooses it.
     """
 
     shift: float = 0.48

@@ -7,8 +7,11 @@ For item i and grade k::
     μ_i        = mean_i + location_i · β
     log σ_i    = noise_i · η
 
+So z_i is a mixture of the crowd model's posterior, with the weight ``trust``, and an ordinal
+regression: a discretised normal whose logits are offset by the terms of γ.
+
 Every figure that a fit reports (a grade's share, a group's mean, a rater's accuracy and bias) has
-a coefficient of its own. So random gold pulls that figure towards the truth, even where the rest is
+a coefficient of its own. So random gold moves that figure towards the truth, even where the rest is
 wrong. It is no guarantee: the coefficients are shrunk, and learn from a capped sample of gold.
 """
 
@@ -57,7 +60,7 @@ class Parameters(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class TruthSpec:
-    """The terms of μ, of log σ and of the pull, and the prior mean of ``trust``, which may be 0."""
+    """The terms of μ, of log σ and of the logit offsets, and the mixture weight's prior mean."""
 
     location: Terms
     noise: Terms
@@ -94,12 +97,6 @@ class TruthSpec:
     def name(self, draws: Parameters) -> Variables:
         return {"trust": draws.trust} | self.terms.name(draws.coefficients, draws.scales)
 
-    def log_priors(self, draws: Variables) -> Variables:
-        """Return what :meth:`Terms.log_priors` does, and the log prior of any ``trust``."""
-        steps = np.rint(draws["trust"] * TRUST_STEPS).astype(int)
-        trust = {"trust": np.log(self.trust_prior[steps])} if self.trust else {}
-        return self.terms.log_priors(draws) | trust
-
     def draw_prior(self, n: int, rng: np.random.Generator) -> Parameters:
         """Draw from the prior. Each variable is stratified, so that few draws give steady means."""
         terms = self.terms
@@ -124,11 +121,11 @@ def regression(design: Design, coefficients: Floats) -> tuple[Floats, Floats, Fl
     last = first + design.noise.shape[1]
     columns = coefficients.T
     centre = (design.mean[:, None] + design.location @ columns[:first]).clip(-FARTHEST, FARTHEST)
-    sharpness = np.exp(-(design.noise @ columns[first:last]).clip(-WIDEST, WIDEST))
-    distance = (np.arange(n_grades, dtype=centre.dtype)[:, None, None] - centre) * sharpness
-    chances = design.pull.transpose(1, 0, 2) @ columns[last:]
-    chances -= 0.5 * distance**2
-    chances -= chances.max(axis=0)
-    np.exp(chances, out=chances)
-    chances /= chances.sum(axis=0)
-    return chances, distance, sharpness
+    inverse_sd = np.exp(-(design.noise @ columns[first:last]).clip(-WIDEST, WIDEST))
+    distance = (np.arange(n_grades, dtype=centre.dtype)[:, None, None] - centre) * inverse_sd
+    probabilities = design.pull.transpose(1, 0, 2) @ columns[last:]
+    probabilities -= 0.5 * distance**2
+    probabilities -= probabilities.max(axis=0)
+    np.exp(probabilities, out=probabilities)
+    probabilities /= probabilities.sum(axis=0)
+    return probabilities, distance, inverse_sd

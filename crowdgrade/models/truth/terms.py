@@ -1,30 +1,32 @@
-"""The parts that a model of the truth is built from: named blocks of coefficients.
+"""The parts that the second stage is built from: named blocks of coefficients.
 
-A term knows its prior, its columns for any items, and how to declare itself in PyMC. It knows
-nothing of the likelihood. It is a frozen dataclass of numbers, arrays and text, and a saved fit
-stores its fields, so the meaning of a released term must never change.
+A term has a name, labelled levels, a prior, its columns for any items, a rule for new levels and a
+description, and declares itself in PyMC. It knows nothing of the likelihood. It is a frozen
+dataclass of numbers, arrays and text, which ``storage.truth_layout`` saves.
 """
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.special import betaln, log_ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from crowdgrade.data.arrays import Floats, Ints
 
 Variables = dict[str, np.ndarray]  # draws by name, each with the same leading axes
+Nouns = Callable[[str], str]  # from the name of a grouping to what the user calls one level
+CROSSED = "_and_"  # joins two groupings in the dimension of their interaction
 
 
 @dataclass(frozen=True)
 class Scale:
     """A learned scale, whose logarithm is Normal(log ``median``, ``deviation``).
 
-    If it is cut off at the ``most``, the sampler of its likelihood must know that.
+    If it is truncated at ``most``, the sampler of its likelihood must know that.
     """
 
     name: str
@@ -36,15 +38,14 @@ class Scale:
         """Return the log density of its logarithm, less a constant."""
         return -((np.log(value / self.median) / self.deviation) ** 2) / 2
 
-    def log_density(self, value: Floats) -> Floats:
-        """Return the log density of the scale itself."""
-        kept = (
-            0 if self.most is None else log_ndtr(np.log(self.most / self.median) / self.deviation)
-        )
-        return self.log_prior(value) - np.log(value * self.deviation * math.tau**0.5) - kept
-
     def quantile(self, level: Floats) -> Floats:
+        if self.most is not None:
+            level = level * ndtr(np.log(self.most / self.median) / self.deviation)
         return self.median * np.exp(self.deviation * ndtri(level))
+
+    def describe(self) -> str:
+        upper = "" if self.most is None else f" truncated at {self.most:g}"
+        return f"LogNormal(log {_numbers(self.median)}, {self.deviation:g}){upper}"
 
     def declare(self) -> Any:
         """Return the variable of the current PyMC model, which terms may share."""
@@ -61,20 +62,28 @@ class Scale:
 
 @dataclass(frozen=True, eq=False)
 class Prior:
-    """Of each coefficient: Student's t with ``freedom`` degrees, which is normal at infinity."""
+    """Of each coefficient: Student's t, which is normal with infinite degrees of freedom.
+
+    It is ``empirical`` if its mean or scale was computed from the labels.
+    """
 
     scale: float | Floats | Scale
     mean: float | Floats = 0.0
     freedom: float = math.inf
+    empirical: bool = False
 
-    def log_density(self, values: Floats) -> Floats:
-        """The scale must be fixed."""
-        assert not isinstance(self.scale, Scale)
-        squares, freedom = ((values - self.mean) / self.scale) ** 2, self.freedom
-        if math.isinf(freedom):
-            return -squares / 2 - np.log(self.scale * math.tau**0.5)
-        total = np.log(self.scale * freedom**0.5) + betaln(0.5, freedom / 2)
-        return -(freedom + 1) / 2 * np.log1p(squares / freedom) - total
+    def describe(self) -> str:
+        family = "Normal(" if math.isinf(self.freedom) else f"Student-t({self.freedom:g}, "
+        start = f"{'empirical ' * self.empirical}{family}{_numbers(self.mean)}"
+        if isinstance(self.scale, Scale):
+            return f"{start}, s) with s ~ {self.scale.describe()}"
+        return f"{start}, {_numbers(self.scale)})"
+
+
+def _numbers(values: float | Floats) -> str:
+    """Write one number if all are alike, and else a list."""
+    texts = [f"{x + 0.0:.3g}" for x in np.ravel(values)]
+    return texts[0] if len(set(texts)) == 1 else f"[{', '.join(texts)}]"
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,13 +95,25 @@ class Term(ABC):
     dim: str | None = None
     labels: Any = (None,)
 
-    kinds: ClassVar[dict[str, type["Term"]]] = {}
-
-    def __init_subclass__(cls) -> None:
-        Term.kinds[cls.__name__] = cls
-
     def __len__(self) -> int:
         return len(self.labels)
+
+    @abstractmethod
+    def phrase(self, nouns: Nouns) -> str:
+        """Say what the coefficients are, as in "a random effect for each prompt"."""
+
+    def describe(self, nouns: Nouns = str) -> str:
+        """Say what the coefficients are, and give their prior."""
+        return f"{self.phrase(nouns)}, {self.prior.describe()}"
+
+    def scale(self, draws: Variables) -> Floats:
+        """Return the draws of its prior's scale, which must be a learned one."""
+        assert isinstance(self.prior.scale, Scale)
+        return draws[self.prior.scale.name]
+
+    def variance(self, draws: Variables) -> Floats:
+        """Return the variance that it adds to a row of new levels, under a normal prior."""
+        return self.scale(draws) ** 2
 
     @abstractmethod
     def columns(self, features: Any, items: Ints) -> Floats:
@@ -120,26 +141,29 @@ class Term(ABC):
 
 
 class Intercept(Term):
+    def phrase(self, nouns: Nouns) -> str:
+        return "an intercept"
+
     def columns(self, features: Any, items: Ints) -> Floats:
         return np.ones((len(items), 1))
 
 
 @dataclass(frozen=True, eq=False)
 class Factor(Term):
-    """An effect for each level of a grouping. ``dim`` names it among the ``ItemMetadata``.
+    """An effect for each level of a grouping. ``dim`` names the grouping.
 
     Once ``open``, a last level takes every item whose own the fit has not seen.
     """
 
     open: bool = False
 
-    def values(self, features: Any, items: Ints) -> Floats:
-        """Return what each item's effect multiplies."""
-        return np.ones(len(items))
+    def phrase(self, nouns: Nouns) -> str:
+        kind = "a random effect" if isinstance(self.prior.scale, Scale) else "an effect"
+        return f"{kind} for each {' × '.join(map(nouns, str(self.dim).split(CROSSED)))}"
 
     def matrix(self, features: Any, items: Ints) -> sparse.csr_array:
         level = features.levels(str(self.dim), items)
-        values = self.values(features, items) * ((level >= 0) | self.open)
+        values = 1.0 * ((level >= 0) | self.open)
         cells = np.arange(len(items)), level % len(self)
         return sparse.csr_array((values, cells), shape=(len(items), len(self)))
 
@@ -181,6 +205,12 @@ class Terms:
     def __iter__(self) -> Iterator[Term]:
         return iter(self.terms)
 
+    def __contains__(self, name: str) -> bool:
+        return name in self.places
+
+    def __getitem__(self, name: str) -> Term:
+        return {term.name: term for term in self}[name]
+
     def _each(self, values: Iterable[Any]) -> Floats:
         pairs = zip(self, values, strict=True)
         return np.concatenate([[], *(np.broadcast_to(x, len(term)) for term, x in pairs)])
@@ -221,11 +251,9 @@ class Terms:
         cost[:, self._heavy] = (freedom + 1) * np.log1p(cost[:, self._heavy] / freedom)
         return -cost.sum(axis=1) / 2, slope
 
-    def log_priors(self, draws: Variables) -> Variables:
-        """Return the log density of each learned scale, and of the terms that have none."""
-        fixed = {t.name: t.prior for t in self if not isinstance(t.prior.scale, Scale)}
-        priors: dict[str, Prior | Scale] = {**fixed, **{x.name: x for x in self.scales}}
-        return {name: x.log_density(draws[name].astype(float)) for name, x in priors.items()}
+    def drawn(self, draws: Variables) -> list[Term]:
+        """Return the terms whose learned scales are among the ``draws``."""
+        return [t for t in self if isinstance(x := t.prior.scale, Scale) and x.name in draws]
 
     def quantiles(self, levels: Floats, scale_levels: Floats) -> tuple[Floats, Floats]:
         """Turn uniform numbers into prior draws of the coefficients and of the learned scales."""
