@@ -58,7 +58,7 @@ _KINDS = (
 GROUPINGS = {kind.name: kind for kind in _KINDS}
 NAME_OF = {kind.argument: kind.name for kind in _KINDS if kind.argument}
 # Every argument that describes the items, with its help.
-METADATA = {"groups": "", "covariates": "Numbers that may sway the raters, such as length."}
+METADATA = {"groups": "", "covariates": "Numbers that may bias the raters, such as length."}
 METADATA |= {kind.argument: kind.help for kind in _KINDS if kind.argument}
 
 

@@ -131,7 +131,7 @@ def _spec_2(old: dict[str, Any], labels: dict[str, list[Any]]) -> TruthSpec:
     spread, group, rater = np.exp(log_spread), old["prior_group"] * span, old["prior_rater"]
     slope = Prior(old["prior_slope"], np.array([-0.05, 0.1, 0.1, 0.8, 0.1]), 3)
     pull = Prior(old["prior_grade"] / 2, np.array([0.4, 0.0, 0.3, 2.5]))
-    means, commonness = old["group_means"], old["commonness"]
+    means, grade_features = old["group_means"], old["commonness"]
     location = [
         Intercept("shift", Prior(old["prior_shift"] * (spread + 0.05 * span), freedom=3)),
         OldSlopes("slope", slope, *along("reading"), centres=centres[:5], group_means=means),
@@ -145,12 +145,12 @@ def _spec_2(old: dict[str, Any], labels: dict[str, list[Any]]) -> TruthSpec:
         Intercept("log_noise", Prior(old["prior_noise"], np.log(1.35) + log_spread)),
         by.Spread("noise_slope", Prior(old["prior_noise"], 0.6), centre=log_spread),
     ]
-    pulls = [
-        OldPulls("pull", pull, *along("towards"), spread=spread, commonness=commonness),
+    offsets = [
+        OldPulls("pull", pull, *along("towards"), spread=spread, grade_features=grade_features),
         by.GradeEffects("grade_effect", Prior(old["prior_grade"]), *along("grade")),
-        by.RaterPulls("rater_pull", Prior(rater), *along("rater"), raters=raters),
+        by.RaterVotes("rater_pull", Prior(rater), *along("rater"), raters=raters),
     ]
-    return TruthSpec(Terms(location), Terms(noise), Terms(pulls), float(old["prior_trust"]))
+    return TruthSpec(Terms(location), Terms(noise), Terms(offsets), float(old["prior_trust"]))
 
 
 def _from_3(fit: _Contents) -> None:

@@ -27,9 +27,9 @@ _STORED: dict[str, tuple[type, tuple[str, ...]]] = {
     "covariates": (by.Covariates, (*_TERM, "centres", "units")),
     "label_slopes": (by.Slopes, (*_TERM, "centres", "group_means", "sd", "open")),
     "spread_slope": (by.Spread, (*_TERM, "centre")),
-    "grade_slopes": (by.Pulls, (*_TERM, "spread", "features")),
+    "grade_slopes": (by.GradeSlopes, (*_TERM, "spread", "features")),
     "grade_effects": (by.GradeEffects, _TERM),
-    "rater_votes": (by.RaterPulls, (*_TERM, "raters")),
+    "rater_votes": (by.RaterVotes, (*_TERM, "raters")),
     "widths": (Widths, (*_TERM, "pivots")),
     "judge_slopes": (
         JudgeSlopes,

@@ -1,6 +1,6 @@
 """Terms on their own, without the likelihood of gold."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,9 @@ import crowdgrade as cg
 from crowdgrade.data.metadata import Grouping, ItemMetadata
 from crowdgrade.models.consensus import fit_consensus
 from crowdgrade.models.truth.features import Features
-from crowdgrade.models.truth.predictors import Covariates, RaterPulls, Slopes
+from crowdgrade.models.truth.predictors import Covariates, RaterVotes, Slopes
 from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Terms
+from crowdgrade.storage import truth_layout
 from crowdgrade.storage.truth_layout import pack_terms, unpack_terms
 
 RATINGS = cg.simulate(60, 4, labels_per_item=3, scale=4).ratings
@@ -90,11 +91,42 @@ def test_new_items_are_a_group_of_their_own_only_if_they_differ_by_more_than_sam
 
 
 def test_raters_keep_their_coefficients_among_new_workers():
-    pulls, known = RaterPulls.of(FEATURES, Prior(1.0)), np.array([3, -1, 0, 1])
-    before = pulls.columns(FEATURES, FEATURES.items)
-    after = pulls.columns(Features(RATINGS, None, CONSENSUS, METADATA, known), FEATURES.items)
+    votes, known = RaterVotes.of(FEATURES, Prior(1.0)), np.array([3, -1, 0, 1])
+    before = votes.columns(FEATURES, FEATURES.items)
+    after = votes.columns(Features(RATINGS, None, CONSENSUS, METADATA, known), FEATURES.items)
     np.testing.assert_array_equal(after[..., [3, 0, 1]], before[..., [0, 2, 3]])
     assert not after[..., 2].any()
+
+
+def test_prior_draws_of_a_truncated_scale_follow_its_declaration():
+    scale, levels = Scale("scale", 1.0, most=2.0), np.linspace(0.01, 0.99, 9)
+    whole = stats.lognorm(0.7)
+    np.testing.assert_allclose(whole.cdf(scale.quantile(levels)) / whole.cdf(2), levels)
+
+
+def test_a_term_describes_itself():
+    shift, _, _, groups, prompts = TERMS
+    assert shift.describe() == "an intercept, Normal(1, 2)"
+    assert prompts.describe() == (
+        "a random effect for each prompt, Normal(0, s) with s ~ LogNormal(log 0.1, 0.7)"
+    )
+    assert groups.describe({"group": "system"}.get) == (
+        "a random effect for each system, Student-t(3, 0, s) with s ~ LogNormal(log 0.5, 0.7)"
+    )
+
+
+def test_a_stored_term_does_not_depend_on_the_names_of_its_class_or_fields(monkeypatch):
+    @dataclass
+    class Renamed:
+        a: str
+        b: float
+        c: float
+        d: float | None
+
+    group = pack_terms(xr.Dataset(), block=Terms([Intercept("shift", Prior(SHARED))]))
+    monkeypatch.setitem(truth_layout._STORED, "scale", (Renamed, truth_layout._STORED["scale"][1]))
+    monkeypatch.setattr(truth_layout, "Terms", list)
+    assert unpack_terms(group)[0]["block"][0].prior.scale == Renamed("shared_scale", 0.5, 0.7, None)
 
 
 @pytest.mark.parametrize("n", [1, 5])

@@ -97,15 +97,15 @@ def solve(ratings: Ratings, gold: Ints, strength: float, tolerance: float) -> So
 
 
 def _worker_centre(ratings: Ratings) -> Floats:
-    """Return the effects that the penalty pulls each worker towards.
+    """Return the effects that the penalty shrinks each worker towards.
 
     The paper's zero is a worker who answers at random, and EM on few labels ends there. Here, each
-    boundary between the label and the grade halves the odds, and that lean fades to zero as the
+    boundary between the label and the grade halves the odds, and that decay fades to zero as the
     worker's labels outnumber the grades.
     """
     n_grades = len(ratings.scale)
-    lean = np.log(2.0) * n_grades / (n_grades + per_worker(ratings))
-    return np.outer(lean, np.tile([0.0, -1.0, -1.0, 0.0], n_grades - 1))
+    decay = np.log(2.0) * n_grades / (n_grades + per_worker(ratings))
+    return np.outer(decay, np.tile([0.0, -1.0, -1.0, 0.0], n_grades - 1))
 
 
 def _improve(
@@ -119,8 +119,10 @@ def _improve(
     def objective(point: Floats) -> tuple[float, Floats]:
         shift = point.reshape(centre.shape) / scale
         loss, gradient = expected_loss(centre + shift, ratings, probabilities)
-        pull = penalty * shift
-        return loss + 0.5 * float(np.vdot(pull, shift)), ((gradient + pull) / scale).ravel()
+        restoring = penalty * shift
+        return loss + 0.5 * float(np.vdot(restoring, shift)), (
+            (gradient + restoring) / scale
+        ).ravel()
 
     start = ((effects - centre) * scale).ravel()
     options = {"maxiter": 8, "maxcor": 4}

@@ -1,1 +1,1 @@
-"""The model of the true grade: from the crowd's readings of an item to its grade."""
+"""The model of the true grade: from the features of an item's labels to its grade."""

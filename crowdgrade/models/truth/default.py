@@ -58,17 +58,17 @@ def specify(
     if favour:
         noise.append(by.group_effects(features, Prior(_GROUP_NOISE * priors.noise), "group_noise"))
     prior, flat = Prior(priors.grade / 2, _PULLS), np.zeros((span + 1, 2))
-    pulls = by.Pulls("pull", prior, "towards", by.PULLS, spread=spread, commonness=flat)
+    offsets = by.GradeSlopes("pull", prior, "towards", by.PULLS, spread=spread, grade_features=flat)
     others = [
         by.GradeEffects("grade_effect", Prior(priors.grade), "grade", [*features.ratings.scale]),
-        by.RaterPulls.of(features, Prior(priors.rater)),
+        by.RaterVotes.of(features, Prior(priors.rater)),
     ]
-    spec = TruthSpec(Terms(location), Terms(noise), Terms([pulls, *others]), trust)
-    pulls = replace(pulls, commonness=_commonness(features, spec))
-    return replace(spec, pull=Terms([pulls, *others]))
+    spec = TruthSpec(Terms(location), Terms(noise), Terms([offsets, *others]), trust)
+    offsets = replace(offsets, grade_features=_grade_features(features, spec))
+    return replace(spec, pull=Terms([offsets, *others]))
 
 
-def _commonness(features: Features, spec: TruthSpec) -> Floats:
+def _grade_features(features: Features, spec: TruthSpec) -> Floats:
     """Return the log weights that would give the true grades the same shares as the labels, and
     how far errors have drained a grade that has most of the labels."""
     ratings, n_grades = features.ratings, features.n_grades
@@ -80,8 +80,8 @@ def _commonness(features: Features, spec: TruthSpec) -> Floats:
         weights = wanted / (
             (probabilities / (probabilities @ weights)[:, None]).mean(axis=0) + 1e-9
         )
-    commonness = np.column_stack([np.log(weights), _drain(wanted, features.crowd.mean(axis=0))])
-    return commonness - commonness.mean(axis=0)
+    grade_features = np.column_stack([np.log(weights), _drain(wanted, features.crowd.mean(axis=0))])
+    return grade_features - grade_features.mean(axis=0)
 
 
 def _drain(labels: Floats, crowd: Floats) -> Floats:

@@ -152,7 +152,7 @@ class Spread(Term):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class RaterPulls(Term):
+class RaterVotes(Term):
     """On the grade that each of the busiest raters gave. ``raters`` has their positions."""
 
     raters: Ints
@@ -182,11 +182,11 @@ class GradeEffects(Term):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Pulls(Term):
-    """One for each of ``PULLS``. The last two, ``commonness``, are the same for every item."""
+class GradeSlopes(Term):
+    """One for each of ``OFFSET_PHRASES``. The last two, ``grade_features``, do not vary by item."""
 
     spread: float
-    commonness: Floats
+    grade_features: Floats
 
     def phrase(self, nouns: Nouns) -> str:
         return slopes_on([*OFFSET_PHRASES])
@@ -195,5 +195,5 @@ class Pulls(Term):
         labels, grades = features.labels(items), np.arange(features.n_grades)
         votes = labels.tally(labels.weight**2, (labels.grade, len(grades)))
         distance = votes @ np.abs(grades[:, None] - grades) / self.spread
-        common = np.broadcast_to(self.commonness, (len(items), *self.commonness.shape))
+        common = np.broadcast_to(self.grade_features, (len(items), *self.grade_features.shape))
         return np.dstack([-distance, common])
