@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from crowdgrade.data import limits
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.scale import grade_key, is_no_answer
 from crowdgrade.data.wording import quote, some
@@ -98,9 +99,10 @@ def _find_columns(header: Iterable[object], wanted: Iterable[str]) -> dict[str, 
 
 def _read_text(fields: tuple[str, ...], path: Path, data: bytes) -> Table:
     """TREC's fields are parted by blanks. Other text is JSON or a spreadsheet's."""
-    name, top = str(path), first_lines(data, 20)
+    name = str(path)
     if is_json(data):
         return read_records(name, data, _wanted(fields), _HEADINGS)
+    top = first_lines(data, 20)
     cells = (re.split("[,;\t|]", line) for line in top)
     if any(row[1:] and len(_find_columns(row, fields)) > 1 for row in cells):
         return read_delimited(name, data)
@@ -156,6 +158,7 @@ def _as_table(source: Any, wanted: list[str], name: str) -> Table:
             f"Cannot read {name} from a {type(source).__name__}. Give a path, or a DataFrame "
             f"with the columns query_id, doc_id and {wanted[2]}."
         ) from error
+    limits.check_size(name, columns=cells.shape[1])
     return Table(name, cells.set_axis(range(1, len(cells) + 1)))
 
 
@@ -223,7 +226,7 @@ def _files_in(path: Path, notes: list[str]) -> list[Path]:
         return [*map(Path, matches)] or [path]
     entries = entries_of(path)
     if folders := [entry.name for entry in entries if entry.is_dir()]:
-        notes.append(f"Folders inside {path} were not read: {some(folders)}.")
+        notes.append(f"Folders inside {quote(path.name)} were not read: {some(folders)}.")
     if not (files := [entry for entry in entries if not entry.is_dir()]):
         raise InputError(f"The folder {path} holds no run files. Give the folder that does.")
     return files

@@ -6,6 +6,7 @@ import json
 import lzma
 import zipfile
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
@@ -15,7 +16,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import crowdgrade as cg
+from crowdgrade import pseudo
 from crowdgrade.data import limits
+from crowdgrade.io.formats import json_records
+from crowdgrade.io.pairs import read_pairs
 
 CSV = "item,worker,label\n007,Zoë,1.5\n007,NA,2\n7,Zoë,2.5\n"
 LABELS = ["007 NA 2.0", "007 Zoë 1.5", "7 Zoë 2.5"]
@@ -219,11 +223,62 @@ def test_parquet_keeps_the_order_of_a_categorical(read, group):
 @pytest.mark.parametrize("form", ["csv", "gzip", "zip", "xlsx", "json", "json lines", "parquet"])
 @pytest.mark.parametrize(
     ("limit", "value", "unit"),
-    [("MAX_ROWS", 2, "rows"), ("MAX_CELLS", 5, "cells"), ("MAX_BYTES", 40, "bytes")],
+    [
+        ("MAX_ROWS", 2, "rows"),
+        ("MAX_COLUMNS", 2, "columns"),
+        ("MAX_CELLS", 5, "cells"),
+        ("MAX_BYTES", 40, "bytes"),
+    ],
 )
 def test_limits(refusal, monkeypatch, form, limit, value, unit):
     monkeypatch.setattr(limits, limit, value)
     assert f"past the limit of {value} {unit}" in refusal(FORMS[form])
+
+
+@pytest.mark.parametrize(
+    "reader", [cg.read_ratings, read_pairs, lambda source: pseudo.read_runs({"run": source})]
+)
+def test_every_reader_refuses_a_very_wide_table(write, reader):
+    names = ["query_id", "doc_id", *(f"c{n}" for n in range(limits.MAX_COLUMNS))]
+    frame = pd.DataFrame(np.ones((1, len(names)), int), columns=names)
+    for source in (frame, write(",".join(names) + "\n" + ",".join("1" * len(names)))):
+        with pytest.raises(cg.InputError, match="limit of 20,000 columns"):
+            reader(source)
+
+
+@pytest.mark.parametrize(
+    ("content", "unit"),
+    [
+        (gzip.compress(b"[" + b"[]," * 200), "100 lists"),
+        (b"{}\n" * 200, "100 lists"),
+        (b'# an odd "\n[' + b"[]," * 200, "100 lists"),
+        (b'[{"a": "\\\\"}, ' + b"[]," * 200, "100 lists"),
+        (b'{"a": [' + b"1," * 400, "300 values"),
+        (zipped(**{"header.json": "{}", "samples/1.json": "[" + "[]," * 200}), "100 lists"),
+    ],
+)
+def test_json_is_counted_before_it_is_parsed(refusal, small_json, content, unit):
+    assert f"past the limit of {unit}" in refusal(content)
+
+
+def test_brackets_and_commas_in_text_do_not_count(read, small_json):
+    content = FRAME.assign(note='say "[{," \\' * 200).to_json(orient="records")
+    assert read(content).labels == LABELS
+
+
+@pytest.fixture
+def small_json(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CONTAINERS", 100)
+    monkeypatch.setattr(limits, "MAX_VALUES", 300)
+    monkeypatch.setattr(json_records, "_BLOCK", 37)
+
+
+def test_a_workbook_with_a_vast_row_is_refused_before_it_is_parsed(refusal):
+    with zipfile.ZipFile(io.BytesIO(FORMS["xlsx"])) as book:
+        parts = {name: book.read(name) for name in book.namelist()}
+    sheet = "xl/worksheets/sheet1.xml"
+    parts[sheet] = parts[sheet].replace(b"</row>", b"<c/>" * 2_000_001 + b"</row>", 1)
+    assert "XML elements in a row" in refusal(zipped(**parts))
 
 
 def test_the_size_limit_counts_decompressed_bytes(refusal, monkeypatch):

@@ -39,6 +39,7 @@ def read_table(
     if isinstance(source, Table):
         return source
     if isinstance(source, pd.DataFrame):
+        limits.check_size("The DataFrame", columns=source.shape[1])
         table = from_frame(source)
     elif isinstance(source, str | os.PathLike):
         table = read_file(as_path(source), read_text, sheet, gold)

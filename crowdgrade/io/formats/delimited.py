@@ -14,6 +14,7 @@ from crowdgrade.io.table import Table
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier one, since commas are also decimal marks
 _QUOTED = re.compile(rb'(?<![^\t;|,\r\n ])"(?:[^"]++|"")*+"(?![^\t;|,\r\n ])')
+_MOST_SEPARATORS = 5_000_000  # in a line
 _EXCEL_HINT = re.compile(rb'"?sep=([\t;|,])"?(?=[\r\n])')
 
 
@@ -49,9 +50,18 @@ def _find_separator(start: bytes) -> str:
     return best if any(evidence(best)) else " "
 
 
+def _checked_lines(name: str, data: bytes, separator: str) -> Iterator[str]:
+    """Refuse a line that would fill the memory if it were split into cells."""
+    for line in lines_of(data):
+        if len(line) > _MOST_SEPARATORS and (n := line.count(separator)) > _MOST_SEPARATORS:
+            limits.check_size(name, columns=n)
+        yield line
+
+
 def _rows(name: str, data: bytes, separator: str) -> Iterator[list[str]]:
     # Strictness matters: otherwise an unclosed quote swallows the rows after it, unnoticed.
-    reader = csv.reader(lines_of(data), delimiter=separator, skipinitialspace=True, strict=True)
+    lines = _checked_lines(name, data, separator)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     number, line = 1, 0
     try:
         for row in reader:
@@ -59,6 +69,8 @@ def _rows(name: str, data: bytes, separator: str) -> Iterator[list[str]]:
                 hidden = sum(cell.count("\t") for cell in row)
                 if hidden == breaks * (len(row) - 1) > 0:
                     raise csv.Error("it takes in whole rows")
+            if len(row) > limits.MAX_COLUMNS:
+                limits.check_size(name, columns=len(row))
             yield row
             number, line = number + 1, reader.line_num
     except csv.Error as error:

@@ -59,7 +59,7 @@ def read_content(path: Path) -> bytes:
                 limits.check_size(str(path), size=content.tell())
         data = content.getvalue()
         return _sole_member(str(path), data) if data.startswith(ZIP) else data
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except FileNotFoundError as error:
         raise InputError(f"There is no file {path}. Check the path.") from error
@@ -77,7 +77,7 @@ def _sole_member(name: str, data: bytes) -> bytes:
             return data
         samples = [n for n in dict.fromkeys(names) if fnmatchcase(n, "samples/*.json")]
         if samples and len(samples) < len(names):  # an inspect_ai log
-            return b"[" + b",".join(_member(archive, sample) for sample in samples) + b"]"
+            return b"[%b]" % b",".join(_member(archive, sample) for sample in samples)
         files = [n for n in names if not n.endswith("/") and not Path(n).name.startswith(".")]
         if len(files) != 1 or files[0].endswith(".xlsx"):
             raise InputError(
@@ -94,8 +94,8 @@ def _member(archive: zipfile.ZipFile, name: str) -> bytes:
 
 def as_utf8(name: str, data: bytes) -> tuple[bytes, tuple[str, ...]]:
     """Return text as UTF-8 without byte-order marks, and a note if it was not Unicode."""
-    if not data:
-        return data, ()
+    if data.isascii() and b"\0" not in data:  # decoding would hold three copies in memory
+        return data.removesuffix(b"\x1a"), ()
     decoded = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "windows-1252"])
     text, encoding = decoded.unicode_markup or "", decoded.original_encoding or "utf-8"
     if "\0" in text or decoded.contains_replacement_characters:

@@ -25,6 +25,7 @@ _REGION = ("start", "end", "startOffset", "endOffset", "x", "y", "width", "heigh
 _UNDONE = ("was_cancelled", "skipped")
 _SPACE = re.compile(r"(?:\s++|(?:```|//|#)[^\r\n]*+)*+")  # with comments and Markdown fences
 _START = re.compile(_SPACE.pattern.encode() + rb'(\{\s*["}]|\[\s*[\[{\]])')
+_BLOCK = 1 << 20  # bytes
 
 
 def is_json(data: bytes) -> bool:
@@ -44,6 +45,7 @@ def read_records(
     If ``triples`` names three columns, ``{a: {b: c}}`` gives a row of a, b and c, unless ``a`` is
     among the ``headings`` that columns may have. ``wanted`` has the columns that options name.
     """
+    _check_size(name, data)
     try:
         values = list(_documents(name, data.decode().replace("\r\n", "\n").replace("\r", "\n")))
         whole = values[0][1] if len(values) == 1 else None
@@ -66,6 +68,25 @@ def read_records(
         ) from error
     except RecursionError as error:
         raise InputError(f"{name} is nested too deeply. Give it a record per label.") from error
+
+
+def _check_size(name: str, data: bytes) -> None:
+    """Count the values before parsing them, since each takes up to 20 times its size as text."""
+    containers = data.count(b"[") + data.count(b"{")
+    if containers <= limits.MAX_CONTAINERS and containers + data.count(b",") <= limits.MAX_VALUES:
+        return
+    # Count again, without the text in quotes. A quote that a comment opens ends with its line.
+    text = np.frombuffer(data.replace(b"\\\\", b"").replace(b'\\"', b""), np.uint8)
+    containers = commas = quoted = 0
+    for start in range(0, len(text), _BLOCK):
+        block = text[start : start + _BLOCK]
+        quotes = np.cumsum(block == ord('"'), dtype=np.int32) + quoted
+        quotes -= np.maximum.accumulate(quotes * np.isin(block, [*b"\r\n"]))
+        counts = np.bincount(block[quotes % 2 == 0], minlength=256).tolist()
+        containers += counts[ord("[")] + counts[ord("{")]
+        commas += counts[ord(",")]
+        quoted = int(quotes[-1] % 2)
+        limits.check_size(name, containers=containers, values=containers + commas)
 
 
 def _is_mapping_of(value: Any, kind: type) -> TypeGuard[Record]:
@@ -158,31 +179,39 @@ def _records(
     name: str, values: list[tuple[int, Any]], headings: Container[str]
 ) -> tuple[str, list[tuple[int, Record]]]:
     """Return the records, each with its line or, in a single document, its place in the list."""
-    unit = "line"
     if len(values) == 1:
         whole = values[0][1]
         if isinstance(whole, dict) and not _is_record(whole):
             whole = _listed(whole, headings)
         if isinstance(whole, list):
+            whole = whole if any(whole) else []
+            limits.check_size(name, rows=len(whole))
             if whole and all(isinstance(row, list) for row in whole):
+                limits.check_size(name, columns=max(map(len, whole)))
                 names = whole.pop(0) if _is_header(whole[0]) else range(1, max(map(len, whole)) + 1)
                 if any(len(row) > len(names) for row in whole):
                     raise InputError(f"{name} has rows longer than its header. Name every column.")
                 whole = [dict(zip(map(str, names), row, strict=False)) for row in whole]
-            unit, values = "record", list(enumerate(whole, 1))
+            return "record", [_record(name, "record", *entry) for entry in enumerate(whole, 1)]
     limits.check_size(name, rows=len(values))
-    for number, value in values:
-        if not isinstance(value, dict):
-            raise InputError(
-                f"{name}, {unit} {number}: expected a record like "
-                '{"item": "a", "worker": "ann", "label": 3}. Correct or delete it.'
-            )
-    return unit, values
+    return "line", [_record(name, "line", *entry) for entry in values]
+
+
+def _record(name: str, unit: str, number: int, value: Any) -> tuple[int, Record]:
+    if not isinstance(value, dict):
+        raise InputError(
+            f"{name}, {unit} {number}: expected a record like "
+            '{"item": "a", "worker": "ann", "label": 3}. Correct or delete it.'
+        )
+    return number, value
 
 
 def _documents(name: str, text: str) -> Iterator[tuple[int, Any]]:
     line = 1
     shared: dict[str, str] = {}  # equal texts share one string, which saves most of the memory
+
+    def number(text: str) -> str:
+        return shared.setdefault(text, text)
 
     def record(pairs: list[tuple[str, Any]]) -> Record:
         found: Record = {}
@@ -196,14 +225,14 @@ def _documents(name: str, text: str) -> Iterator[tuple[int, Any]]:
         return found
 
     decoder = json.JSONDecoder(
-        parse_int=str, parse_float=str, parse_constant=_constant, object_pairs_hook=record
+        parse_int=number, parse_float=number, parse_constant=_constant, object_pairs_hook=record
     )
     start = end = 0
     while (gap := _SPACE.match(text, end)) and gap.end() < len(text):
         line += text.count("\n", start, gap.end())
-        start = gap.end()
+        first, start = end == 0, gap.end()
         value, end = decoder.raw_decode(text, start)
-        yield line, value
+        yield (line, value) if first else _record(name, "line", line, value)
 
 
 def _constant(text: str) -> str | None:
@@ -216,7 +245,9 @@ def _table(name: str, unit: str, records: Iterable[tuple[int, Record]]) -> Table
     for row, (number, record) in enumerate(records):
         numbers.append(number)
         for key, text in _cells(record):
-            cells = columns.setdefault(key, [])
+            if (cells := columns.get(key)) is None:
+                cells = columns[key] = []
+                limits.check_size(name, columns=len(columns))
             if len(cells) > row:
                 raise InputError(f"{name}, {unit} {number}: {quote(key)} occurs twice. Keep one.")
             if len(cells) < row:

@@ -33,6 +33,7 @@ def read_parquet(name: str, data: bytes) -> Table:
 
 def _read(name: str, data: bytes) -> Table:
     file = pq.ParquetFile(pa.BufferReader(data))
+    limits.check_size(name, columns=file.metadata.num_columns)
     about, schema = file.metadata, file.schema_arrow
     groups = [about.row_group(i) for i in range(about.num_row_groups)]
     size = sum(group.total_byte_size for group in groups)

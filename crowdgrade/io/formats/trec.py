@@ -1,4 +1,4 @@
-"""TREC's files, whose fields are parted by blanks: ``q49 0 p3659 3``."""
+"""TREC's files, whose fields are separated by whitespace: ``q49 0 p3659 3``."""
 
 import re
 from collections.abc import Sequence
@@ -29,8 +29,8 @@ def judge_name(path: Path) -> str:
 
 
 def first_lines(data: bytes, n: int) -> list[str]:
-    """Return the first lines that are neither blank nor comments."""
-    lines = (line.strip() for line in lines_of(data))
+    """Return the start of each of the first lines that are neither blank nor comments."""
+    lines = (line.strip()[:10_000] for line in lines_of(data))
     return list(islice((line for line in lines if line and not line.startswith("#")), n))
 
 

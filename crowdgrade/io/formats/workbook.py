@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing
 from functools import cache
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 from crowdgrade.data import limits
@@ -17,10 +17,14 @@ from crowdgrade.io.columns import role_of
 from crowdgrade.io.formats.grid import UNCOMPUTED, cell_text, roles_named, table_from_rows
 from crowdgrade.io.table import Table
 
+_PARSED = re.compile(r"(?i)(sheet|strings|styles|workbook)\d*\.xml$")
+_MOST_TAGS = 2_000_000  # twice the rows that Excel allows
+
 
 def read_workbook(name: str, data: bytes, sheet: str | None, *, gold: bool) -> Table:
     """Read the sheet that is named, or else the one that can hold the ratings or the gold."""
     try:
+        _check_size(name, data)
         with warnings.catch_warnings(), closing(_open(data, values=True)) as book:
             warnings.simplefilter("ignore")  # about styles and extensions, which are not read
             titles = [page.title for page in book.worksheets]
@@ -28,7 +32,7 @@ def read_workbook(name: str, data: bytes, sheet: str | None, *, gold: bool) -> T
             if len(titles) > 1:
                 name = f"{name}, sheet {quote(title)}"
             rows = _rows(name, book[title], data)
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except Exception as error:  # openpyxl lets through whatever its parsers raise
         raise InputError(
@@ -38,6 +42,20 @@ def read_workbook(name: str, data: bytes, sheet: str | None, *, gold: bool) -> T
     if others := [other for other in titles if other != title]:
         return table.noting(f"Read the sheet {quote(title)}, and not {some(others)}.")
     return table
+
+
+def _check_size(name: str, data: bytes) -> None:
+    """Refuse more XML than openpyxl can hold. It frees memory only after each row or string."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        for xml in map(archive.read, filter(_PARSED.search, archive.namelist())):
+            limits.check_size(name, values=xml.count(b"si>") // 2)
+            ends = (found.end() for found in re.finditer(rb"(?:row|si)>", xml))
+            tags = (xml.count(b"<", *span) for span in pairwise(chain([0], ends, [len(xml)])))
+            if xml.count(b"row>") > _MOST_TAGS or any(n > _MOST_TAGS for n in tags):
+                raise InputError(
+                    f"{name} is past the limit of {_MOST_TAGS:,} rows in a sheet, or XML elements "
+                    "in a row. Save the table as CSV."
+                )
 
 
 def _open(data: bytes, *, values: bool) -> Any:
@@ -122,7 +140,7 @@ def _rows(name: str, page: Any, data: bytes) -> list[list[str]]:
     for cells in page.rows:
         rows.append([text(cell) for cell in cells])
         width, filled = max(width, len(cells)), filled + bool(cells)
-        limits.check_size(name, rows=len(rows), cells=width * filled)
+        limits.check_size(name, rows=len(rows), columns=width, cells=width * filled)
     for span in merged:  # a cell that is merged downwards holds for each of its rows
         column, first, _, last = range_boundaries(span.decode())
         for row in rows[first:last]:
