@@ -12,7 +12,7 @@ from crowdgrade.data import limits
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.ids import distinct
 from crowdgrade.data.scale import scores_in
-from crowdgrade.data.wording import count, option, quote
+from crowdgrade.data.wording import count, option, quote, without_folders
 from crowdgrade.errors import InputError, warn_of
 
 Edges = tuple[float, ...]
@@ -45,7 +45,7 @@ def bin_scores(
     """Return the cells as grades, the scale (1, 2, ... unless one is given), edges and notes.
 
     A number of bins divides the range of the scores evenly. The outer two are left open, for gold
-    and later ratings a little beyond that range, which :func:`doubt_range` finds from the width of
+    and later ratings a little beyond that range, which :func:`inner_range` finds from the width of
     the others. Where there are no others, they end one range further out.
     """
     if isinstance(bins, int):
@@ -56,16 +56,11 @@ def bin_scores(
             )
         shown = np.linspace(scores[0], scores[-1], bins + 1).round(6).tolist()
         reach = np.inf if bins > 2 else shown[-1] - shown[0]
-        edges, doubts = (shown[0] - reach, *shown[1:-1], shown[-1] + reach), []
+        edges, warnings = (shown[0] - reach, *shown[1:-1], shown[-1] + reach), []
         advice = f" That spans the scores found; to choose, give {option('bins')} the edges."
-        if (odd := stray(scores)) is not None:
-            advice += (
-                f" '{odd:g}' stands apart: if it is a code for no answer, give the edges and "
-                f"{option('skip_off_scale', True)}."
-            )
     else:
         shown, edges, advice = list(bins), bins, ""
-        doubts = doubt_range(cells, edges, locate)
+        warnings = check_range(cells, edges, locate)
     scale = pd.Index(np.arange(1, len(edges))) if scale is None else scale
     if len(scale) != len(edges) - 1:
         raise InputError(
@@ -76,16 +71,22 @@ def bin_scores(
         f"Cut the scores into {len(scale)} grades at {', '.join(f'{x:g}' for x in shown)}. "
         f"A score on an edge takes the lower grade.{advice}"
     )
-    return cut(cells, edges, scale), scale, edges, [note, *doubts]
+    return cut(cells, edges, scale), scale, edges, [note, *warnings]
 
 
-def doubt_range(cells: pd.Series, edges: Edges, locate: Locate) -> list[str]:
-    """Refuse or point out scores that are on another scale than those for which bins were made."""
-    scores, widths = scores_in(cells), np.diff(edges[1:-1])
+def inner_range(edges: Edges) -> tuple[float, float] | None:
+    """Return the range for which even bins were made, if their outer two were left open."""
+    widths = np.diff(edges[1:-1])
     if np.isinf([edges[0], edges[-1]]).all() and len(widths) and np.ptp(widths) < widths[0] / 100:
-        ends = (edges[1] - widths[0], edges[-2] + widths[0])
-        if notes := doubt_far(scores, ends, "that the bins were made for", locate):
-            return notes
+        return edges[1] - widths[0], edges[-2] + widths[0]
+    return None
+
+
+def check_range(cells: pd.Series, edges: Edges, locate: Locate) -> list[str]:
+    """Refuse or point out scores that are on another scale than those for which bins were made."""
+    scores, ends = scores_in(cells), inner_range(edges)
+    if ends and (notes := check_far(scores, ends, "that the bins were made for", locate)):
+        return notes
     scores = scores[(scores >= edges[0]) & (scores <= edges[-1])]
     grades = np.unique(np.searchsorted(edges[1:-1], scores)).tolist()
     if len(scores) < 10 or not np.ptp(scores) or grades not in ([0], [len(edges) - 2]):
@@ -97,38 +98,29 @@ def doubt_range(cells: pd.Series, edges: Edges, locate: Locate) -> list[str]:
     return [warn_of(note)]
 
 
-def doubt_far(scores: Floats, ends: tuple[float, float], which: str, locate: Locate) -> list[str]:
+def check_far(scores: Floats, ends: tuple[float, float], which: str, locate: Locate) -> list[str]:
     """Point out scores that pass a range by a third of it, and refuse them if they are many."""
     low, high = ends
     far = (np.maximum(low - scores, scores - high) > (high - low) / 3) & (high > low)
     if not far.any():
         return []
+    place = locate(int(far.argmax()))
     found = (
-        f"{locate(int(far.argmax()))}: {scores[far][0]:g} is far beyond the scores {which}, "
+        f"{scores[far][0]:g} is far beyond the scores {which}, "
         f"{low:.4g} to {high:.4g} ({count(far.sum(), 'score')} in all)."
     )
     if far.sum() > max(1, np.isfinite(scores).sum() / 5):
         raise InputError(
-            f"{found} Give them in the same units, or fit with {option('bins')} at edges that "
-            f"span both. People's ratings on a scale of their own are for {option('reference')}."
+            f"{place}: {found} Give them in the same units, or fit with {option('bins')} at edges "
+            f"that span both. People's ratings on their own scale are for {option('reference')}."
         )
-    return [warn_of(f"{found} Each counts as a score at the nearer end.")]
+    return [warn_of(f"{without_folders(place)}: {found} Each counts as a score at the nearer end.")]
 
 
 def distinct_scores(cells: pd.Series) -> Floats:
     """Return the different numbers among the cells, in rising order."""
     scores = scores_in(cells).round(6)
     return np.unique(scores[~np.isnan(scores)])
-
-
-def stray(scores: Floats) -> float | None:
-    """Return the end of the distinct scores that is far from the rest, or the only one below 0."""
-    gaps, half = np.diff(scores), np.ptp(scores) / 2
-    if len(scores) < 5:
-        return None
-    if gaps[0] > half or scores[0] < 0 <= scores[1]:
-        return float(scores[0])
-    return float(scores[-1]) if gaps[-1] > half else None
 
 
 def cut(cells: pd.Series, edges: Edges, scale: pd.Index) -> pd.Series:

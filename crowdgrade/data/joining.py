@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from crowdgrade.data.arrays import Bools
 from crowdgrade.data.ids import find_ids, id_text, natural_order
 from crowdgrade.data.ratings import ANONYMOUS, ANONYMOUS_JUDGES, Ratings
 from crowdgrade.data.study import Crossing, Study
@@ -39,19 +40,49 @@ def join_studies(old: Study, new: Study) -> Study:
             f"the system and the prompt with {option('item')}. If the labels were revised, fit "
             "again from the start."
         )
+    if not named.all() and not new.ratings.origin.all_new:
+        unnamed = [x[~named[x["worker"]]] for x in (before, after)]
+        again[unnamed[1].index] = _repeated_anonymous(*unnamed)
     table = pd.concat([before, after[~again]]).sort_values(["item", "worker", "grade"])
     added = count((~again).sum(), "label"), count(len(items) - len(old.ratings.items), "item")
     notes = [*old.ratings.notes, *new.ratings.notes, "An update added {} and {}.".format(*added)]
     notes += [f"Counted once {count(again.sum(), 'label')} that the fit had."] * bool(again.any())
     codes = (table[name].to_numpy(np.int32) for name in ("item", "worker", "grade"))
     ratings = Ratings(items, workers, old.ratings.scale, *codes)
+    origin = new.ratings.origin if new.ratings.origin.is_later else old.ratings.origin
+    ratings = replace(ratings, bins=old.ratings.bins, origin=origin, reading=old.ratings.reading)
     return Study(
-        replace(ratings, notes=tuple(dict.fromkeys(notes)), bins=old.ratings.bins),
+        replace(ratings, notes=tuple(dict.fromkeys(notes))),
         is_reference,
         None if old.fine is None else table["fine"].to_numpy(),
         old.conversions,
         old.crossing and _crossing(both, items),
     )
+
+
+def _repeated_anonymous(before: pd.DataFrame, after: pd.DataFrame) -> Bools:
+    """Mark the labels without rater ids that the study has already.
+
+    A table that is given again, or that has grown, holds all the old labels of every item that it
+    shares with the study. Other people's labels do not. What lies between is refused.
+    """
+    keys = ["item", "worker", "grade"]
+    votes = pd.concat([x.value_counts(keys) for x in (before, after)], axis=1, keys=["old", "new"])
+    votes = votes.fillna(0).assign(lost=lambda x: (x["old"] - x["new"]).clip(0))
+    totals = votes.groupby(keys[:2]).sum().query("old > 0 and new > 0")
+    holds_old = totals["lost"] == 0
+    if holds_old.all():
+        had = votes["old"].reindex(pd.MultiIndex.from_frame(after[keys])).to_numpy()
+        return np.asarray(after.groupby(keys).cumcount().to_numpy() < had)
+    is_within_old = totals["lost"] == totals["old"] - totals["new"]
+    if holds_old.mean() >= 0.9 or (holds_old | is_within_old).all():
+        raise InputError(
+            f"The new labels have no rater ids, and on {count(len(totals), 'item')} they are all "
+            "or nearly all labels that the fit has already. If they are the same labels, leave "
+            "those rows out. If they are new, name their raters in a column called worker or, "
+            f"with more ratings, pass {option('repeats', 'all')}."
+        )
+    return np.zeros(len(after), bool)
 
 
 def _united(indexes: Sequence[pd.Index]) -> pd.Index:

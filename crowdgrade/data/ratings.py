@@ -15,17 +15,18 @@ from crowdgrade.data.wording import count, printable
 
 ANONYMOUS = "anonymous"
 ANONYMOUS_JUDGES = "anonymous (judges)"  # beside anonymous reference raters
+Reading = Mapping[str, Any]  # how a table was read, as JSON: see ``io.layouts.earlier``
 
 
 @dataclass(frozen=True)
 class Origin:
-    """How ratings were read, which also holds for the tables that are matched to them."""
+    """What is known of ratings that have just been read. A fit does not store it."""
 
     guessed: tuple[str, ...] = ()  # the options that were not given, but worked out
     where: Mapping[Hashable, list[str]] = field(default_factory=dict)
     decimal_comma: bool = False
-    item: tuple[Hashable, ...] = ()  # the columns that options named
-    label: tuple[Hashable, ...] = ()
+    is_later: bool = False  # whether they are for an update or a prediction
+    all_new: bool = False  # whether the user says that the fit has none of the anonymous labels
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,7 +67,7 @@ class Ratings:
     item_columns: Mapping[Hashable, pd.Series | str] = field(default_factory=dict)
     origin: Origin = Origin()
     # The options that read later tables in the same way, as JSON. A fit stores them.
-    reading: Mapping[str, Any] = field(default_factory=dict)
+    reading: Reading = field(default_factory=dict)
 
     @property
     def anonymous(self) -> bool:
@@ -161,7 +162,8 @@ def on_items(ratings: Ratings, wanted: Bools) -> Ratings:
     keep = wanted[ratings.item_codes]
     item = (wanted.cumsum() - 1)[ratings.item_codes[keep]]
     codes = (item, ratings.worker_codes[keep], ratings.grade_codes[keep])
-    return Ratings(ratings.items[wanted], ratings.workers, ratings.scale, *codes)
+    some = Ratings(ratings.items[wanted], ratings.workers, ratings.scale, *codes)
+    return replace(some, origin=ratings.origin, reading=ratings.reading)
 
 
 def vote_counts(ratings: Ratings) -> Ints:

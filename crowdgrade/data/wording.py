@@ -31,6 +31,12 @@ def quote(value: object) -> str:
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
+def without_folders(place: str) -> str:
+    """Shorten a place in a file to start at the file's name, for a note that is handed on."""
+    path = place.partition(" '")[0]
+    return place[max(path.rfind("/"), path.rfind("\\")) + 1 :]
+
+
 def some(values: Iterable[object], limit: int = 8, show: Callable[[object], str] = quote) -> str:
     """Quote the first few values, and count the rest."""
     values = list(values)

@@ -84,6 +84,10 @@ is_input = _named_like(r"(?i)input[.:].*")  # what MTurk or Toloka showed to the
 is_answer = _named_like(r"(?i)(answer\.|output:).*")  # and what the worker answered
 is_id = _named_like(r"(.*[\W_])?(?i:id)|.*[a-z]I[dD]")  # id, user_id or EssayId
 is_tally = _named_like(r"n|(n|num|vote)?(count|vote)s?|freq(uency)?", plain)  # a number of votes
+is_rank = _named_like(  # of which 1 is usually the best
+    r"(.*([\W_]|[a-z](?=[A-Z])))?(?i:rank(s|ed|ings?)?|positions?|plac(es?|ings?|ements?)|standings?"
+    r"|order)([\W_\dA-Z].*)?"
+)
 is_remark = _named_like(
     r"(?i)(.*[\W_])?(comment|feedback|note|remark|reason|reasoning|rationale|explanation)s?"
 )

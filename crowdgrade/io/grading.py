@@ -1,6 +1,6 @@
 """Putting labels on a scale, and saying which ones could not be put there."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from crowdgrade.data import limits
-from crowdgrade.data.arrays import Ints
-from crowdgrade.data.binning import Edges, bin_scores
+from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.binning import Edges, Locate, bin_scores, inner_range
 from crowdgrade.data.ids import distinct
+from crowdgrade.data.missing import is_conventional, missing_codes, unrelated_codes
 from crowdgrade.data.scale import (
     BLANK,
     OFF_SCALE,
@@ -21,9 +22,11 @@ from crowdgrade.data.scale import (
     is_no_answer,
     number_in,
     place_on_scale,
+    scores_in,
 )
-from crowdgrade.data.wording import count, option, quote, some
+from crowdgrade.data.wording import count, option, quote, some, without_folders
 from crowdgrade.errors import InputError
+from crowdgrade.io.columns import is_rank
 from crowdgrade.io.formats.grid import UNCOMPUTED
 from crowdgrade.io.table import Labels, ReadOptions
 
@@ -44,6 +47,11 @@ class Graded(NamedTuple):
 def grade(labels: Labels, request: ReadOptions) -> Graded:
     """Cut the labels if there are bins, and put them on the scale."""
     scale, skip_off_scale, edges, notes = request.scale, request.skip_off_scale, None, list[str]()
+    refuse_ambiguous(labels, request)
+    if isinstance(request.bins, tuple) and (ends := inner_range(request.bins)):
+        coded = find_codes(scores_in(labels.label), ends, labels.locate, skip_off_scale)
+        if coded.any():
+            labels = replace(labels, label=labels.label.astype(object).mask(coded))
     if request.bins:
         cut = bin_scores(labels.name, labels.label, request.bins, scale, labels.locate)
         labels, scale, edges, notes = replace(labels, label=cut[0]), *cut[1:]
@@ -69,8 +77,8 @@ def grade(labels: Labels, request: ReadOptions) -> Graded:
                 f"{option('scale')}, or {_SKIP}."
                 + (f" {_BIN}" if len(strays) > limits.MAX_GRADES else "")
             )
-        values = some(strays)
-        notes.append(f"Skipped {total} off the scale: {values} (first in {labels.locate(first)}).")
+        place = without_folders(labels.locate(first))
+        notes.append(f"Skipped {total} off the scale: {some(strays)} (first in {place}).")
     if not (grades >= 0).any():
         raise InputError(
             f"{labels.name} has no label on the scale {show_scale(scale)}. "
@@ -79,7 +87,79 @@ def grade(labels: Labels, request: ReadOptions) -> Graded:
     return Graded(scale, edges, grades, notes + _describe_scale(labels, scale, grades, inferred))
 
 
-def refuse_uncomputed(cells: pd.Series, locate: Callable[[int], str]) -> None:
+def refuse_ambiguous(labels: Labels, request: ReadOptions) -> None:
+    """Refuse numbers that may be ranks or codes for no answer, unless the options settle that."""
+    has_order = request.scale is not None or getattr(labels.label.dtype, "ordered", False)
+    if isinstance(request.bins, tuple) or (has_order and not request.bins):
+        return
+    scores = scores_in(labels.label)
+    if len(values := np.unique(scores[~np.isnan(scores)])) < 2:
+        return
+    codes = missing_codes(values)
+    if not codes and 3 < len(values) <= limits.MAX_GRADES and (values[0] == 0 or values[-1] == 9):
+        codes = unrelated_codes(scores, distinct(labels.item)[0], distinct(labels.worker)[0])
+    if codes:
+        coded, rest = np.isin(scores, codes), np.setdiff1d(values, codes)
+        raise InputError(
+            f"{_may_be_code(scores, coded, labels.locate)} The other labels run from {rest[0]:g} "
+            f"to {rest[-1]:g}. To skip it, pass {_spanning(rest, request)} and "
+            f"{option('skip_off_scale', True)}. If it is a grade, pass "
+            f"{_spanning(values, request)}."
+        )
+    names = labels.used.get("label", ())
+    if names and all(map(is_rank, names)) and request.scale is None:
+        falling, rising = (_spanning(x, request) for x in (values[::-1], values))
+        remedy = f"If so, pass {falling}. If a higher number is better, pass {rising}."
+        if request.bins:
+            remedy = "If so, negate the numbers. Then, in any case, name the column label."
+        raise InputError(
+            f"In {labels.name}, {some(names, 3)} may hold ranks, of which the lowest is the best. "
+            f"{remedy}"
+        )
+
+
+def _spanning(values: Floats, request: ReadOptions) -> str:
+    """Write the option that declares these values to be the whole range."""
+    first, last = values[[0, -1]]
+    if request.judged and not request.bins and last - first >= limits.MAX_GRADES:  # a slider's ends
+        return option("scale", f"{np.floor(first):g}..{np.ceil(last):g}")
+    if request.bins or len(values) > limits.MAX_GRADES:
+        edges = np.linspace(first, last, 1 + (request.bins if isinstance(request.bins, int) else 5))
+        return option("bins", ",".join(f"{edge:.10g}" for edge in edges))
+    if (values % 1).any() or abs(last - first) >= limits.MAX_GRADES:
+        return option("scale", ",".join(f"{value:g}" for value in values))
+    return option("scale", f"{first:g}..{last:g}")
+
+
+def find_codes(scores: Floats, ends: Sequence[float], locate: Locate, skip: bool) -> Bools:
+    """Mark the codes for no answer beyond the ``ends`` of a range. Unless ``skip``, refuse them."""
+    low, high = ends[0], ends[-1]
+    codes = missing_codes(np.append(scores, np.linspace(low, high, 11)))
+    codes = [code for code in codes if is_conventional(code)]
+    is_beyond = (scores < low) | (scores > high)
+    return settle_codes(scores, np.isin(scores, codes) & is_beyond, locate, skip)
+
+
+def settle_codes(scores: Floats, coded: Bools, locate: Locate, skip: bool) -> Bools:
+    """Return the marks of the codes for no answer if they are to be skipped, or refuse them."""
+    if coded.any() and not skip:
+        raise InputError(
+            f"{_may_be_code(scores, coded, locate)} If so, blank it or pass "
+            f"{option('skip_off_scale', True)}. If it is a score, add 0.001 to it, since only "
+            "whole numbers are taken for codes."
+        )
+    return coded
+
+
+def _may_be_code(scores: Floats, coded: Bools, locate: Locate) -> str:
+    codes = some(f"{code:g}" for code in pd.unique(scores[coded]))
+    return (
+        f"{locate(int(coded.argmax()))}: {codes} may be a code for no answer "
+        f"({count(coded.sum(), 'label')} in all)."
+    )
+
+
+def refuse_uncomputed(cells: pd.Series, locate: Locate) -> None:
     """Refuse an id or a grade that is a workbook's formula with no stored result."""
     codes, values = distinct(cells)
     for code, value in enumerate(values.tolist()):
@@ -163,26 +243,4 @@ def _describe_scale(labels: Labels, scale: pd.Index, grades: Ints, inferred: boo
     if not uses.all():
         remedy = f" If that is wrong, list the grades with {option('scale')}." if inferred else ""
         notes.append(f"On the scale, though nobody used it: {some(scale[uses == 0])}.{remedy}")
-    if inferred and (odd := _odd_end(scale, uses)):
-        end, sign, example = odd
-        notes.append(
-            f"{labels.locate(int((grades == end).argmax()))}: '{scale[end]:g}' is {sign}. If it is "
-            f"a slip or a code for no answer, give the scale{example} and {_SKIP}."
-        )
     return notes
-
-
-def _odd_end(scale: pd.Index, uses: Ints) -> tuple[int, str, str] | None:
-    """Return an end of the scale that may be no grade, the sign of that, and a scale without it."""
-    used = np.flatnonzero(uses)
-    if len(used) < 2 or scale.dtype.kind not in "if":
-        return None
-    low, second, high = scale[used[[0, 1, -1]]]
-    # A −1 below 0 to 3 is odd, but not the low end of a scale that is centred on zero.
-    if scale.dtype.kind == "i" and low < 0 <= second < high and high not in (1, -low):
-        sign = f"the only negative grade ({count(uses[used[0]], 'label')})"
-        return used[0], sign, f", as in --scale {second}..{high},"
-    if (gaps := np.diff(used)).max() <= 3:
-        return None
-    is_low = 2 * uses[: used[gaps.argmax()] + 1].sum() < uses.sum()
-    return used[0 if is_low else -1], "far from the other grades", ""

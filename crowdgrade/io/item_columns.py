@@ -24,7 +24,7 @@ from crowdgrade.errors import InputError, warn_of
 from crowdgrade.io import columns
 from crowdgrade.io.formats.files import as_path
 from crowdgrade.io.grading import refuse_uncomputed
-from crowdgrade.io.matching import checked_by_item, item_ids, matched, table_for
+from crowdgrade.io.matching import checked_by_item, item_ids, matched, spelled_as, table_for
 from crowdgrade.io.misreadings import explained
 from crowdgrade.io.numbers import read_numbers
 from crowdgrade.io.pair_tables import refuse_one_side
@@ -59,7 +59,8 @@ def read_groups(source: Any, ratings: Ratings, role: str = "groups") -> Groups:
     names = (values if len(texts) == len(values) else texts)[order]
     note = f"{role.capitalize()}: {len(names):,} from {some(table.columns)} ({some(names, 5)})."
     notes = [note, *look_alike(names, role), *table.notes]
-    if role != "prompts" and len(codes) >= _MANY_ITEMS and len(names) in (1, len(codes)):
+    is_study = role != "prompts" and not ratings.origin.is_later  # an update may bring one system
+    if is_study and len(codes) >= _MANY_ITEMS and len(names) in (1, len(codes)):
         sign = "the same for every item" if len(names) == 1 else "different for every item"
         remedy = f"If that is a setting or an id, give {option(role)} another column."
         notes.append(warn_of(f"{some(table.columns)} is {sign}. {remedy}", table.name))
@@ -127,7 +128,7 @@ def _other_table(source: Any, ratings: Ratings, role: str) -> Table:
         table = table_for(ratings, source[0] if isinstance(source, list | tuple) else source)
         keys, names = _split_columns(table, ratings, role)
     ids = pd.Index(columns.ids_from(table, keys))
-    item = matched(table.name, ids, ratings.items, "rated items")
+    item = matched(table.name, ids, spelled_as(ratings, ids), "rated items")
     rows, cells = np.flatnonzero(item >= 0), {}
     for name in names:
         values = columns.column(table, name)

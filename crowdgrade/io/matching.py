@@ -1,6 +1,6 @@
 """Tables that are matched to the rated items, such as gold, groups and covariates."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -23,9 +23,30 @@ from crowdgrade.io.table import Labels, ReadOptions, Table, repeated
 def table_for(ratings: Ratings, source: object, *, gold: bool = False) -> Table:
     """Read a table by item, and keep its rows as those of the ratings were kept."""
     scale = ratings.scale if gold else None
-    request = ReadOptions(scale=scale, where=ratings.origin.where, secondary=True)
+    options = ratings.reading.get("options", {})
+    where = dict(options.get("where", {}))
+    if ratings.reading.get("criterion"):
+        where[options["per"]] = [ratings.reading["criterion"]]
+    given = ratings.origin.where
+    where = {n: x for n, x in where.items() if not columns.present([n], given)} | dict(given)
+    request = ReadOptions(scale=scale, where=where, secondary=True)
     table = read_table(source, gold=gold, wanted=request.names)
     return keep_rows(settle_header(table, request, ratings.items), request)
+
+
+def named_for(table: Table, ratings: Ratings, role: str) -> list[Hashable]:
+    """Return the columns that an option named for the ratings, if this table has them too."""
+    return columns.shared_names(table, ratings.reading.get("options", {}).get(role, ()))
+
+
+def spelled_as(ratings: Ratings, ids: Iterable[object]) -> pd.Index:
+    """Return the rated items as these ids spell them, which may be by their text or URL."""
+    ids, texts = [*ids], [x for x in ratings.item_columns.values() if not isinstance(x, str)]
+    spellings = [pd.Index(x.astype(object)) for x in texts if columns.is_free_text(x)]
+    spellings = [ratings.items, *(x for x in spellings if x.is_unique)]
+    if len(spellings) == 1:
+        return ratings.items
+    return max(spellings, key=lambda known: (find_ids(known, ids) >= 0).sum())
 
 
 def item_ids(
@@ -39,10 +60,10 @@ def item_ids(
 
     def matches(names: list[Hashable]) -> int:
         ids = distinct(columns.ids_from(table, names))[1]
-        return int((find_ids(ratings.items, ids.tolist()) >= 0).sum())
+        return int((find_ids(spelled_as(ratings, ids), ids.tolist()) >= 0).sum())
 
     usual = sorted(columns.usual(table.columns, "item"), key=lambda name: not _says_item(name))
-    named = [columns.shared_names(table, ratings.origin.item), input_columns(table)]
+    named = [named_for(table, ratings, "item"), input_columns(table)]
     named += [[name] for name in usual if columns.plain(name) != "id"]
     named = sorted(filter(None, named), key=lambda names: [*map(columns.plain, names)] == ["id"])
     if named and matches(best := max(named, key=matches)):

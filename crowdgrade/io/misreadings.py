@@ -59,6 +59,7 @@ def checked(labels: Labels, request: ReadOptions, advice: Advice = _USUAL) -> La
     found = _Sample(labels, request, advice)
     if not len(found.item):
         return labels
+    _refuse_new_dividers(found)
     signs = _counts, _reach, _no_raters, _pooled, _unshared, _odd_names, _one_valued, _criteria
     warnings = [note for sign in signs for note in sign(found)]
     labels = labels.noting(*(warn_of(note, labels.name) for note in warnings))
@@ -80,6 +81,8 @@ class _Sample:
     """The labels of the first items, less blanks, with ids and other cells as codes."""
 
     def __init__(self, labels: Labels, request: ReadOptions, advice: Advice) -> None:
+        options = labels.reading.get("options", {})  # a later table also has the fit's
+        request = replace(request, wide=options.get("wide"), label=options.get("label", ()))
         self.labels, self.request, self.advice = labels, request, advice
         self.guessed, self.sources = labels.origin.guessed, labels.sources
         # The role that a wide table's headings play.
@@ -171,6 +174,24 @@ def _varies(codes: Ints, within: Ints) -> bool:
 
 def _is_bookkeeping(name: Hashable) -> bool:
     return bool(_BOOKKEEPING.fullmatch(last_part(name)))
+
+
+def _refuse_new_dividers(found: _Sample) -> None:
+    """A later table holds several criteria or systems, of which the fit's may have held one."""
+    request = found.request
+    if not request.earlier or request.item or request.where:
+        return
+    known = {columns.FILE, columns.POSITION}.union(*(x["columns"] for x in request.earlier))
+    known |= {*found.labels.reading["options"].get("item", ())}
+    if not (new := [name for name in found.labels.others if str(name) not in known]):
+        return
+    aspects = [name for name in found.others if _ASPECT.fullmatch(last_part(name))]
+    if names := [name for name in (*found.dividers, *aspects) if name in new]:
+        raise InputError(
+            f"In {found.labels.name}, {quote(names[0])} divides the labels, and the fit does not "
+            f"record which of its values it is for. Choose the rows with {option('where')} or, to "
+            f"read them all, name the columns that identify an item with {option('item')}."
+        )
 
 
 def _pooled(found: _Sample) -> Iterator[str]:

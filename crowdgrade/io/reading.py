@@ -125,18 +125,18 @@ def read_each(source: object, request: ReadOptions) -> dict[str, Ratings]:
     found = {}
     for name, labels in read_labels(source, request).items():
         with explained(labels):
-            found[name] = as_ratings(labels, grade(labels, request), request.repeats)[0]
+            found[name] = as_ratings(labels, grade(labels, request), request)[0]
     return found
 
 
-def as_ratings(labels: Labels, graded: Graded, repeats: str) -> tuple[Ratings, Ints]:
+def as_ratings(labels: Labels, graded: Graded, request: ReadOptions) -> tuple[Ratings, Ints]:
     """Return the ratings, and where each of them is among the labels."""
     usable = graded.codes >= 0
     entries = np.flatnonzero(usable)
     item, items, item_notes = _encode(labels, "item", usable)
     worker, workers, worker_notes = _encode(labels, "worker", usable)
     nameless = workers.isin([ANONYMOUS, ANONYMOUS_JUDGES])
-    if nameless.all() and repeats != "all":
+    if (repeats := request.repeats) != "all" and nameless.all() and not request.earlier:
         raise InputError(f"{labels.name} has no rater ids. Leave out {option('repeats')}.")
     keep, named = np.ones(len(item), dtype=bool), ~nameless[worker]
     pairs = item[named].astype(np.int64) * len(workers) + worker[named]
@@ -151,7 +151,7 @@ def as_ratings(labels: Labels, graded: Graded, repeats: str) -> tuple[Ratings, I
     codes = (item[order], worker[order], graded.codes[entries[order]])
     ratings = from_codes(items, workers, graded.scale, codes, notes)
     ratings = replace(ratings, bins=graded.edges, item_columns=about, origin=labels.origin)
-    return ratings, entries[order]
+    return replace(ratings, reading=labels.reading), entries[order]
 
 
 def _encode(labels: Labels, role: str, usable: Bools) -> tuple[Ints, pd.Index, list[str]]:

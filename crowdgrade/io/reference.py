@@ -66,10 +66,8 @@ def _unread(ratings: Ratings) -> Labels:
     def locate(entry: int) -> str:
         return f"The label of {quote(item.iloc[entry])} by {quote(worker.iloc[entry])}"
 
-    name, rows = "The ratings", ratings.item_codes
-    return Labels(
-        name, item, worker, label, locate, ratings.notes, others, rows, origin=ratings.origin
-    )
+    labels = Labels("The ratings", item, worker, label, locate, (), others, ratings.item_codes)
+    return replace(labels, notes=ratings.notes, origin=ratings.origin, reading=ratings.reading)
 
 
 def read_reference(
@@ -81,7 +79,7 @@ def read_reference(
     if isinstance(source, Mapping | pd.Series):
         items = {name: distinct(labels.item)[1] for name, labels in judged.items()}
         keyed = {"": source} if request.per is None else split_keyed(source, request.per, items)
-        parts = {name: _keyed_labels(part) for name, part in keyed.items()}
+        parts = {name: keyed_labels(part) for name, part in keyed.items()}
     else:
         parts = _read_table(source, request)
     if lacking := [name for name in judged if name not in parts]:
@@ -113,7 +111,7 @@ def _read_table(source: Any, request: ReadOptions) -> dict[str, Labels]:
         return labels_of(source, replace(request, **names))
 
 
-def _keyed_labels(source: Mapping[Any, Any] | pd.Series) -> Labels:
+def keyed_labels(source: Mapping[Any, Any] | pd.Series) -> Labels:
     """Read a label, a list of labels or labels by rater, for each item or each item and rater."""
     if isinstance(source, pd.Series) and source.index.nlevels == 2:
         first, second = (columns.role_of(name) for name in source.index.names)

@@ -10,7 +10,7 @@ import pandas as pd
 from crowdgrade.data import limits
 from crowdgrade.data.arrays import Bools, Ints
 from crowdgrade.data.binning import Edges
-from crowdgrade.data.ratings import ANONYMOUS, Origin
+from crowdgrade.data.ratings import ANONYMOUS, Origin, Reading
 from crowdgrade.data.wording import count, quote
 from crowdgrade.errors import InputError
 
@@ -36,6 +36,8 @@ class ReadOptions:
     where: Mapping[Hashable, list[str]] = field(default_factory=dict)
     judged: bool = False  # whether some raters are judges, whose numbers may be on any scale
     secondary: bool = False  # whether the options were meant for another table, with other columns
+    earlier: tuple[Reading, ...] = ()  # how a fit's tables were read, if this is a later table
+    criterion: str | None = None  # the only value of ``per`` to read
 
     @property
     def grades(self) -> pd.Index | None:
@@ -128,7 +130,7 @@ class Table:
         others, rows = self.cells.drop(columns=gone), np.arange(len(self.cells), dtype=np.int32)
         worker = cells["worker"] if "worker" in cells else repeated(ANONYMOUS, len(rows))
         found = cells["item"], worker, cells["label"]
-        return Labels(self.name, *found, self.locate, self.notes, others, rows, sources)
+        return Labels(self.name, *found, self.locate, self.notes, others, rows, sources, used=used)
 
     def places(self) -> "Table":
         """Return the table without its cells, to keep only where the rows were."""
@@ -163,6 +165,8 @@ class Labels:
     seats: pd.Series | None = None  # each entry's heading or place in a list, if a row has several
     numbered: bool = False  # whether the headings are only positions
     origin: Origin = field(default_factory=Origin)
+    used: Roles = field(default_factory=dict)  # the columns of each role
+    reading: Reading = field(default_factory=dict)
     warnings: tuple[str, ...] = ()  # the notes that suspect a wrong reading
 
     @property
@@ -207,8 +211,10 @@ def join_labels(name: str, parts: Sequence[Labels], notes: Sequence[str]) -> Lab
     rows = np.concatenate([part.rows + offsets[i] for i, part in enumerate(parts)])
     listed = [part.seats for part in parts if part.seats is not None]
     seats = pd.concat(listed, ignore_index=True) if len(listed) == len(parts) else None
-    about = parts[0].sources, seats, parts[0].numbered, parts[0].origin
-    return Labels(name, item, worker, label, locate, tuple(notes), others, rows, *about)
+    about = parts[0].sources, seats, parts[0].numbered, parts[0].origin, parts[0].used
+    return Labels(
+        name, item, worker, label, locate, tuple(notes), others, rows, *about, parts[0].reading
+    )
 
 
 def from_entries(name: str, entries: Iterable[Sequence[object]], names: Sequence[str]) -> Table:

@@ -18,7 +18,6 @@ from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.level import COVERAGE, Level
 from crowdgrade.data.ratings import Ratings, on_items, vote_counts
 from crowdgrade.data.tallies import label_cells, per_item, per_worker
-from crowdgrade.data.wording import count
 from crowdgrade.io.reading import read_ratings
 from crowdgrade.results.jackknife import standard_error, sums
 
@@ -41,7 +40,7 @@ def agreement(
     level: float = COVERAGE,
     **options: Any,
 ) -> pd.DataFrame:
-    """Measure how far the raters agree, without a fit. One is perfect, and zero is chance.
+    """Measure how far the raters agree, without a fit. One is perfect, and zero is chance level.
 
     Parameters
     ----------
@@ -77,43 +76,37 @@ def agreement(
     if np.count_nonzero(per_worker(ratings)) == 1:  # the raters are anonymous
         codes = (ratings.item_codes, np.arange(len(ratings)), ratings.grade_codes)
         ratings = Ratings(ratings.items, pd.RangeIndex(len(ratings)), ratings.scale, *codes)
-    paired = on_items(ratings, per_item(ratings) > 1)
-    shared = on_items(ratings, per_item(ratings, 1.0 * _first_of_rater(ratings)) > 1)
-
-    rows = {"ordinal alpha": _alpha_row(paired, tail)}
-    rows |= _kappa_rows(shared, tail) | _icc_rows(shared, tail)
+    shared = on_items(ratings, _raters_per_item(ratings) > 1)
+    rows = _alpha_rows(shared, tail) | _kappa_rows(shared, tail) | _icc_rows(shared, tail)
     return pd.DataFrame(rows.values(), pd.Index(rows, name="statistic"))
 
 
-def _alpha_row(ratings: Ratings, tail: float) -> _Row:
-    if row := _undefined(ratings, "labels"):
-        return row
-    row = _summarise(_alpha(ratings), _harmonic_mean(per_item(ratings)), tail)
-    if repeats := np.count_nonzero(~_first_of_rater(ratings)):
-        note = f"Counts {count(repeats, 'repeated label')} as if from other raters. {row.note}"
-        return row._replace(note=note.strip())
-    return row
+def _alpha_rows(ratings: Ratings, tail: float) -> dict[str, _Row]:
+    if row := _undefined(ratings):
+        return {"ordinal alpha": row}
+    k = _harmonic_mean(_raters_per_item(ratings))
+    return {"ordinal alpha": _summarise(_alpha(ratings), k, tail)}
 
 
 def _kappa_rows(ratings: Ratings, tail: float) -> dict[str, _Row]:
     powers = {"quadratic kappa": 2, "linear kappa": 1}
-    if row := _undefined(ratings, "raters"):
+    if row := _undefined(ratings):
         return dict.fromkeys(powers, row)
     steps = np.linspace(0, 1, len(ratings.scale))
     distance = abs(steps[:, None] - steps)
     labels = per_item(ratings)
-    pairs, chance_pairs = _between_raters(ratings, np.ones_like(distance))
+    pairs, expected_pairs = _between_raters(ratings, np.ones_like(distance))
     rows = {}
     for name, power in powers.items():
-        apart, chance_apart = _between_raters(ratings, distance**power)
+        apart, expected_apart = _between_raters(ratings, distance**power)
         observed = sums(labels * apart / pairs) / sums(labels)
-        kappa = 1 - _ratio(observed, chance_apart / chance_pairs)
-        rows[name] = _summarise(kappa, _harmonic_mean(labels), tail)
+        kappa = 1 - _ratio(observed, expected_apart / expected_pairs)
+        rows[name] = _summarise(kappa, _harmonic_mean(_raters_per_item(ratings)), tail)
     return rows
 
 
 def _icc_rows(ratings: Ratings, tail: float) -> dict[str, _Row]:
-    if row := _undefined(ratings, "raters"):
+    if row := _undefined(ratings):
         return {f"ICC({form},{size})": row for size in "1k" for form in "1AC"}
     first = _first_of_rater(ratings)
     cell = first.cumsum() - 1
@@ -129,17 +122,31 @@ def _icc_rows(ratings: Ratings, tail: float) -> dict[str, _Row]:
 
 
 def _alpha(ratings: Ratings) -> Floats:
-    """Krippendorff's α. The ordinal distance is the squared difference of the grades' midranks."""
-    votes = vote_counts(ratings).astype(float)
-    labels = votes.sum(axis=1)
-    margins, total = sums(votes), sums(labels)
+    """Krippendorff's α. The ordinal distance is the squared difference of the grades' midranks.
+
+    A rater's labels of one item share one vote, and are not paired with each other.
+    """
+    cell = _first_of_rater(ratings).cumsum() - 1
+    weight, shape = 1 / np.bincount(cell)[cell], (len(ratings.items), len(ratings.scale))
+    votes = sparse.coo_array((weight, (ratings.item_codes, ratings.grade_codes)), shape).toarray()
+    raters = _raters_per_item(ratings)
+    margins, total = sums(votes), sums(raters)
     rank = (margins.cumsum(axis=1) - margins / 2) / total[:, None] - 0.5
-    coincidences = (votes.T / (labels - 1)) @ votes
+
+    again = weight < 1  # the labels of the raters who repeat, with a row for each rater and item
+    _, first, row = np.unique(cell[again], return_index=True, return_inverse=True)
+    item, places = ratings.item_codes[again][first], (row, ratings.grade_codes[again])
+    repeats = sparse.coo_array((weight[again], places), (len(item), shape[1])).toarray()
+    coincidences = (votes.T / (raters - 1)) @ votes - (repeats.T / (raters[item] - 1)) @ repeats
     laplacian = np.diag(coincidences.sum(axis=1)) - coincidences
     observed = ((rank @ laplacian) * rank).sum(axis=1)
-    weighted = votes * rank[1:]
-    own = labels * (weighted * rank[1:]).sum(axis=1) - weighted.sum(axis=1) ** 2
-    observed[1:] -= own / (labels - 1)
+
+    def disagreement(counts: Floats, ranks: Floats) -> Floats:
+        weighted = counts * ranks
+        return counts.sum(axis=1) * (weighted * ranks).sum(axis=1) - weighted.sum(axis=1) ** 2
+
+    within = np.bincount(item, disagreement(repeats, rank[1:][item]), shape[0])
+    observed[1:] -= (disagreement(votes, rank[1:]) - within) / (raters - 1)
     return 1 - _ratio(observed / total, (margins * rank**2).sum(axis=1) / (total - 1))
 
 
@@ -190,10 +197,10 @@ def _iccs(item: Ints, worker: Ints, score: Floats) -> dict[str, Floats]:
     spread = n - sums(size**2) / n  # how many times the items' variance counts in the total
     one_way = _ratio(total - (n - 1) * within_item, spread)
 
-    def mean_square(residual: Floats, freedom: int, lost: Floats | Ints) -> Floats:
-        """Each item takes with it its residuals, scaled for leverage, and ``lost`` freedom."""
+    def mean_square(residual: Floats, df: int, lost: Floats | Ints) -> Floats:
+        """Each item takes with it its residuals, scaled for leverage, and ``lost`` of the df."""
         taken = np.bincount(item, residual**2 * load / (load - 1).clip(1))
-        return _ratio(residual @ residual - np.append(0, taken), freedom - np.append(0, lost))
+        return _ratio(residual @ residual - np.append(0, taken), df - np.append(0, lost))
 
     known = np.bincount(item, load > 1)  # each item's raters who also rated another
     about_rater = score - np.bincount(worker, score)[worker] / load
@@ -233,7 +240,7 @@ def _summarise(
         return _Row(items=n, note=reason)
     if np.isnan(without).any():
         return _Row(estimate, items=n, note="No interval: the estimate rests on a single item.")
-    error, freedom = standard_error(without)
+    error, df = standard_error(without)
     if error < 1e-9:
         return _Row(estimate, items=n, note="No interval: any item left out gives the same value.")
     floor = -1 / (k - 1)
@@ -241,7 +248,7 @@ def _summarise(
     if not _ZERO < place < 1 - _ZERO:
         return _Row(estimate, items=n, note="No interval: the estimate is at the end of its range.")
 
-    reach = special.stdtrit(freedom, tail) * error / (1 - estimate) / place
+    reach = special.stdtrit(df, tail) * error / (1 - estimate) / place
     lower, upper = special.expit(special.logit(place) + np.array([-reach, reach]))
     return _Row(estimate, floor + (1 - floor) * lower, floor + (1 - floor) * upper, n)
 
@@ -257,10 +264,10 @@ def _for_mean(row: _Row, k: float) -> _Row:
     return row._replace(estimate=estimate, lower=lower, upper=upper)
 
 
-def _undefined(ratings: Ratings, needed: str) -> _Row | None:
+def _undefined(ratings: Ratings) -> _Row | None:
     n = len(ratings.items)
     if n < 2:
-        return _Row(items=n, note=f"Needs two items that each have two {needed}.")
+        return _Row(items=n, note="Needs two items that each have two raters.")
     if np.ptp(ratings.grade_codes) == 0:
         return _Row(items=n, note="Every label is the same.")
     return None
@@ -270,6 +277,10 @@ def _first_of_rater(ratings: Ratings) -> Bools:
     """Mark one label for each rater of each item."""
     new_item = np.diff(ratings.item_codes, prepend=-1) != 0
     return new_item | (np.diff(ratings.worker_codes, prepend=-1) != 0)
+
+
+def _raters_per_item(ratings: Ratings) -> Floats:
+    return per_item(ratings, 1.0 * _first_of_rater(ratings))
 
 
 def _scores(scale: pd.Index) -> Floats:

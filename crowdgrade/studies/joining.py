@@ -15,12 +15,14 @@ from crowdgrade.data.wording import count, some
 from crowdgrade.io.matching import matched
 from crowdgrade.io.table import Labels, join_labels
 
+OF_REFERENCE, AS_REFERENCE = "In the reference: ", " (reference)"  # before a note, after a name
+
 
 def join_tables(judges: Labels, people: Labels) -> tuple[Labels, Bools]:
     """Return the labels of both tables, and mark the reference raters'."""
     judged, rated = distinct(judges.item)[1], distinct(people.item)[1]
     found = matched(people.name, rated, judged, "judged items", "judges")
-    notes = [*judges.notes, *(f"In the reference: {note}" for note in people.notes)]
+    notes = [*judges.notes, *(OF_REFERENCE + note for note in people.notes)]
     if len(unjudged := rated[found < 0]):
         notes.append(
             f"Kept {count(len(unjudged), 'item')} that only the reference raters rated: "
@@ -33,6 +35,8 @@ def join_tables(judges: Labels, people: Labels) -> tuple[Labels, Bools]:
     judges = replace(judges, others=judges.others.astype(whole))  # or gaps would make them floats
     labels = join_labels(f"{people.name} (the reference)", [judges, people], notes)
     labels = replace(labels, item=_one_type(labels.item), worker=_one_type(labels.worker))
+    reading = {**judges.reading, "reference": people.reading} if judges.reading else {}
+    labels = replace(labels, used=people.used, reading=reading)
     return labels, among(labels.worker, distinct(people.worker)[1])
 
 
@@ -50,7 +54,7 @@ def _settle_names(judges: Labels, people: Labels, notes: list[str]) -> tuple[Lab
     if rated.isin(judged).all():
         notes.append(f"Counted once the labels that are in both tables, by {some(both, 5)}.")
         return judges.take(np.flatnonzero(~judged.isin(rated))), people
-    names = {name: f"{name} (reference)" for name in both}
+    names = {name: name + AS_REFERENCE for name in both}
     notes.append(f"Kept apart raters named alike in both tables, as {some(names.values(), 5)}.")
     return judges, replace(people, worker=renamed(people.worker, names))
 

@@ -9,18 +9,18 @@ import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Floats
 from crowdgrade.data.ids import distinct
-from crowdgrade.data.ratings import ANONYMOUS, ANONYMOUS_JUDGES, Ratings
+from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.scale import slider_ends
 from crowdgrade.data.study import Conversion, Crossing, Study
-from crowdgrade.data.wording import count, option, some
+from crowdgrade.data.wording import count, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.grading import Graded
 from crowdgrade.io.reading import as_ratings, check_options
 from crowdgrade.io.reference import as_ids, checked_ids, labels_of, read_reference
 from crowdgrade.io.table import Labels, ReadOptions
 from crowdgrade.studies.criteria import crossing_of, stack
-from crowdgrade.studies.joining import among, join_tables, renamed
-from crowdgrade.studies.rescaling import grade_again, grade_study
+from crowdgrade.studies.joining import among, join_tables
+from crowdgrade.studies.rescaling import grade_study
 
 
 def read_studies(
@@ -63,9 +63,11 @@ def read_studies(
         graded, fine, conversions = grade_study(labels, people, request, ends, orders)
         if isinstance(holder, Ratings) and holder.bins:
             graded = graded._replace(edges=holder.bins)
-        studies[name] = _study(labels, people, graded, fine, conversions, request)
+        studies[name] = as_study(labels, people, graded, fine, conversions, request)
     if jointly:
-        studies[""] = replace(studies[""], crossing=crossing_of(studies[""].ratings, per))
+        ratings = studies[""].ratings
+        ratings = replace(ratings, reading={**ratings.reading, "criterion": ""})
+        studies[""] = replace(studies[""], ratings=ratings, crossing=crossing_of(ratings, per))
     return studies
 
 
@@ -75,28 +77,14 @@ def read_new_study(
     is_reference: Bools,
     conversions: list[Conversion],
     crossing: Crossing | None = None,
-    **options: Any,
 ) -> Study:
-    """Read later labels as the fit's were read.
+    from importlib import import_module
 
-    A rater who is new to the fit is a reference rater only if all of the fit's raters are.
-    """
-    cut = isinstance(source, Ratings) and source.bins is not None
-    given = {"scale": fitted.scale.tolist(), "bins": None if cut else fitted.bins}
-    request = check_options(per=crossing and crossing.column, **(options | given))
-    parts = labels_of(source, replace(request, judged=True))
-    labels = stack(parts, crossing.column) if crossing else parts[""]
-    if ANONYMOUS_JUDGES in fitted.workers:
-        labels = replace(labels, worker=renamed(labels.worker, {ANONYMOUS: ANONYMOUS_JUDGES}))
-    people = among(labels.worker, fitted.workers[is_reference]) | is_reference.all()
-    graded, fine = grade_again(labels, request, conversions, fitted.workers)
-    if not (graded.codes >= 0).any():
-        raise InputError(f"{labels.name} has only blank labels. Check {option('label')}.")
-    study = _study(labels, people, graded._replace(edges=fitted.bins), fine, conversions, request)
-    return replace(study, crossing=crossing and crossing_of(study.ratings, *crossing[:2]))
+    study = Study(fitted, is_reference, None, conversions, crossing)
+    return import_module("crowdgrade.studies.later").read_later_reference(source, study)  # type: ignore[no-any-return]
 
 
-def _study(
+def as_study(
     labels: Labels,
     people: Bools,
     graded: Graded,
@@ -104,7 +92,8 @@ def _study(
     conversions: list[Conversion],
     request: ReadOptions,
 ) -> Study:
-    ratings, entries = as_ratings(labels, graded, request.repeats)
+    """Make a study of graded labels, of which ``people`` marks the reference raters'."""
+    ratings, entries = as_ratings(labels, graded, request)
     people = people[entries]
     is_reference = np.bincount(ratings.worker_codes[people], minlength=len(ratings.workers)) > 0
     rated = len(np.unique(ratings.item_codes[people]))

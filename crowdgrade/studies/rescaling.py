@@ -8,8 +8,9 @@ import pandas as pd
 
 from crowdgrade.data import limits
 from crowdgrade.data.arrays import Bools, Floats, Ints
-from crowdgrade.data.binning import distinct_scores, doubt_far, stray
+from crowdgrade.data.binning import check_far, distinct_scores
 from crowdgrade.data.ids import distinct, id_text, is_blank, natural_order
+from crowdgrade.data.missing import is_conventional, missing_codes, unrelated_codes
 from crowdgrade.data.scale import (
     BLANK,
     OFF_SCALE,
@@ -22,7 +23,7 @@ from crowdgrade.data.scale import (
 from crowdgrade.data.study import Conversion, convert, match_quantiles
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError, warn_of
-from crowdgrade.io.grading import Graded, grade
+from crowdgrade.io.grading import Graded, find_codes, grade, refuse_ambiguous, settle_codes
 from crowdgrade.io.table import Labels, ReadOptions
 
 _FEWEST_GRADES, _MOST_GRADES = 11, 21
@@ -54,7 +55,7 @@ def grade_study(
             f"cut them otherwise, give {option('bins')}."
         )
         own.notes.extend(
-            _doubt_slider(theirs.worker, np.where(own.codes < 0, np.nan, scores[people]))
+            _check_slider(theirs.worker, np.where(own.codes < 0, np.nan, scores[people]))
         )
     request = replace(request, scale=own.scale, bins=own.edges)
     uses = np.bincount(own.codes[own.codes >= 0], minlength=len(own.scale))
@@ -63,7 +64,8 @@ def grade_study(
     kept, conversions, notes = ~people, [], own.notes
     given = scores[people][own.codes >= 0]
     for names, entries in judges:
-        cells, raw, words = labels.label.iloc[entries], scores[entries], []
+        cells, words = labels.label.iloc[entries], []
+        raw = _without_codes(labels, scores, entries, people, request)
         if np.isnan(raw).all():  # words, which can be converted only if their order is known
             order = _TRUTH if orders[1] is None else orders[1]
             raw, words = _positions(cells, order), [*map(str, order)]
@@ -75,7 +77,6 @@ def grade_study(
         entries, raw = _usable(labels, entries, raw, request, notes)
         codes[entries], fine[entries], knots = match_quantiles(raw, uses)
         conversions.append({"workers": names, "words": words, **knots})
-        notes += _doubt_stray(some(names, 3), raw)
     if conversions:
         notes.append(
             "Converted to the reference raters' grades, by matching quantiles: "
@@ -105,9 +106,11 @@ def grade_again(
         raw = scores[entries]
         if conversion["words"]:
             raw = _positions(labels.label.iloc[entries], pd.Index(conversion["words"]))
+        locate = labels.take(entries).locate
+        raw = np.where(find_codes(raw, (low, high), locate, request.skip_off_scale), np.nan, raw)
         entries, raw = _usable(labels, entries, raw, request, notes)
         seen = f"that the fit saw from {some(conversion['workers'], 2)}"
-        notes += doubt_far(raw, (low, high), seen, labels.take(entries).locate)
+        notes += check_far(raw, (low, high), seen, labels.take(entries).locate)
         codes[entries], fine[entries] = convert(raw, conversion)
     if kept.any():
         try:
@@ -121,6 +124,22 @@ def grade_again(
             ) from error
     edges = request.bins if isinstance(request.bins, tuple) else None
     return Graded(request.scale, edges, codes, notes), fine
+
+
+def _without_codes(
+    labels: Labels, scores: Floats, entries: Ints, people: Bools, request: ReadOptions
+) -> Floats:
+    """Return a judge's scores, less any code for no answer that is not among the grades."""
+    raw, judge = scores[entries], labels.take(entries)
+    values, codes = np.unique(raw[~np.isnan(raw)]), [*filter(is_conventional, missing_codes(raw))]
+    if len(values) <= _MOST_GRADES and not request.bins:
+        off = values[place_on_scale(pd.Series(values), request.scale) < 0].tolist()
+        if not codes and off in ([0], [9]):  # otherwise on the reference raters' scale
+            both = labels.take(rows := np.append(entries, np.flatnonzero(people)))
+            codes = unrelated_codes(scores[rows], distinct(both.item)[0], distinct(both.worker)[0])
+        codes = [code for code in codes if code in off]
+    coded = np.isin(raw, codes)
+    return np.where(settle_codes(raw, coded, judge.locate, request.skip_off_scale), np.nan, raw)
 
 
 def _as_they_are(labels: Labels, kept: Bools, request: ReadOptions, notes: list[str]) -> Ints:
@@ -159,6 +178,8 @@ def _settle_scale(
         return request
     numbers = distinct_scores(people.label)
     if ends is None:
+        if order is None:
+            refuse_ambiguous(people, replace(request, judged=True))
         if order is not None and (len(order) <= _MOST_GRADES or len(numbers) < 2):
             return replace(request, scale=declared_scale(order))
         if len(numbers) < 2:
@@ -218,7 +239,7 @@ def _round_grades(low: float, high: float, scores: Floats) -> Floats:
 
 
 def _shares_scale(cells: pd.Series, scores: Floats, people: Floats, request: ReadOptions) -> bool:
-    """Tell whether a judge's numbers are on the people's scale, and not there by accident."""
+    """Tell whether a judge's numbers are on the people's scale, and not by coincidence."""
     cells, scores = cells[~np.isnan(scores)], scores[~np.isnan(scores)]
     if isinstance(request.bins, tuple):
         slack = np.ptp(people) / 10
@@ -232,7 +253,7 @@ def _shares_scale(cells: pd.Series, scores: Floats, people: Floats, request: Rea
         on = place_on_scale(cells, request.scale) >= 0
     if on.mean() < (0.9 if request.skip_off_scale else 1):
         return False
-    # A judge's 1 to 5 stops far short of the people's 1 to 10, and too often for chance.
+    # A judge's 1 to 5 stops far short of the people's 1 to 10, and too often to be sampling error.
     top = scores[on].max()
     short = top < people.min() + 0.7 * np.ptp(people) and len(np.unique(people[people > top])) > 1
     return not (short and (people <= top).mean() ** len(scores) < 0.001)
@@ -260,28 +281,16 @@ def _usable(
     return entries[~np.isnan(raw)], raw[~np.isnan(raw)]
 
 
-def _doubt_slider(worker: pd.Series, scores: Floats) -> list[str]:
-    """Point out a code for no answer, and raters who keep to the foot of everyone's range."""
+def _check_slider(worker: pd.Series, scores: Floats) -> list[str]:
+    """Point out raters who keep to the bottom of everyone's range."""
     found = scores[~np.isnan(scores)]
-    notes = _doubt_stray("the reference raters", found)
     each = pd.Series(scores).groupby(worker.to_numpy(object), sort=False).agg(["max", "count"])
     apart = each.index[(each["max"] < found.min() + np.ptp(found) / 4) & (each["count"] >= 10)]
-    if len(apart):
-        note = (
-            f"The scores of {some(apart, 3)} stay in the lowest quarter of the reference raters' "
-            f"range. If their scale is another, leave them out of {option('reference')}."
-        )
-        notes.append(warn_of(note))
-    return notes
-
-
-def _doubt_stray(whose: str, raw: Floats) -> list[str]:
-    if (odd := stray(np.unique(raw))) is None or odd % 1:
-        return []
-    return [
-        f"'{odd:g}' stands apart from the other scores of {whose}. If it is a code for no "
-        "answer, blank it."
-    ]
+    note = (
+        f"The scores of {some(apart, 3)} stay in the lowest quarter of the reference raters' "
+        f"range. If their scale is another, leave them out of {option('reference')}."
+    )
+    return [warn_of(note)] if len(apart) else []
 
 
 def _describe(conversion: Conversion) -> str:

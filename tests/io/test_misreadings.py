@@ -226,7 +226,8 @@ def test_a_file_for_each_criterion_or_system(write):
 
 
 def test_the_likelier_cause_comes_before_advice_to_drop_labels():
-    (note,) = [n for n in cg.read_ratings(pd.concat([LONG] * 3)).notes if "--repeats" in n]
+    rounds = pd.concat([LONG, LONG.assign(label=LONG["label"] + 1), LONG])
+    (note,) = [n for n in cg.read_ratings(rounds).notes if "--repeats" in n]
     assert note.index("--item") < note.index("--repeats")
 
 

@@ -99,11 +99,11 @@ def test_unusable_bins(refusal, bins):
     assert "edges in rising order" in refusal(SLIDERS, bins=bins)
 
 
-def test_a_lone_negative_grade_is_pointed_out(read):
+def test_a_lone_negative_grade_in_a_raters_column_is_refused(read, refusal):
     text = "item,ann,bob\na,-1,1\nb,2,3\n"
-    assert "--scale 1..3" in read(text).text
+    assert "--scale 1..3" in refusal(text)
     assert len(read(text, scale="1..3", skip_off_scale=True).labels) == 3
-    assert "negative" not in read("item,ann,bob\na,-1,0\nb,1,1\n").text
+    assert read("item,ann,bob\na,-1,0\nb,1,1\n").scale == "-1 < 0 < 1"
 
 
 def test_lists_that_do_not_match_are_refused(refusal):
@@ -235,10 +235,6 @@ def test_counts_by_position_and_among_other_numbers(read):
     assert read("a,1,0,1\nb,0,0,1\n", counts=True).labels[:2] == ["a anonymous 1", "a anonymous 3"]
     text = "item,year,votes_very_good,votes_good\na,2020,1,0\n"
     assert read(text, counts=True, scale="good,very good").labels == ["a anonymous very good"]
-
-
-def test_a_code_among_sliders_is_pointed_out(read):
-    assert "'999' stands apart" in read(SLIDERS + "c,ann,999\n", bins=3).text
 
 
 def test_a_score_on_an_edge_of_many_digits_takes_the_lower_grade():

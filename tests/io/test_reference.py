@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -7,7 +8,8 @@ from scipy.stats import norm, rankdata
 
 import crowdgrade as cg
 from crowdgrade.io.item_columns import read_groups
-from crowdgrade.studies.reference import read_new_study, read_studies
+from crowdgrade.studies.later import read_later_study
+from crowdgrade.studies.reference import read_studies
 
 ITEMS = [f"i{n}" for n in range(200)]
 QUALITY = np.random.default_rng(0).permutation(np.arange(200) + 0.5) / 200
@@ -40,7 +42,7 @@ def converted(found):
 
 def later(found, source, **options):
     conversions = json.loads(json.dumps(found.conversions, allow_nan=False))
-    return read_new_study(source, found.ratings, found.is_reference, conversions, **options)
+    return read_later_study(source, replace(found, conversions=conversions), **options)
 
 
 @pytest.mark.parametrize("reference", [["ann", "bob"], ("bob", "ann"), "ann, bob"])
@@ -197,7 +199,8 @@ def test_what_is_no_score_is_refused_or_skipped():
         study(rows, "ann")
     found = study(rows, "ann", skip_off_scale=True)
     assert (converted(found), len(found.ratings)) == (["bleu"], 597)
-    assert "'-1' stands apart" in repr(study(rows[rows["worker"] != "bleu"], "ann").ratings)
+    with pytest.raises(cg.InputError, match="'-1' may be a code"):
+        study(rows[rows["worker"] != "bleu"], "ann")
     with pytest.raises(cg.InputError, match="'yes' is not on the scale"):
         study(table(ann=FIVE, gpt=["yes", "no"]), "ann")
 
@@ -231,18 +234,19 @@ def test_any_range_of_scores_has_round_grades():
 
 def test_a_code_for_no_answer_does_not_stretch_the_scale():
     slider = table(ann=[999, *np.round(100 * QUALITY[1:])])
-    with pytest.raises(cg.InputError, match="999 is far from the others"):
+    with pytest.raises(cg.InputError, match=r"'999' may be a code.*--scale 0..100 "):
         study(slider, "all")
     found = study(slider, "all", scale="0..100", skip_off_scale=True)
     assert (found.ratings.scale.tolist(), len(found.ratings)) == ([*range(0, 101, 5)], 199)
-    with pytest.raises(cg.InputError, match="'99' and the other labels"):
+    with pytest.raises(cg.InputError, match="'99' may be a code"):
         study(table(ann=[99, *FIVE[1:]]), "all")
 
 
 def test_reference_raters_on_two_scales_are_pointed_out():
     with pytest.warns(UserWarning, match="'bob' stay in the lowest quarter"):
         study(table(ann=100 * QUALITY, bob=FIVE), "all")
-    assert "'-1' stands apart" in repr(study(table(ann=[-1, *100 * QUALITY]), "all").ratings)
+    with pytest.raises(cg.InputError, match="'-1' may be a code"):
+        study(table(ann=[-1, *100 * QUALITY]), "all")
 
 
 def test_a_judge_with_only_blanks_is_left_out():

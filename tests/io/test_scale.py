@@ -1,10 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import crowdgrade as cg
+from crowdgrade.data.missing import missing_codes
 
 
 def votes(*labels):
@@ -93,7 +94,7 @@ def test_labels_off_the_scale(read, refusal, stray):
 def test_strays_without_a_declared_scale(read, refusal):
     assert "row 4: 'unsure' is not a number" in refusal(votes(1, 2, "unsure"))
     assert grades(read(votes(1, 2, "unsure"), skip_off_scale=True)) == ["1", "2"]
-    assert "row 5: '10' is far from the other grades" in read(votes(0, 1, 3, 10)).text
+    assert "row 5: '10' may be a code" in refusal(votes(0, 1, 3, 10))
     assert "row 5: '-99'" in refusal(votes(1, 2, 3, -99))
     assert "no label on the scale" in refusal(votes(7), scale=[1, 2], skip_off_scale=True)
 
@@ -139,6 +140,7 @@ def test_unusable_scales(scale, message):
 @given(st.lists(st.integers(-12, 12), min_size=2, unique=True), st.sampled_from([1, 2, 4]))
 def test_an_inferred_scale_is_even_and_keeps_every_label(steps, per_unit):
     labels = [step / per_unit for step in steps]
+    assume(not missing_codes(np.array(labels)))
     ratings = cg.read_ratings(frame(labels))
     assert ratings.to_frame()["label"].tolist() == labels
     assert len(set(np.diff(ratings.scale))) == 1

@@ -51,7 +51,7 @@ SPARSE = labels(60, 15, 4).sample(frac=0.7, random_state=0)  # some items keep o
 REPEATED = pd.concat([PANEL, labels(40, 4, 1, seed=1)])
 
 
-@pytest.mark.parametrize("frame", [PANEL, SPARSE, REPEATED, SPARSE.query("label != 3")])
+@pytest.mark.parametrize("frame", [PANEL, SPARSE, SPARSE.query("label != 3")])
 def test_alpha_is_krippendorffs(frame):
     estimate = agreement(frame, SCALE).at["ordinal alpha", "estimate"]
     assert estimate == pytest.approx(library_alpha(frame))
@@ -175,8 +175,25 @@ def test_the_labels_of_a_single_worker_are_from_anonymous_raters():
     assert table.index[table["note"] != ""].tolist() == TWO_WAY
 
 
-def test_repeats_are_noted_and_reading_options_are_passed_on(tmp_path):
-    assert "40 repeated labels" in agreement(REPEATED).at["ordinal alpha", "note"]
+def test_alpha_pairs_only_labels_from_different_raters():
+    frame = REPEATED.assign(w=1 / REPEATED.groupby(["item", "worker"])["label"].transform("size"))
+    margins = frame.groupby("label")["w"].sum()
+    frame["rank"], n = frame["label"].map(margins.cumsum() - margins / 2), margins.sum()
+    pairs = frame.merge(frame, how="cross")
+    apart = pairs["w_x"] * pairs["w_y"] * (pairs["rank_x"] - pairs["rank_y"]) ** 2
+    observed = apart[pairs.eval("item_x == item_y and worker_x != worker_y")].sum() / (4 - 1)
+    expected = 1 - observed / (apart.sum() / (n - 1))
+    assert agreement(REPEATED).at["ordinal alpha", "estimate"] == pytest.approx(expected)
+
+
+def test_labels_that_are_all_doubled_agree_as_much_as_before():
+    once = cg.read_ratings(SPARSE)
+    codes = (np.tile(x, 2) for x in (once.item_codes, once.worker_codes, once.grade_codes))
+    twice = from_codes(once.items, once.workers, once.scale, tuple(codes))
+    pd.testing.assert_frame_equal(agreement(twice), agreement(once))
+
+
+def test_reading_options_are_passed_on(tmp_path):
     words = ["awful", "poor", "fair", "good", "excellent"]
     frame = REPEATED.assign(label=np.array(words)[REPEATED["label"] - 1])
     frame.to_csv(tmp_path / "labels.csv", index=False)

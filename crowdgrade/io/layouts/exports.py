@@ -48,6 +48,14 @@ def recognise(table: Table, request: ReadOptions) -> Table:
     return table
 
 
+def judged_only(table: Table, scale: pd.Index | None) -> Table:
+    """Skip the documents that qrels mark with −1, as trec_eval does, unless that is a grade."""
+    is_qrels = any(note.startswith("Read as qrels") for note in table.notes)
+    if not is_qrels or (scale is not None and -1 in scale.tolist()):
+        return table
+    return table.without(_marked(table, "label", r"-1(\.0*)?"), "unjudged document")
+
+
 def input_columns(table: Table) -> list[Hashable]:
     """Return the columns that identify an item in an MTurk or Toloka export, if it is one."""
     given = sorted(filter(columns.is_input, table.columns), key=columns.plain)
@@ -56,7 +64,8 @@ def input_columns(table: Table) -> list[Hashable]:
     if len(inputs) < 2:
         return inputs or task
     n_items = len(table.cells[inputs].astype(str).drop_duplicates())
-    ids_first = sorted(inputs, key=lambda name: not columns.plain(name).endswith("id"))
+    ids_first = sorted(inputs, key=lambda name: columns.is_free_text(columns.column(table, name)))
+    ids_first.sort(key=lambda name: not columns.plain(name).endswith("id"))
     for name in [*ids_first, *task]:
         cells = columns.column(table, name)
         if len(distinct(cells)[1]) == n_items and not is_blank(cells).any():

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from crowdgrade.data.ids import distinct
+from crowdgrade.data.ids import distinct, is_blank
 from crowdgrade.data.ratings import ANONYMOUS
 from crowdgrade.data.wording import option, quote, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
-from crowdgrade.io.table import ROLES, Labels, ReadOptions, Table, repeated
+from crowdgrade.io.table import ROLES, Labels, ReadOptions, Roles, Table, repeated
 
 
 def long_labels(table: Table, request: ReadOptions, judge: str | None = None) -> Labels:
@@ -44,6 +44,13 @@ def long_labels(table: Table, request: ReadOptions, judge: str | None = None) ->
         if role not in settled or role == "label":
             names[role] = [columns.only(table, found, role)]
     cells = {role: columns.ids_from(table, found) for role, found in names.items()}
+    if not request.item and not judge and (ids := _ids_for_text(table, names, cells["item"])):
+        names["item"], cells["item"] = ids, columns.ids_from(table, ids)
+    if "worker" in cells and (request.secondary or request.earlier):
+        blank = is_blank(cells["worker"])
+        if blank.any() and (request.secondary or blank.all()):  # as on an expert's sheet
+            unsigned = blank & ~is_blank(cells["label"])
+            cells["worker"] = cells["worker"].astype(object).mask(unsigned, ANONYMOUS)
     used = [name for found in names.values() for name in found]
     ignored = [name for name in table.columns if name not in (*used, columns.SEAT)]
     if "item" not in settled and ("worker" in cells or nameless):
@@ -62,6 +69,22 @@ def long_labels(table: Table, request: ReadOptions, judge: str | None = None) ->
         by_file = {**labels.sources, "worker": columns.FILE_NAMES}
         labels = replace(labels, worker=repeated(judge, len(table.cells)), sources=by_file)
     return labels.noting(f"{note} Ignored: {some(ignored, 5)}." if ignored else note)
+
+
+def _ids_for_text(table: Table, used: Roles, item: pd.Series) -> list[Hashable]:
+    """Return a column of ids that matches the items one to one, if those are free text.
+
+    Where no item has two rows, such a column may only number the rows.
+    """
+    if "item" in used["item"] or not columns.is_free_text(item) or not columns.repeats(item):
+        return []
+    taken, items = set().union(*used.values()), distinct(item)[0]
+    names = [n for n in table.columns if n not in taken and (columns.is_id(n) or n == "HITId")]
+    for name in sorted(names, key=lambda name: not columns.is_input(name)):
+        cells = columns.column(table, name)
+        if np.array_equal(distinct(cells)[0], items) and not is_blank(cells).any():
+            return [name]
+    return []
 
 
 def _refuse_possible_raters(table: Table, item: pd.Series, ignored: Sequence[Hashable]) -> None:

@@ -18,12 +18,12 @@ from crowdgrade.io.numbers import rough_key
 from crowdgrade.io.table import Labels, ReadOptions, Table, repeated
 
 _TELLING = 1000  # so many different cells tell what a column holds
-_CELL = "the cells"  # the column of labels, once each has a row
+CELL = "the cells"  # the column of labels, once each has a row
 _ROWS_ARE = {"workers": "item", "items": "worker"}
 
 
 def guess_wide(table: Table, request: ReadOptions, judge: str | None) -> str | None:
-    """Return what the columns stand for, if the table is wide beyond reasonable doubt."""
+    """Return what the columns stand for, if the table is clearly wide."""
     chosen = columns.chosen(table, request, "label")
     long = len(chosen) == 1 or (not chosen and columns.usual(table.columns, "label"))
     if long or request.anonymous:
@@ -116,6 +116,7 @@ def wide_labels(table: Table, request: ReadOptions) -> Labels:
         worker=repeated(ANONYMOUS, len(headings)) if request.anonymous else parts["worker"],
         others=labels.others.drop(columns=tasks, errors="ignore"),
         sources={role: source, across: columns.HEADINGS},
+        used={role: taken, "label": grades},
     )
 
 
@@ -138,8 +139,9 @@ def unfold(table: Table, taken: list[Hashable], ids: pd.Series, grades: list[Has
 
     others = table.cells.drop(columns=grades if taken[1:] else [*grades, *taken])
     sources = {"item": " + ".join(map(quote, taken)) or f"the {table.unit}"}
+    used = {"item": taken, "label": grades}
     about = table.notes, others, rows, sources, headings, table.numbered
-    return Labels(table.name, down, headings, label, locate, *about)
+    return Labels(table.name, down, headings, label, locate, *about, used=used)
 
 
 def melt(table: Table, request: ReadOptions) -> Table:
@@ -156,9 +158,9 @@ def melt(table: Table, request: ReadOptions) -> Table:
         )
     cells = unfold(table, [], table.cells.index.to_series(), grades)
     headings = cells.worker.cat.rename_categories(_short_names(table, grades))
-    table = table.spread(cells.rows, {_CELL: cells.label, columns.COLUMN: headings}, grades)
+    table = table.spread(cells.rows, {CELL: cells.label, columns.COLUMN: headings}, grades)
     note = f"Gave a row to each cell under {some(grades)}."
-    return replace(table, wide=None).following("label", [_CELL]).noting(note)
+    return replace(table, wide=None).following("label", [CELL]).noting(note)
 
 
 def _tasks(table: Table, request: ReadOptions) -> list[Hashable]:
