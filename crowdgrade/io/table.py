@@ -169,10 +169,6 @@ class Labels:
     reading: Reading = field(default_factory=dict)
     warnings: tuple[str, ...] = ()  # the notes that suspect a wrong reading
 
-    @property
-    def doubts(self) -> tuple[str, ...]:
-        return self.warnings
-
     def take(self, entries: Ints) -> "Labels":
         """Return these entries, which may repeat."""
         return replace(
