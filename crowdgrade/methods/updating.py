@@ -58,7 +58,7 @@ def updated_request(
         study = _with_people(study, people)
     ratings, place = study.ratings, find_ids(study.ratings.items, record.ratings.items)
 
-    sources = {role: given[role] for role in METADATA if given[role] is not None}
+    sources = {role: given[role] for role in METADATA if given.get(role) is not None}
     sources = record.settings.get("columns", {}) | sources
     kept = {name: record.settings[name] for name in _KEPT if name in record.settings}
     settings = Settings.named(**kept | given | dict.fromkeys(METADATA))

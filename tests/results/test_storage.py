@@ -2,12 +2,13 @@ from pathlib import Path
 
 import arviz
 import h5py
+import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
 
 import crowdgrade as cg
-from crowdgrade.storage.netcdf import FORMAT_VERSION
+from crowdgrade.storage.migration import FORMAT_VERSION, migrate
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -46,6 +47,26 @@ def test_a_fit_of_every_format_opens_whole(path, tmp_path):
     pd.testing.assert_frame_equal(again.workers, fit.workers)
     fit.report(tmp_path / "report.html")
     assert fit.diagnose().verdict in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_format_1s_log_likelihood_is_that_of_the_labels_alone():
+    """It was stored with the hinge and the gold in it."""
+    fit = cg.load(FIXTURES / "format-1" / "auto.nc")
+    tree, ratings = migrate(fit.idata), fit.ratings
+    draw, own = tree["posterior"].to_dataset().isel(chain=1, draw=3), ratings.item_codes == 0
+    each = draw["confusion"].to_numpy()[ratings.worker_codes[own], :, ratings.grade_codes[own]]
+    expected = np.log(each.prod(axis=0) @ draw["prevalence"].to_numpy())
+    assert tree["log_likelihood"]["item_labels"][1, 3, 0] == pytest.approx(expected, rel=1e-5)
+
+
+@pytest.mark.parametrize("scale", [["no", "yes"], ["yes", "no"]])
+def test_means_of_two_words_that_counted_1_and_2_are_converted_once(quick_fit, scale):
+    crowd = cg.simulate(20, 4, labels_per_item=3, scale=scale, groups=2)
+    tree = quick_fit(crowd.ratings, model="dawid-skene", groups=crowd.groups, adapt=0).idata.copy()
+    now = tree["posterior"]["group_mean"]
+    tree["posterior"]["group_mean"] = 1 + now if scale[0] == "no" else 2 - now
+    tree.attrs = tree.attrs | {"crowdgrade_format": 3}
+    xr.testing.assert_allclose(migrate(migrate(tree))["posterior"]["group_mean"], now)
 
 
 def test_everything_survives_and_arviz_opens_it(fitted, tmp_path):
