@@ -24,10 +24,18 @@ from crowdgrade.inference.imputation import impute
 from crowdgrade.inference.prediction import mean_votes, posterior_probabilities
 from crowdgrade.methods import second_stage
 from crowdgrade.methods.cross_fit import CrossFit
-from crowdgrade.methods.draws import Draws, from_confusion, from_grades, from_true_grades, pooled
+from crowdgrade.methods.draws import (
+    DIMS,
+    Draws,
+    from_confusion,
+    from_grades,
+    from_true_grades,
+    further_shares,
+    group_draws,
+    pooled,
+)
 from crowdgrade.methods.exact_gold import exact_stage
 from crowdgrade.methods.interface import Method, Outcome, Outputs, Request
-from crowdgrade.methods.posterior import pack_posterior
 from crowdgrade.methods.sampling import plan_run, sample_crowd
 from crowdgrade.methods.variants import Variant, auto_variant, paper_variant
 from crowdgrade.models.crowd import boundaries
@@ -99,7 +107,7 @@ class Bayesian(Method):
         groups |= {
             "crowd_posterior": chains,
             "consensus": layout.pack_consensus(variant.consensus),
-            "posterior": pack_posterior(chains, graded.draws, graded.variables, request),
+            "posterior": _pack_posterior(chains, graded.draws, graded.variables, request),
             "estimates": layout.pack_estimates(
                 fix_grades(graded.probabilities, request.gold), crowd
             ),
@@ -285,6 +293,30 @@ def _second_stage(
     draws = from_true_grades(ratings, grades, request.prior_counts, rng)
     groups["truth_model"] = truth_layout.pack_truth(spec, variables)
     return _Graded(probabilities, draws, variables, groups, {"terms": [*spec.terms.places]})
+
+
+def _pack_posterior(
+    chains: xr.Dataset, draws: Draws, truth: xr.Dataset, request: Request
+) -> xr.Dataset:
+    """Put the ``draws`` in place of the crowd model's, with the second stage's pooled variables."""
+    values: dict[Any, Any] = dict(zip(Draws._fields, zip(DIMS, draws, strict=True), strict=True))
+    values |= {name: (x.dims[1:], x.to_numpy()) for name, x in truth.items()}
+    chains = chains.assign_coords({d: x for d, x in truth.coords.items() if d not in chains.dims})
+    metadata, scale = request.metadata, request.ratings.scale
+    if truth.data_vars and "prevalence" in chains:  # among further items, by the true grades
+        shares = further_shares(draws.true_grade, len(scale), metadata.prompt)
+        values["prevalence"] = (("grade",), shares)
+    if metadata.group_names is not None:
+        groups = group_draws(draws.true_grade, scale, metadata, request.settings.generalize)
+        values["group_mean"] = (("group",), groups.means)
+        chains = chains.assign_coords(group=layout.plain(metadata.group_names))
+    shape, n = (chains.sizes["chain"], chains.sizes["draw"]), len(draws.true_grade)
+    return chains.assign(
+        {
+            name: (("chain", "draw", *dims), x[:n].reshape(*shape, *x.shape[1:]))
+            for name, (dims, x) in values.items()
+        }
+    )
 
 
 AUTO = Bayesian(auto_variant, lambda k: 0, grade_by="median")

@@ -1,6 +1,5 @@
 """The request that fits a saved fit's data again, together with new labels and gold."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +13,7 @@ from crowdgrade.data.metadata import METADATA, NAME_OF, ItemMetadata
 from crowdgrade.data.ratings import Ratings, on_items
 from crowdgrade.data.study import Study
 from crowdgrade.data.tallies import per_item
-from crowdgrade.data.wording import count, option, some
+from crowdgrade.data.wording import option, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.gold import GoldSource, read_gold
 from crowdgrade.io.item_columns import names_columns, read_covariates, read_groups
@@ -25,8 +24,8 @@ from crowdgrade.methods.settings import Settings
 from crowdgrade.models.truth.selection import CHOSEN, judge_gold
 from crowdgrade.storage.layout import Record
 from crowdgrade.studies.criteria import stacked_metadata
+from crowdgrade.studies.later import read_later_reference
 from crowdgrade.studies.metadata import read_metadata
-from crowdgrade.studies.reference import read_new_study
 
 EARLIER = "earlier"  # the group of a fit's own items, if it had no groups
 SAMPLING = (
@@ -55,7 +54,7 @@ def updated_request(
         raise InputError("There is nothing to add. Give more ratings, gold or reference labels.")
     study = old if more is None else join_studies(old, more)
     if people is not None:
-        study = _with_people(study, people)
+        study = join_studies(study, read_later_reference(people, study))
     ratings, place = study.ratings, find_ids(study.ratings.items, record.ratings.items)
 
     sources = {role: given[role] for role in METADATA if given.get(role) is not None}
@@ -98,22 +97,6 @@ def _as_study(labels: Study | Ratings) -> Study:
     if isinstance(labels, Study):
         return labels
     return Study(labels, np.zeros(len(labels.workers), bool))
-
-
-def _with_people(study: Study, source: Any) -> Study:
-    """Add a table of reference labels, whose raters may be new."""
-    if isinstance(source, pd.Series | Mapping):
-        labels = pd.Series(source)
-        source = pd.DataFrame({"item": labels.index, "label": labels.to_numpy()})
-    ratings, people = study.ratings, study.is_reference
-    only_people = replace(ratings, workers=ratings.workers[people])
-    new = read_new_study(source, only_people, people[people], [], study.crossing)
-    if len(unknown := new.ratings.items[find_ids(ratings.items, new.ratings.items) < 0]):
-        raise InputError(
-            f"The reference labels are of {count(len(unknown), 'item')} that no other label is "
-            f"of: {some(unknown, 3)}. Spell the ids the same way, or add the items as ratings."
-        )
-    return join_studies(study, new)
 
 
 def _seen(study: Study, gold: Ints) -> Bools:

@@ -61,7 +61,8 @@ def fit(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> Estimate:
     parameters = {
         **worker_parameter("confusion", ("grade", "answer"), confusion, ratings),
         **worker_parameter("weight", (), weights, ratings),
-        **hinge._asdict(),
+        "cost": hinge.cost,
+        "margin": hinge.margin,
     }
     return Estimate(probabilities, xr.Dataset(parameters), bool(spread / 2 <= _CHAIN_TOLERANCE))
 

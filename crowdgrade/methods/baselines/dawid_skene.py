@@ -25,7 +25,7 @@ def fit(ratings: Ratings, gold: Ints, rng: np.random.Generator) -> Estimate:
     answers = label_matrix(ratings)
     transposed = answers.T
     held = anchors(ratings, gold)
-    # One label cannot tell a grade's prevalence from its worker's liking for that grade.
+    # One label cannot tell a grade's prevalence from its worker's bias for that grade.
     counted = ((np.diff(answers.indptr) > 1) | (gold >= 0)).astype(float)
 
     probabilities = fix_grades(vote_shares(ratings), held)
@@ -75,7 +75,7 @@ def _pseudo_counts(ratings: Ratings, start: Floats) -> Floats:
     """Give each confusion row two labels: one spread evenly, one as the whole crowd answers.
 
     The first keeps a rare answer from ruling a grade out. The second tells the grades apart:
-    under an even prior alone, workers with few labels all drift to chance.
+    under an even prior alone, workers with few labels all drift to random guessing.
     """
     n_grades = start.shape[1]
     crowd = _normalise(start.T @ vote_counts(ratings) + np.eye(n_grades))

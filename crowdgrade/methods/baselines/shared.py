@@ -23,7 +23,7 @@ def anchors(ratings: Ratings, gold: Ints) -> Ints:
     """Return the grade at which EM holds each item while it learns, or -1 to leave it free.
 
     That is the gold grade, or else the label on which all the item's workers agree. Without such
-    anchors, EM on few or lopsided labels drifts to chance or renames the grades.
+    anchors, EM on few or lopsided labels drifts to random guessing or renames the grades.
     """
     counts = vote_counts(ratings)
     undisputed = (np.count_nonzero(counts, axis=1) == 1) & (gold < 0)
