@@ -15,7 +15,6 @@ from common import CROWD, draw_gold, held, print_table, run, sets_with_gold
 from ppi_py import classical_mean_ci, ppi_mean_ci
 
 import crowdgrade as cg
-from crowdgrade.results.verdict import judge
 
 all_sets = cache(sets_with_gold)
 
@@ -44,7 +43,7 @@ def measure(name: str, n_gold: int, generalize: bool, seed: int) -> dict[str, ob
         "differences held": held(gaps, pairs["lower"], pairs["upper"]),
         "pairs called": called.mean(),
         "called wrongly": (called & (gaps < 0)).mean(),
-        "raters add nothing": "add nothing" in " ".join(judge(fit).cautions),
+        "raters add nothing": any(x.code == "uninformative_raters" for x in fit.findings),
     }
     if generalize or not n_gold:
         return row

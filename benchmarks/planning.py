@@ -17,7 +17,7 @@ from common import CROWD, held, print_table
 
 import crowdgrade as cg
 from crowdgrade.data.ratings import keep_labels
-from crowdgrade.results.planning.forecasts import WORTH_A_LABEL
+from crowdgrade.results.grades.planning.forecasts import WORTH_A_LABEL
 
 SETS = (
     *("snow_emotion", "web", "hanna_relevance", "cebab_stars", "llmjudge_dl23"),

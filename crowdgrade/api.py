@@ -1,19 +1,16 @@
 """The ways in: :func:`fit`, :func:`fit_pairs`, :func:`load`, and :func:`build_model` for PyMC."""
 
-import json
 import os
 import time
 from concurrent.futures import Executor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import xarray as xr
-
 from crowdgrade.data.level import COVERAGE
 from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.study import Study
 from crowdgrade.data.wording import option, quote
-from crowdgrade.errors import InputError, warn_of
+from crowdgrade.errors import InputError
 from crowdgrade.inference.compiling import compile_notice
 from crowdgrade.io.gold import GoldSource, read_gold
 from crowdgrade.io.pairs import read_pairs
@@ -26,10 +23,7 @@ from crowdgrade.methods.pairs import PAIRS
 from crowdgrade.methods.registry import find_method
 from crowdgrade.methods.settings import METADATA, Settings
 from crowdgrade.results.criteria import Criteria
-from crowdgrade.results.fit import Fit
-from crowdgrade.results.pairs.fit import PairFit
-from crowdgrade.results.reference.fit import ReferenceFit
-from crowdgrade.results.verdict import idle_covariates
+from crowdgrade.results.fit import Fit, open_fit, warn_of_problems
 from crowdgrade.storage import layout
 from crowdgrade.storage.netcdf import read_tree
 from crowdgrade.studies.criteria import stacked_metadata
@@ -115,7 +109,7 @@ def fit(
     scale : sequence, optional
         The grades, lowest first, as for :func:`read_ratings`.
     gold_selection : {"auto", "random", "chosen"}
-        Whether the gold was drawn by lot (from all items, or within groups), or chosen, as
+        Whether the gold was drawn at random (from all items, or within groups), or chosen, as
         honeypots are. Chosen gold corrects no shared bias. ``auto`` looks for signs of choice.
     groups : column name, Series, mapping or path, optional
         Each item's system, model or condition, for ``Fit.groups`` and ``Fit.contrasts``.
@@ -182,14 +176,10 @@ def fit(
         slices=slices,
         level=level,
     )
-    if per is None:
-        result: Any = run(prepare(ratings, gold, settings))
-    else:
+    if per is not None:
         parts = read_parts(ratings, reference, per, criteria, scale=scale)
-        result = fit_each(parts, gold, per, **vars(settings))
-    fits = [result] if per is None else result.values()
-    for note in {note for one in fits for note in idle_covariates(one)}:
-        warn_of(note)
+        return fit_each(parts, gold, per, **vars(settings))
+    warn_of_problems(result := run(prepare(ratings, gold, settings)))
     return result
 
 
@@ -247,8 +237,8 @@ def fit_pairs(
     Returns
     -------
     Fit
-        In its ``groups``, ``mean`` is a system's chance against a random other, with a tie as
-        half. Its ``contrasts`` have each system's ``chance`` against each other.
+        In its ``groups``, ``mean`` is a system's win probability against a random other, with a
+        tie as half. In its ``contrasts``, ``chance`` is that against one other system.
 
     Examples
     --------
@@ -274,11 +264,12 @@ def fit_pairs(
     names = {"groups": groups, "prompts": prompts, "worker": worker, "label": label, "where": where}
     pairs = read_pairs(table, reference, scale, covariates=covariates, sheet=sheet, **names)
     ratings = pairs.ratings
-    metadata = ItemMetadata(pairs.first, pairs.systems, pairs.prompt, pairs.covariates)
+    metadata = ItemMetadata.of_pairs(pairs)
     nothing = read_gold(None, ratings).codes, read_prior_counts(None, ratings)[0]
     request = Request(ratings, *nothing, replace(settings, generalize=True), (), metadata, pairs)
     PAIRS.check(request)
-    return run(request, PAIRS)
+    warn_of_problems(result := run(request, PAIRS))
+    return result
 
 
 def read_parts(
@@ -315,7 +306,10 @@ def fit_each(parts: dict[str, Any], gold: GoldSource, per: str, **given: Any) ->
         except InputError as error:
             raise InputError(f"For {quote(name)}: {error}") from error
     fits = map(run, requests) if executor is None else executor.map(run, requests)
-    return Criteria(dict(zip(parts, fits, strict=True)))
+    criteria = Criteria(dict(zip(parts, fits, strict=True)))
+    for name, result in criteria.items():
+        warn_of_problems(result, quote(name))
+    return criteria
 
 
 def prepare(ratings: Any, gold: GoldSource, settings: Settings) -> Request:
@@ -340,17 +334,12 @@ def prepare(ratings: Any, gold: GoldSource, settings: Settings) -> Request:
     return request
 
 
-def run(request: Request, method: Method | None = None) -> Fit:
+def run(request: Request, method: Method | None = None) -> Any:
     """Fit a request that :func:`prepare` has checked."""
-    return _opened(fit_request(request, method))
+    return open_fit(fit_request(request, method))
 
 
-def _opened(tree: xr.DataTree) -> Fit:
-    kinds: dict[str, type[Fit]] = {"reference": ReferenceFit, "pairs": PairFit}
-    return kinds.get(json.loads(tree.attrs["settings"]).get("truth"), Fit)(tree)
-
-
-def load(path: str | os.PathLike[str], *, level: float | None = None) -> Fit:
+def load(path: str | os.PathLike[str], *, level: float | None = None) -> Any:
     """Open a fit that :meth:`Fit.save` or ``crowdgrade fit`` wrote, in any release so far.
 
     With ``level``, such as 0.95, all its intervals have that level, and nothing is sampled again.
@@ -368,7 +357,7 @@ def load(path: str | os.PathLike[str], *, level: float | None = None) -> Fit:
     True
     """
     tree = read_tree(path)
-    return _opened(tree if level is None else layout.at_level(tree, level))
+    return open_fit(tree if level is None else layout.at_level(tree, level))
 
 
 @compile_notice()
@@ -409,7 +398,7 @@ def build_model(
 
 
 @compile_notice()
-def from_trace(model: "pm.Model", trace: Any) -> Fit:
+def from_trace(model: "pm.Model", trace: Any) -> Any:
     """Make a :class:`Fit` from a trace of a model that :func:`build_model` began.
 
     Variables that you added inform the grades, stay in the ``posterior`` group, and are diagnosed.
@@ -433,4 +422,5 @@ def from_trace(model: "pm.Model", trace: Any) -> Fit:
 
     started = time.perf_counter()
     request, outcome = read_trace(model, trace)
-    return _opened(assemble(request, outcome, time.perf_counter() - started))
+    warn_of_problems(result := open_fit(assemble(request, outcome, time.perf_counter() - started)))
+    return result

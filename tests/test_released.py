@@ -221,9 +221,11 @@ def test_bad_input_is_a_value_error():
 
 
 @pytest.mark.parametrize("name", SIGNATURES)
-def test_arguments(name):
+def test_arguments(name, fitted):
     then = inspect.signature(SIGNATURES[name]).parameters
-    now = inspect.signature(attrgetter(name)(cg)).parameters
+    # The members of Fit are those of what cg.fit returns, which is one kind of it.
+    owner = SimpleNamespace(Fit=type(fitted)) if name.startswith("Fit") else cg
+    now = inspect.signature(attrgetter(name)(owner)).parameters
     assert {key: now[key].replace(annotation=now[key].empty) for key in then} == dict(then)
     positional = [key for key in then if then[key].kind is then[key].POSITIONAL_OR_KEYWORD]
     assert list(now)[: len(positional)] == positional

@@ -40,7 +40,7 @@ def gate(saved: Path, new: str, old: str, margin: float | None, level: float | N
 @click.command()
 @click.argument("pilot", metavar="[FIT]", type=PATH, required=False)
 @click.option("--difference", type=float, required=True, help="The true difference to detect.")
-@click.option("--power", type=float, default=0.8, show_default=True, help="The chance wanted.")
+@click.option("--power", type=float, default=0.8, show_default=True, help="The power wanted.")
 @click.option("--prompts", type=int, help="How many prompts there are, if that is settled.")
 @click.option("--spread", type=float, help="The standard deviation of one system's true scores.")
 @click.option("--noise", type=float, help="That of one person's rating about the true score.")
@@ -53,7 +53,7 @@ def power(pilot: Path | None, out: Path | None, force: bool, **given: Any) -> No
     import crowdgrade as cg
 
     with Destination(out, "power", force).staged([_POWER]) if out else nullcontext() as folder:
-        table = cg.power(pilot and cg.load(pilot), **given)
+        table = cg.power(cg.load(pilot) if pilot else None, **given)
         assumed = ", ".join(f"{name} {value:.2f}" for name, value in table.attrs.items())
         echo(f"Assuming {assumed}:\n\n{table.to_string(index=False, float_format='%.2f')}")
         if (table["power"] < given["power"]).any():

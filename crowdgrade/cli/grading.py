@@ -1,8 +1,9 @@
 """The commands that grade items: ``fit``, ``update``, ``predict`` and ``demo``."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -20,13 +21,16 @@ from crowdgrade.cli.reading import reading_options, reference_option
 from crowdgrade.cli.terminal import echo
 from crowdgrade.cli.writing import (
     criterion_folder,
-    overall_tables,
-    reporter,
+    file_names,
     write_fit,
-    write_overall,
+    write_results,
 )
+from crowdgrade.data.metadata import METADATA
 from crowdgrade.io.output import write_csv
 from crowdgrade.methods.registry import MODELS
+
+if TYPE_CHECKING:
+    from crowdgrade.results.criteria import Criteria
 
 _OF_EACH = ("items.csv", "workers.csv", "fit.nc", "report.html")
 _OVERALL = ("shares.csv",)
@@ -41,14 +45,19 @@ _RELATED = [
 _DEMO_GOLD = 50
 
 
-def _by_item(name: str, text: str) -> Any:
-    return click.option(f"--{name}", metavar="COLUMN|FILE", multiple=True, help=text)
+def _metadata_options(*names: str) -> Callable[[Any], Any]:
+    """Add an option for each of these ways to describe the items, or for all of them."""
+
+    def add(command: Any) -> Any:
+        for name in reversed(names or METADATA):
+            click.option(f"--{name}", metavar="COLUMN|FILE", multiple=True, help=METADATA[name])(
+                command
+            )
+        return command
+
+    return add
 
 
-_groups_option = _by_item("groups", "Each item's system, model or condition, to compare them.")
-_covariates_option = _by_item("covariates", "Numbers that may sway the raters, such as length.")
-_prompts_option = _by_item("prompts", "What each item answers, to pair the groups for new items.")
-_slices_option = _by_item("slices", "Each item's language or task, to compare the groups in each.")
 _gold_option = click.option(
     "--gold", type=PATH, help="True grades for some items, which correct the rest."
 )
@@ -57,7 +66,7 @@ _selection_option = click.option(
     type=click.Choice(["auto", "random", "chosen"]),
     default="auto",
     show_default=True,
-    help="Whether the gold was drawn by lot, or chosen as honeypots are. auto looks for signs.",
+    help="Whether the gold was drawn at random, or chosen as honeypots are. auto looks for signs.",
 )
 
 
@@ -68,10 +77,7 @@ _selection_option = click.option(
 @_gold_option
 @_selection_option
 @reference_option
-@_groups_option
-@_covariates_option
-@_prompts_option
-@_slices_option
+@_metadata_options()
 @click.option("--generalize", is_flag=True, help="Give shares and groups for new items.")
 @click.option("--per", metavar="COLUMN", help="Fit each criterion in this column apart.")
 @click.option(
@@ -118,14 +124,13 @@ def fit(
     overall += _OF_SLICES if settings["slices"] else ()
     each = _OF_EACH + overall + (() if settings["reference"] is None else _OF_SCORES)
     destination = Destination(out, "fit", force, _RELATED, clear=True)
-    with destination.staged(each if per is None else overall) as folder:
+    with destination.staged(each if per is None else (*overall, "report.html")) as folder:
         if prior_counts and prior_counts.suffix == ".nc":
             settings["prior_counts"] = cg.load(prior_counts).confusion
         parts = read_parts(labels, settings["reference"], per, settings["criteria"], **reading)
         if per is None:
-            echo(ratings := getattr(parts[""], "ratings", parts[""]))
-            with reporter(len(ratings), settings["cores"]) as report_by:
-                lines = write_fit(cg.fit(parts[""], gold, **settings), folder, report_by)
+            echo(getattr(parts[""], "ratings", parts[""]))
+            lines = write_fit(cg.fit(parts[""], gold, **settings), folder)
         else:
             places = [criterion_folder(number, name) for number, name in enumerate(parts, 1)]
             destination.claim([f"{own}/{name}" for own in places for name in each])
@@ -134,13 +139,13 @@ def fit(
     _finish(lines, written, out)
 
 
-def _write_each(fits: Any, places: list[str], folder: Path) -> list[str]:
-    """Write a folder for each criterion, and the tables across them."""
+def _write_each(fits: "Criteria", places: list[str], folder: Path) -> list[str]:
+    """Write a folder for each criterion, and the tables and the report across them."""
     lines = []
     for place, (name, result) in zip(places, fits.items(), strict=True):
         (folder / place).mkdir()
         lines += [f"\n{name}: {result.ratings}", *write_fit(result, folder / place)]
-    write_overall(fits, folder)
+    write_results(fits, folder)
     return lines
 
 
@@ -151,10 +156,7 @@ def _write_each(fits: Any, places: list[str], folder: Path) -> list[str]:
 @_gold_option
 @_selection_option
 @click.option("--reference", type=PATH, help="More labels by reference raters, old or new.")
-@_groups_option
-@_covariates_option
-@_prompts_option
-@_slices_option
+@_metadata_options()
 @new_level_option
 @reading_options
 @sampler_options
@@ -168,16 +170,14 @@ def update(
     for in the columns that the fit named.
     """
     import crowdgrade as cg
-    from crowdgrade.results.fit import presenter_of
 
     given = {name: value for name, value in given.items() if value not in (None, ())}
     destination = Destination(out, "fit", force, _RELATED, clear=True)
     with destination.staged(_OF_EACH + _OVERALL) as folder:
         old, more = cg.load(saved), None
-        destination.claim([*presenter_of(old).files(), *overall_tables(old)])
+        destination.claim(file_names(old))
         if labels is not None:
-            more, lines = presenter_of(old).read_new(labels, **reading)
-            echo(lines[0])
+            echo((more := old.read_new(labels, **reading)).ratings)
         lines = write_fit(old.update(more, **given, progressbar=sys.stderr.isatty()), folder)
         written = sorted(path.name for path in folder.iterdir())
     _finish(lines, written, out)
@@ -187,8 +187,7 @@ def update(
 @click.argument("saved", metavar="FIT", type=PATH)
 @click.argument("labels", type=PATH)
 @out_option
-@_groups_option
-@_covariates_option
+@_metadata_options("groups", "covariates")
 @new_level_option
 @reading_options
 @force_option
@@ -203,13 +202,14 @@ def predict(
 ) -> None:
     """Grade the new items in LABELS with a saved FIT, without refitting. Writes items.csv."""
     import crowdgrade as cg
-    from crowdgrade.results.fit import presenter_of
+    from crowdgrade.data.ids import find_ids
 
     with Destination(out, "predict", force).staged(["items.csv"]) as folder:
         result = cg.load(saved, level=level)
-        ratings, lines = presenter_of(result).read_new(labels, **reading)
-        echo("\n".join(lines))
-        items = result.predict(ratings, **{name: given or None for name, given in metadata.items()})
+        echo((new := result.read_new(labels, **reading)).ratings)
+        if unseen := (find_ids(result.ratings.workers, new.ratings.workers) < 0).sum():
+            echo(f"Workers new to the fit, each taken to be average: {unseen:,}.")
+        items = result.predict(new, **{name: given or None for name, given in metadata.items()})
         write_csv(items.reset_index(), folder / "items.csv")
     echo(f"Wrote {out / 'items.csv'}")
 

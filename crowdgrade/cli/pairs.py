@@ -11,7 +11,7 @@ from crowdgrade.cli.options import PATH, level_option, out_option, priors_option
 from crowdgrade.cli.planning import PLAN_OUTPUTS
 from crowdgrade.cli.reading import where_option
 from crowdgrade.cli.terminal import echo
-from crowdgrade.io.output import write_csv
+from crowdgrade.cli.writing import write_fit
 
 _OUTPUTS = ("groups.csv", "contrasts.csv", "workers.csv", "fit.nc", "report.html")
 _COUNT = click.IntRange(1)
@@ -53,15 +53,10 @@ def pairs(verdicts: Path, out: Path, force: bool, **given: Any) -> None:
     Writes groups.csv, contrasts.csv, workers.csv, fit.nc and report.html.
     """
     import crowdgrade as cg
-    from crowdgrade.results.fit import presenter_of
 
     with Destination(out, "pairs", force, related=PLAN_OUTPUTS).staged(_OUTPUTS) as folder:
         fit = cg.fit_pairs(verdicts, **given, progressbar=sys.stderr.isatty())
-        for name, table in (presenter_of(fit).files() | {"contrasts.csv": fit.contrasts}).items():
-            write_csv(table, folder / name)
-        fit.save(folder / "fit.nc")
-        fit.report(folder / "report.html")
-        lines = presenter_of(fit).verdict().lines
+        lines = write_fit(fit, folder)
     top = fit.groups.sort_values("rank").head(_SHOWN).rename_axis(None)
     board = (
         top[["rank", "mean", "lower", "upper"]]

@@ -7,8 +7,7 @@ import click
 from crowdgrade.cli.destination import Destination, force_option
 from crowdgrade.cli.options import PATH, new_level_option, out_option
 from crowdgrade.cli.terminal import echo
-from crowdgrade.cli.writing import overall_tables
-from crowdgrade.io.output import write_csv
+from crowdgrade.cli.writing import file_names, write_results
 
 
 @click.command()
@@ -19,14 +18,9 @@ from crowdgrade.io.output import write_csv
 def report(saved: Path, out: Path, level: float | None, force: bool) -> None:
     """Write the tables and report.html of a saved FIT, without sampling again."""
     import crowdgrade as cg
-    from crowdgrade.results.fit import presenter_of
 
     fit = cg.load(saved, level=level)
-    tables = presenter_of(fit).files() | overall_tables(fit)
-    names = sorted([*tables, "report.html"])
-    writer = "pairs" if fit.settings.get("truth") == "pairs" else "fit"  # whose files these are
-    with Destination(out, writer, force).staged(names) as folder:
-        for name, table in tables.items():
-            write_csv(table, folder / name)
-        fit.report(folder / "report.html")
-    echo("\n".join([*presenter_of(fit).verdict().lines, f"Wrote {', '.join(names)} in {out}"]))
+    names = sorted(file_names(fit))
+    with Destination(out, fit.command, force).staged(names) as folder:
+        write_results(fit, folder)
+    echo("\n".join([*map(str, fit.findings), f"Wrote {', '.join(names)} in {out}"]))

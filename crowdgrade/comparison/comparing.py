@@ -20,7 +20,6 @@ from crowdgrade.io.reading import read_ratings
 from crowdgrade.methods.registry import find_method
 from crowdgrade.methods.settings import Settings
 from crowdgrade.models.priors import BASES, Priors
-from crowdgrade.results.tables import parts_of
 
 
 def compare(
@@ -119,7 +118,7 @@ def compare(
     samples = measures.against_gold(wholes, known.codes)
     samples |= measures.without_gold(wholes, refits, per_item(ratings, withheld * 1.0))
     fits = {name: done[name].fit for name in names}
-    level = parts_of(wholes[0].fit).level
+    level = wholes[0].fit.level
     paired = set(PAIR) <= set(names)
     return Comparison(
         table=tables.model_table(dict(zip(names, wholes, strict=True)), samples),

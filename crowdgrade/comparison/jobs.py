@@ -17,9 +17,7 @@ from crowdgrade.data.ratings import Ratings, keep_labels
 from crowdgrade.data.tallies import label_matrix, per_item
 from crowdgrade.methods.settings import Settings
 from crowdgrade.models.crowd.boundaries import FACTOR_NAMES, vote_table
-from crowdgrade.results.fit import Fit
-from crowdgrade.results.for_arviz import crowd_posterior
-from crowdgrade.results.tables import parts_of
+from crowdgrade.results.grades.fit import GradeFit
 
 _WITHHELD_SHARE = 0.2
 
@@ -30,7 +28,7 @@ _TURN = threading.Lock()
 class Whole(NamedTuple):
     """A fit to all the labels, and the ``distance`` of its boundaries from their anchor."""
 
-    fit: Fit
+    fit: GradeFit
     loo: Loo
     distance: float
     converged: bool
@@ -62,24 +60,22 @@ def withhold(ratings: Ratings, rng: np.random.Generator) -> Bools:
 def fit_whole(ratings: Ratings, settings: dict[str, Any]) -> Whole:
     result = fit(ratings, **settings)
     with _TURN:
-        loo = leave_one_out(parts_of(result).outputs.log_density, len(ratings.items))
+        loo = leave_one_out(result.outputs.log_density, len(ratings.items))
     return Whole(result, loo, _distance(result, settings), result.diagnose().ok)
 
 
-def anchor_of(result: Fit) -> float:
+def anchor_of(result: GradeFit) -> float:
     """Return the strength of a fit's anchor, or NaN if it has no free boundaries."""
-    parts = parts_of(result)
-    crowd = crowd_posterior(parts.record, parts.method)
+    crowd = result.record.crowd_posterior
     free = crowd is not None and not set(FACTOR_NAMES).isdisjoint(crowd)
     return result.settings["priors"]["anchor"] if free else np.nan
 
 
-def _distance(result: Fit, settings: dict[str, Any]) -> float:
+def _distance(result: GradeFit, settings: dict[str, Any]) -> float:
     """Return the root mean square by which the items' mean scores have moved from the anchor's."""
-    parts = parts_of(result)
-    if not anchor_of(result) > 0 or (votes := parts.outputs.votes) is None:
+    if not anchor_of(result) > 0 or (votes := result.outputs.votes) is None:
         return np.nan
-    spec = parts.method.specify(prepare(result.ratings, None, Settings.named(**settings)))
+    spec = result.method.specify(prepare(result.ratings, None, Settings.named(**settings)))
     moves = votes - vote_table(spec.boundaries, spec.start(), spec.vote_shape)
     scores = label_matrix(result.ratings) @ moves.reshape(-1, moves.shape[-1])
     return float(np.sqrt(np.square(scores).mean()))
@@ -95,20 +91,18 @@ def refit(ratings: Ratings, withheld: Bools, settings: dict[str, Any]) -> Refit:
         answers = confusion[unseen.worker_codes, :, unseen.grade_codes]
         return per_item(unseen, np.log((probabilities[unseen.item_codes] * answers).sum(axis=1)))
 
-    parts = parts_of(result)
-    if (crowd := crowd_posterior(parts.record, parts.method)) is not None:
+    if (crowd := result.record.crowd_posterior) is not None:
         confusions = crowd["confusion"].mean("draw", dtype=float).to_numpy()
     else:
-        confusions = parts.mean_confusion[None]
+        confusions = result.mean_confusion[None]
     pooled = log_likelihood(result.model_probabilities.to_numpy(), confusions.mean(axis=0))
     by_chain = np.column_stack(list(map(log_likelihood, chains, confusions)))
     return Refit(result.probabilities.to_numpy(), pooled, chains, by_chain, result.diagnose().ok)
 
 
-def chain_probabilities(result: Fit) -> Floats:
+def chain_probabilities(result: GradeFit) -> Floats:
     """Return the model's own (chain, item, grade) probabilities. A baseline counts as one chain."""
-    parts = parts_of(result)
-    if crowd_posterior(parts.record, parts.method) is not None:
+    if result.record.crowd_posterior is not None:
         return result.idata["chains"]["probabilities"].to_numpy()
     return result.model_probabilities.to_numpy()[None]
 

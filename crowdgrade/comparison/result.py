@@ -9,8 +9,7 @@ from crowdgrade.comparison import anchors, display
 from crowdgrade.comparison.learning import FEWEST_GOLD
 from crowdgrade.data.level import Level
 from crowdgrade.errors import InputError
-from crowdgrade.results.fit import Fit
-from crowdgrade.results.tables import parts_of
+from crowdgrade.results.grades.fit import GradeFit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,7 +30,7 @@ class Comparison:
     disagreements : DataFrame
         The items that the models grade differently: each model's grade, the ``gold`` if any was
         given, and the ``spread`` in grades, widest first.
-    fits : dict of Fit
+    fits : dict of GradeFit
         Each model's fit to all the labels, by name.
     path : DataFrame or None
         By anchor and model, the figures of ``rank1`` and ``full-rank`` at each anchor that was
@@ -52,7 +51,7 @@ class Comparison:
     table: pd.DataFrame
     differences: pd.DataFrame
     disagreements: pd.DataFrame
-    fits: dict[str, Fit]
+    fits: dict[str, GradeFit]
     path: pd.DataFrame | None = None
     learning_curve: pd.DataFrame | None = None
     _gold_notes: tuple[str, ...] = ()
@@ -98,7 +97,7 @@ class Comparison:
 
     @property
     def _level(self) -> Level:
-        return parts_of(next(iter(self.fits.values()))).level
+        return next(iter(self.fits.values())).level
 
     def _remarks(self) -> list[str]:
         n_items = len(next(iter(self.fits.values())).ratings.items)

@@ -11,9 +11,8 @@ from crowdgrade.comparison.measures import Sample, excludes_zero
 from crowdgrade.data.arrays import Ints
 from crowdgrade.data.level import Level
 from crowdgrade.models.decisions import choose_grades
-from crowdgrade.results.fit import Fit
+from crowdgrade.results.grades.fit import GradeFit
 from crowdgrade.results.items import name_grades
-from crowdgrade.results.tables import parts_of
 
 
 def model_table(wholes: Mapping[str, Whole], samples: Mapping[str, Sample]) -> pd.DataFrame:
@@ -41,7 +40,7 @@ def difference_table(
     return table
 
 
-def disagreement_table(fits: Mapping[str, Fit], gold: Ints) -> pd.DataFrame:
+def disagreement_table(fits: Mapping[str, GradeFit], gold: Ints) -> pd.DataFrame:
     """List the items that the models grade differently, those furthest apart first."""
     ratings = next(iter(fits.values())).ratings
     grades = {
@@ -58,10 +57,10 @@ def disagreement_table(fits: Mapping[str, Fit], gold: Ints) -> pd.DataFrame:
 
 
 def _computation(whole: Whole) -> dict[str, Any]:
-    diagnosis, parts = whole.fit.diagnose(), parts_of(whole.fit)
+    diagnosis = whole.fit.diagnose()
     return {
         "bad_k": whole.loo.bad_k,
-        "parameters": parts.method.count_parameters(parts.record),
+        "parameters": whole.fit.method.count_parameters(whole.fit.record),
         "converged": whole.converged,
         "r_hat": diagnosis.summary["r_hat"].max(),
         "ess": diagnosis.summary["ess_bulk"].min(),

@@ -1,1 +1,1 @@
-"""What users read: a fit's tables, its verdict, and what goes into its plots and report."""
+"""What users read: each kind of fit, with its tables, findings, decisions and report."""

@@ -1,10 +1,16 @@
-"""The fits of several criteria, and one table across them."""
+"""The fits of several criteria, with tables and a report across them."""
 
+import os
 from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
+from crowdgrade.results import privacy, report, sections
 from crowdgrade.results.fit import Fit
+from crowdgrade.results.report import Section
+
+_ACROSS = ("shares", "groups", "contrasts", "slices")
+_OF_EACH = sections.answer, sections.caveats, sections.leaderboard
 
 
 class Criteria(Mapping[str, Fit]):
@@ -26,6 +32,10 @@ class Criteria(Mapping[str, Fit]):
         return "\n\n".join(f"{name!r}: {fit!r}" for name, fit in self.items())
 
     @property
+    def table_names(self) -> list[str]:
+        return [name for name in _ACROSS if all(name in fit.table_names for fit in self.values())]
+
+    @property
     def shares(self) -> pd.DataFrame:
         """``Fit.shares``, by criterion and grade."""
         return self._across("shares")
@@ -44,6 +54,25 @@ class Criteria(Mapping[str, Fit]):
     def slices(self) -> pd.DataFrame:
         """``Fit.slices``, by criterion, slice and group."""
         return self._across("slices")
+
+    def report(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one page: the groups on every criterion, and then each one's answer and caveats."""
+        from crowdgrade.display.report import render
+
+        with report.staged_page(path, overwrite) as write:
+            names = privacy.shown(pd.Index(self), "slice")
+            fits = dict(zip(names, (fit.redacted() for fit in self.values()), strict=True))
+            parts = []
+            if compared := "groups" in self.table_names:
+                table = self.groups.swaplevel().unstack(sort=False)
+                table = table.set_axis(privacy.shown(table.index, "group"))
+                words = dict(zip(self, ((n, fit.wording) for n, fit in fits.items()), strict=True))
+                html = render("criteria", table=table, criteria=words)
+                parts.append((Section("answer", "", "criteria", {}, folded=False), html))
+            for n, (name, fit) in enumerate(fits.items(), 1):
+                html = report.fill_template("criterion", fit, sections=report.fill(fit, _OF_EACH))
+                parts.append((Section(f"criterion-{n}", name, "criterion", {}, compared), html))
+            write(f"Results on {len(self):,} criteria", "a separate fit of each", parts)
 
     def _across(self, table: str) -> pd.DataFrame:
         tables = {name: getattr(fit, table) for name, fit in self.items()}

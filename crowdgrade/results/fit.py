@@ -1,32 +1,59 @@
-"""A fitted model: its tables, and the pictures and pages made from them."""
+"""What every fit has. Grades, scores and pairs are its three kinds."""
 
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 import pandas as pd
+import xarray as xr
 
-from crowdgrade.errors import InputError
-from crowdgrade.inference.compiling import compile_notice
+from crowdgrade.data.arrays import Ints
+from crowdgrade.data.ids import find_ids
+from crowdgrade.data.wording import some
+from crowdgrade.errors import InputError, warn_of
+from crowdgrade.inference.diagnosis import Diagnosis
 from crowdgrade.io.costs import Costs
-from crowdgrade.io.gold import GoldSource
-from crowdgrade.methods.fitting import fit_request
-from crowdgrade.methods.settings import NAMES
-from crowdgrade.methods.updating import SAMPLING, updated_request
-from crowdgrade.results.audit.table import audit_table
-from crowdgrade.results.gate import Gate, gate
-from crowdgrade.results.planning.experts import pick_items
-from crowdgrade.results.planning.forecasts import Plan, make_plan
-from crowdgrade.results.presenter import Presenter
-from crowdgrade.results.tables import Tables
+from crowdgrade.methods.interface import Method, Outputs
+from crowdgrade.models.priors import Priors
+from crowdgrade.results import for_arviz, privacy, report
+from crowdgrade.results.findings import Check, Finding, Severity
+from crowdgrade.results.for_arviz.gold import GoldGrades
+from crowdgrade.results.for_arviz.observations import Observations
+from crowdgrade.results.gate import Gate, SamplingFrame, gate
+from crowdgrade.results.groups import Groups, call_differences, contrast_table, group_table
+from crowdgrade.results.paragraph import methods_paragraph
+from crowdgrade.results.plans import Plan
+from crowdgrade.results.power import Outcomes
+from crowdgrade.results.report import Plot, Sections
+from crowdgrade.results.wording import Wording
+from crowdgrade.storage.layout import Record
 from crowdgrade.storage.netcdf import write_tree
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+NO_RATERS = "The labels have no rater ids, so there is nothing to say of any one rater."
 
-class Fit(Tables):
-    """Grades, workers and their uncertainty. Get one from :func:`fit` or :func:`load`.
+# The kind of fit, by what it takes for the truth.
+_KINDS = {
+    **dict.fromkeys(["crowd", "prior", "gold"], "grades.fit:GradeFit"),
+    "reference": "reference.fit:ReferenceFit",
+    "pairs": "pairs.fit:PairFit",
+}
+
+
+class NoTable(InputError, AttributeError):
+    """Also an ``AttributeError``, so that ``hasattr`` and inspection pass over what a fit lacks."""
+
+
+class Fit(ABC):
+    """Estimates and their uncertainty. Get one from :func:`fit`, :func:`fit_pairs` or :func:`load`.
+
+    A fit of single items has more members than these: see ``help(fit)``.
 
     Attributes
     ----------
@@ -47,80 +74,92 @@ class Fit(Tables):
     (60, 8)
     """
 
-    _presenter_class = Presenter
+    command: ClassVar[str] = "fit"  # whose files its tables are
+    checks: ClassVar[tuple[Check[Any], ...]]  # in the order that a reader needs
+    sections: ClassVar[Sections]
+    made_by: ClassVar[str]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one netCDF file, which :func:`load` and ArviZ both open.
+    def __new__(cls, idata: xr.DataTree) -> "Fit":
+        """Choose the kind of fit. Nothing else asks which kind it is."""
+        record = Record(idata)
+        fit = super().__new__(_kind(record.truth))
+        fit.record = record
+        return fit
 
-        Examples
-        --------
-        >>> import crowdgrade as cg
-        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em")
-        >>> fit.save("fit.nc")
-        """
-        write_tree(self.idata, path)
+    def __init__(self, idata: xr.DataTree) -> None:
+        self.record: Record
+        self.idata, self.ratings, self.level = idata, self.record.ratings, self.record.level
+        self.settings, self.notes = self.record.settings, self.record.notes
+        self._found: dict[Check[Any], list[Finding]] = {}
 
-    def plot(self, kind: str = "items", **options: Any) -> "Figure":
-        """Draw one picture of the fit, and return its matplotlib figure.
+    def __reduce__(self) -> tuple[type["Fit"], tuple[xr.DataTree]]:
+        return type(self), (self.idata,)
 
-        ``kind`` is ``items``, ``workers``, ``confusion``, ``boundaries``, ``reliability`` or
-        ``convergence``.
+    if not TYPE_CHECKING:  # or type checkers would accept any attribute
 
-        Returns
-        -------
-        matplotlib.figure.Figure
+        def __getattr__(self, name: str) -> Any:
+            """Say which fits have a member that only another kind has."""
+            others = {kind.made_by: None for kind in map(_kind, _KINDS) if name in dir(kind)}
+            if not others or name.startswith("_") or name in dir(type(self)):
+                return object.__getattribute__(self, name)
+            raise NoTable(f"A fit of {self.made_by} has no {name}. It needs {' or '.join(others)}.")
 
-        Examples
-        --------
-        >>> import crowdgrade as cg
-        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em")
-        >>> fit.plot("workers").savefig("workers.png")
-        """
-        from crowdgrade.results.figures import plot_fit
+    # What each kind supplies.
 
-        return plot_fit(self, presenter_of(self).plots(), kind, **options)
+    @property
+    @abstractmethod
+    def method(self) -> Method: ...
 
-    def report(self, path: str | os.PathLike[str]) -> None:
-        """Write one self-contained HTML page: the verdict, items to review, raters to check.
+    @property
+    @abstractmethod
+    def wording(self) -> Wording: ...
 
-        Examples
-        --------
-        >>> import crowdgrade as cg
-        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em")
-        >>> fit.report("report.html")
-        """
-        from crowdgrade.results.pages import write_report
+    @property
+    @abstractmethod
+    def table_names(self) -> list[str]:
+        """The tables that the command writes."""
 
-        write_report(presenter_of(self), path)
+    @cached_property
+    @abstractmethod
+    def items(self) -> pd.DataFrame: ...
 
-    def suggest_gold(self, n: int, random_seed: int | None = 0) -> pd.Index:
-        """Pick ``n`` items without gold for an expert to grade.
+    @cached_property
+    @abstractmethod
+    def workers(self) -> pd.DataFrame: ...
 
-        Every such item has the same chance, so the intervals stay valid. The picks are spread
-        evenly over the groups and the expected grades. Their order is random, so the expert may
-        stop early.
+    @cached_property
+    @abstractmethod
+    def group_draws(self) -> Groups: ...
 
-        Returns
-        -------
-        pandas.Index
+    @abstractmethod
+    def _group_columns(self) -> Mapping[str, Any]:
+        """Return its own columns of the table of groups."""
 
-        Examples
-        --------
-        >>> import crowdgrade as cg
-        >>> crowd = cg.simulate(60, 8, scale=4)
-        >>> picks = cg.fit(crowd.ratings, model="ds-em").suggest_gold(20)
-        >>> len(crowd.truth[picks])  # the gold for the next fit
-        20
-        """
-        return pick_items(self, n, random_seed)
+    @abstractmethod
+    def _contrast_columns(self, first: Ints, second: Ints) -> Mapping[str, Any]:
+        """Return its own columns of the table of contrasts."""
 
+    @abstractmethod
+    def sampling_frame(self, pair: Ints) -> SamplingFrame: ...
+
+    @abstractmethod
+    def outcomes(self) -> Outcomes: ...
+
+    @abstractmethod
+    def _observations(self) -> Observations: ...
+
+    @abstractmethod
+    def plots(self) -> dict[str, Plot]:
+        """Return its pictures by name. This may load Matplotlib."""
+
+    @abstractmethod
     def plan(self, more_gold: int | Iterable[int] | None = None, *, costs: Costs = None) -> Plan:
         """Forecast what more gold, fewer raters or more labels would do.
 
         Parameters
         ----------
         more_gold : int or sequence of int, optional
-            How many new gold items to forecast for. By default 30, 100, 300 and 1,000.
+            How many more items with gold or reference labels to forecast for.
         costs : mapping, Series or path, optional
             What one label from each rater of a panel costs. A file has ``worker`` and ``cost``.
 
@@ -137,83 +176,109 @@ class Fit(Tables):
         >>> bool(width[20] < width[0])
         True
         """
-        return make_plan(self, more_gold, costs)
 
-    def audit(self) -> pd.DataFrame:
-        """Say of each judge whether it can replace the reference raters, or the gold.
+    @abstractmethod
+    def suggest_gold(self, n: int, random_seed: int | None = 0) -> pd.Index:
+        """Pick ``n`` items for an expert or the reference raters.
 
-        With gold, every rater is a judge.
+        Every item that they have not seen is as likely to be picked, so the intervals stay valid.
+        The picks are stratified by group and expected grade. Their order is random, so the work
+        may stop early.
 
         Returns
         -------
-        DataFrame
-            A row for each judge, best first: its ``standing``; its ``agreement`` and
-            ``correlation`` with a person, beside another person's and a constant answer's; the
-            share of the human ratings that it ``saves``; the share of the pairs of groups that it
-            puts in ``order``; the group that it ``favours``; and the ``verdict`` as a sentence.
+        pandas.Index
 
         Examples
         --------
         >>> import crowdgrade as cg
-        >>> crowd = cg.simulate(60, 5, scale=4, mix={"expert": 4, "adversary": 1})
-        >>> cg.fit(crowd.ratings, crowd.truth, model="ds-em").audit()["verdict"].iloc[-1]
-        'Runs against the gold: it correlates -0...'
+        >>> crowd = cg.simulate(60, 8, scale=4)
+        >>> picks = cg.fit(crowd.ratings, model="ds-em").suggest_gold(20)
+        >>> len(crowd.truth[picks])  # the gold for the next fit
+        20
         """
-        return audit_table(self._parts, self.workers)
 
-    @compile_notice()
-    def update(
-        self,
-        more_ratings: Any = None,
-        gold: GoldSource = None,
-        *,
-        reference: Any = None,
-        groups: Any = None,
-        covariates: Any = None,
-        prompts: Any = None,
-        slices: Any = None,
-        **options: Any,
-    ) -> "Fit":
-        """Return a new fit of this one's data together with more. This one is left as it is.
+    # What follows from those.
 
-        Parameters
-        ----------
-        more_ratings : Ratings, path or DataFrame, optional
-            Labels of new items or old, by new raters or old. They are read on the fit's scale.
-        gold, reference : path, DataFrame, Series or mapping, optional
-            More gold or, if the fit has reference raters, a table of more reference labels.
-        groups, covariates, prompts, slices : optional
-            Those of the new items, as for :func:`fit`. By default, the columns that the fit named.
-        **options
-            The options of :func:`read_ratings`, and the settings of :func:`fit` that concern the
-            sampler, the priors, the ``level`` or ``gold_selection``. The model stays the same.
+    @cached_property
+    def outputs(self) -> Outputs:
+        return self.method.outputs(self.record)
+
+    @cached_property
+    def diagnosis(self) -> Diagnosis:
+        return self.method.diagnose(self.record)
+
+    @property
+    def n_groups(self) -> int:
+        names = self.record.metadata.group_names
+        return 0 if names is None else len(names)
+
+    @cached_property
+    def groups(self) -> pd.DataFrame:
+        """Each group's mean, rank and shares of the outcomes, with intervals."""
+        table = group_table(self.group_draws).assign(**self._group_columns())
+        return privacy.with_key(table, "group")
+
+    @cached_property
+    def contrasts(self) -> pd.DataFrame:
+        """The difference in mean between each two groups, and whether it is clear."""
+        groups = self.group_draws
+        table = contrast_table(groups).assign(**self._contrast_columns(*groups.pairs))
+        return call_differences(table, self.level, self.found("error"))
+
+    @property
+    def findings(self) -> list[Finding]:
+        """What the checks have found, each with a ``code``, a ``severity`` and a ``message``."""
+        return self.found("error", "warning", "caution", "note")
+
+    def found(self, *severities: Severity) -> list[Finding]:
+        """Run only the checks of these severities.
 
         Returns
         -------
-        Fit
+        list of Finding
 
         Examples
         --------
         >>> import crowdgrade as cg
-        >>> crowd = cg.simulate(60, 8, scale=4, groups=["old", "new"])
-        >>> table = crowd.ratings.to_frame().join(crowd.groups.rename("system"), on="item")
-        >>> fit = cg.fit(table.query("system == 'old'"), groups="system", progressbar=False)
-        >>> len(fit.update(table.query("system == 'new'"), progressbar=False).groups)
-        2
+        >>> cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em").found("error")
+        []
         """
-        given = {"priors": self.priors} | {n: options.pop(n) for n in SAMPLING if n in options}
-        given |= {"groups": groups, "covariates": covariates, "prompts": prompts, "slices": slices}
-        if stray := [n for n in options if more_ratings is None or n in NAMES]:
-            raise InputError(f"This update cannot use {stray[0]}. To change it, fit again.")
-        more = None if more_ratings is None else self._parts.read_new(more_ratings, **options)
-        request = updated_request(self._parts.record, more, gold, reference, given)
-        return type(self)(fit_request(request))
+        checks = [check for check in self.checks if check.severity in severities]
+        for check in checks:
+            if check not in self._found:
+                self._found[check] = check(self)
+        return [finding for check in checks for finding in self._found[check]]
+
+    @property
+    def priors(self) -> Priors | None:
+        """The priors, to read or to pass to another fit. None for a baseline or a format-1 file."""
+        if "reference_priors" in self.settings:
+            return Priors(reference=self.settings["reference_priors"])
+        return Priors(**self.settings["priors"]) if "priors" in self.settings else None
+
+    def diagnose(self) -> Diagnosis:
+        """Say whether the computation converged and, if not, what to do.
+
+        Returns
+        -------
+        Diagnosis
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em")
+        >>> fit.diagnose()
+        The method finished normally. It has no chains to compare.
+        """
+        return self.diagnosis
 
     def gate(self, new: Any, old: Any, margin: float | None = None) -> Gate:
         """Say whether the group ``new`` is worse than the group ``old``.
 
         It is no worse if a drop of over the ``margin`` is ruled out, and otherwise worse if it is
-        clearly behind. The margin is in the scale's numbers: a twentieth of the scale unless given.
+        clearly behind. The margin is in the units of the groups' ``mean``: a twentieth of its range
+        unless given.
 
         Returns
         -------
@@ -229,18 +294,164 @@ class Fit(Tables):
         >>> fit.gate("new", "old", margin=2).verdict
         'no worse'
         """
-        return gate(self, new, old, margin)
+        return gate(self.group_draws, self.findings, self.sampling_frame, new, old, margin)
+
+    def to_arviz(
+        self, *, predictive: bool = False, random_seed: int | None = 0, observed: str = "labels"
+    ) -> Any:
+        """Return the draws as the installed ArviZ takes them, for ``az.loo`` and the rest.
+
+        Parameters
+        ----------
+        predictive : bool
+            Add the groups ``prior`` and ``prior_predictive``, in which the same workers label the
+            same items again. On large data, ``posterior_predictive`` too comes only with these.
+        random_seed : int or None
+        observed : {"labels", "gold"}
+            The data that the likelihood and the predictions are of. The labels check the crowd
+            model, or the model of the reference raters. Random gold checks the model of the true
+            grade, which the tables come from.
+
+        Returns
+        -------
+        xarray.DataTree, or arviz.InferenceData before ArviZ 1
+
+        Examples
+        --------
+        >>> import arviz as az
+        >>> import crowdgrade as cg
+        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, draws=20, progressbar=False)
+        >>> len(az.summary(fit.to_arviz(), var_names=["grade_share"]))
+        4
+        """
+        if observed not in ("labels", "gold"):
+            raise InputError(f"observed must be 'labels' or 'gold', not {observed!r}.")
+        model = GoldGrades(self.record) if observed == "gold" else self._observations()
+        return for_arviz.to_arviz(self.record, model, predictive, random_seed)
+
+    def methods(self) -> str:
+        """Describe the model, priors, sampler, diagnostics and versions, with references.
+
+        Returns
+        -------
+        str
+            A paragraph for a paper, the works that it cites, and any caveats.
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em")
+        >>> print(fit.methods())
+        We estimated the grades of 60 items on a 4-point scale from 300 labels by 8 raters, ...
+        """
+        return methods_paragraph(self.record, self.found("error", "warning", "caution"))
+
+    def truth_model(self, items: Any = None) -> Any:
+        """Return the model of the true grade, with this fit's priors and gold, to build on.
+
+        Parameters
+        ----------
+        items : sequence of item ids, optional
+            The model then has ``grade_probabilities``: these items' probabilities of each grade,
+            given its variables. An outcome that depends on the true grade is a mixture with these
+            weights. A fit with reference raters has no such variable.
+
+        Returns
+        -------
+        pymc.Model
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> crowd = cg.simulate(60, 8, scale=4)
+        >>> cg.fit(crowd.ratings, crowd.truth[:20], progressbar=False).truth_model()["shift"]
+        shift
+        """
+        record, method = self.record, self.method
+        model = method.declare_truth(record)
+        if items is not None:
+            ids = pd.Index([items] if np.isscalar(items) else items, tupleize_cols=False)
+            if ((places := find_ids(self.ratings.items, ids)) < 0).any() or not len(ids):
+                unknown = f"It has no {some(ids[places < 0], 3)}" if len(ids) else "You gave none"
+                raise InputError(f"Give some of the fit's items. {unknown}.")
+            method.declare_items(record, model, places)
+        return model
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one netCDF file, which :func:`load` and ArviZ both open.
+
+        It replaces a saved fit. To replace any other file, give ``overwrite=True``.
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em")
+        >>> fit.save("fit.nc")
+        """
+        write_tree(self.idata, path, overwrite)
+
+    def plot(self, kind: str = "items", **options: Any) -> "Figure":
+        """Draw one picture of the fit, and return its matplotlib figure.
+
+        ``kind`` is ``items``, ``workers``, ``confusion``, ``boundaries``, ``reliability`` or
+        ``convergence``. A fit of pairs has pictures of its own.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em")
+        >>> fit.plot("workers").savefig("workers.png")
+        """
+        return report.draw(self, kind, options)
+
+    def report(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write one self-contained HTML page: the answer, its caveats, and what to do next.
+
+        It replaces an earlier report. To replace any other file, give ``overwrite=True``.
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, model="ds-em")
+        >>> fit.report("report.html")
+        """
+        with report.staged_page(path, overwrite) as write:
+            shown = self.redacted()
+            write(shown.wording.title, shown.wording.source, report.fill(shown, shown.sections))
+
+    def redacted(self) -> "Fit":
+        """Return the same fit, with short names for the ids that a report must not show."""
+        tree = privacy.redacted(self.idata)
+        return self if tree is None else open_fit(tree)
 
     def _repr_html_(self) -> str:
-        from crowdgrade.results.pages import notebook_summary
-
-        return notebook_summary(presenter_of(self))
+        return report.fill_template("summary", self)
 
     def __repr__(self) -> str:
-        size = repr(self.ratings).splitlines()[0]
-        return f"Fit of {self.settings['model']} to {size}\n{self.diagnose()}"
+        return f"Fit of {self.wording.subject}, from {self.wording.source}\n{self.diagnosis}"
+
+    def _of_workers(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Empty a table of workers if they have no ids."""
+        if self.ratings.anonymous:
+            table = table.iloc[:0]
+            table.attrs["note"] = NO_RATERS
+        return table
 
 
-def presenter_of(fit: Fit) -> Presenter:
-    """Return what shows this kind of fit, for the package's other modules."""
-    return fit._presenter_class(fit)
+def _kind(truth: str) -> type[Fit]:
+    return resolve_name(f"crowdgrade.results.{_KINDS[truth]}")
+
+
+def open_fit(tree: xr.DataTree) -> Any:
+    """Return the fit that a tree holds, whichever kind it is."""
+    return Fit(tree)  # type: ignore[abstract]
+
+
+def warn_of_problems(fit: Fit, place: str = "") -> None:
+    """Raise a warning for each of a new fit's errors and warnings, which are easily overlooked."""
+    for finding in fit.found("error", "warning"):
+        warn_of(finding.message, place)

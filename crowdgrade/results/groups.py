@@ -1,78 +1,118 @@
-"""The tables of groups, and of the differences between them."""
+"""The tables of groups and of their differences, and the rule for calling a difference clear."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.models.decisions import direction
-from crowdgrade.results.parts import Parts
+from crowdgrade.data.level import Level
+from crowdgrade.results.findings import Finding
 from crowdgrade.results.workers import with_interval
 
 _TIE = 1e-9
+_BLOCK = 5000  # pairs
 
 
-def group_table(parts: Parts) -> pd.DataFrame:
-    """Tabulate groups. Means are in the scale's numbers; rank and favour count towards its top."""
-    (shares, means), record = parts.groups, parts.record
-    scale, group = record.ratings.scale, record.metadata.group
-    assert group is not None
-    sizes, sign = np.bincount(group), direction(scale)
-    labels = np.bincount(group, parts.mean_labels) / sizes
-    merit = sign * means
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Posterior draws of some groups' mean outcomes, from any kind of fit.
+
+    Attributes
+    ----------
+    outcomes : Series
+        The value of each possible outcome, by name, from the worst to the best.
+    means : (draw, group) array
+    shares : (draw, group, outcome) array
+    items, rated : (group,) arrays
+        How many items each group has, and how many of them have gold or reference labels.
+    mean_label : (group,) array
+        The raw mean.
+    bias : (draw, group) array
+        The raters' differential bias for each group, towards the best outcome.
+    """
+
+    names: pd.Index
+    outcomes: pd.Series
+    means: Floats
+    shares: Floats
+    items: Ints
+    rated: Ints
+    mean_label: Floats
+    bias: Floats
+    level: Level
+
+    @cached_property
+    def merit(self) -> Floats:
+        """The ``means``, with the sign that makes higher better."""
+        return float(np.sign(self.outcomes.iloc[-1] - self.outcomes.iloc[0])) * self.means
+
+    @cached_property
+    def pairs(self) -> tuple[Ints, Ints]:
+        """Each two groups once, with the better first."""
+        order = np.argsort(-self.merit.mean(axis=0).round(9), kind="stable")
+        first, second = np.triu_indices(len(order), 1)
+        return order[first], order[second]
+
+
+def group_table(groups: Groups) -> pd.DataFrame:
+    """Tabulate groups. Means are in the outcomes' values, and the best has rank 1."""
+    level, merit = groups.level, groups.merit
     # A tie could be broken either way, so it counts towards both ends of the interval.
-    best, worst = (pd.DataFrame(-merit.round(9)).rank(axis=1, method=m) for m in ("min", "max"))
+    best, worst = (rankdata(-merit.round(9), method, axis=1) for method in ("min", "max"))
     columns = {
-        "items": sizes,
-        "mean": means.mean(axis=0),
-        **dict(zip(("lower", "upper"), parts.level.ends(means), strict=True)),
-        "rank_lower": np.quantile(best, parts.level.tails[0], axis=0, method="lower").astype(int),
-        "rank_upper": np.quantile(worst, parts.level.tails[1], axis=0, method="higher").astype(int),
-        "rank": pd.Series(-merit.mean(axis=0).round(9)).rank(method="min").to_numpy(int),
-        "mean_label": labels,
-        **with_interval("favour", favour_draws(labels, means, sign), parts.level),
-        "gold": np.bincount(group[parts.checked], minlength=len(sizes)),
+        "items": groups.items,
+        "mean": groups.means.mean(axis=0),
+        **dict(zip(("lower", "upper"), level.ends(groups.means), strict=True)),
+        "rank_lower": np.quantile(best, level.tails[0], axis=0, method="lower").astype(int),
+        "rank_upper": np.quantile(worst, level.tails[1], axis=0, method="higher").astype(int),
+        "rank": rankdata(-merit.mean(axis=0).round(9), "min").astype(int),
+        "mean_label": groups.mean_label,
+        **with_interval("favour", groups.bias, level),
+        "gold": groups.rated,
     }
-    for k, grade in enumerate(scale):
-        columns |= with_interval(f"share_{grade}", shares[..., k], parts.level)
-    return pd.DataFrame(columns, index=record.metadata.group_names)
+    for k, outcome in enumerate(groups.outcomes.index):
+        columns |= with_interval(f"share_{outcome}", groups.shares[..., k], level)
+    return pd.DataFrame(columns, index=groups.names)
 
 
-def favour_draws(labels: Floats, means: Floats, sign: int) -> Floats:
-    """Return how far each group's mean label flatters it, against the average group's."""
+def differential_bias(labels: Floats, means: Floats, sign: int) -> Floats:
+    """Return how far each group's mean label overstates its mean, less the average group's."""
     excess = sign * (labels - means)
     return excess - excess.mean(axis=1, keepdims=True)
 
 
-def contrast_table(parts: Parts) -> pd.DataFrame:
-    """Tabulate each pair once, the better group first. Differences count towards the top."""
-    merit = direction(parts.record.ratings.scale) * parts.groups.means
-    (first, second), names = _pairs(parts), pd.Index(parts.record.metadata.group_names)
+def contrast_table(groups: Groups) -> pd.DataFrame:
+    """Tabulate the ``pairs``. A difference is positive if the first is better."""
+    first, second = groups.pairs
     figures = np.empty((len(first), 4))
-    for start in range(0, len(first), 5000):
-        part = slice(start, start + 5000)
-        gaps = merit[:, first[part]] - merit[:, second[part]]
-        interval, greater = parts.level.ends(gaps), (gaps > _TIE).mean(axis=0)
+    for part in (slice(start, start + _BLOCK) for start in range(0, len(first), _BLOCK)):
+        gaps = groups.merit[:, first[part]] - groups.merit[:, second[part]]
+        interval, greater = groups.level.ends(gaps), (gaps > _TIE).mean(axis=0)
         figures[part] = np.column_stack([gaps.mean(axis=0), *interval, greater])
-    table = pd.DataFrame(figures, columns=["difference", "lower", "upper", "p_greater"])
-    return pd.concat([pd.DataFrame({"group": names[first], "other": names[second]}), table], axis=1)
+    columns = dict(zip(("difference", "lower", "upper", "p_greater"), figures.T, strict=True))
+    return pd.DataFrame({"group": groups.names[first], "other": groups.names[second], **columns})
 
 
-def design_of_groups(parts: Parts) -> dict[str, Floats]:
-    """Return the design-based columns of the table of groups."""
-    return _design_columns("mean", parts.design.intervals(parts.level))
+def call_differences(
+    contrasts: pd.DataFrame, level: Level, errors: Iterable[Finding]
+) -> pd.DataFrame:
+    """Add whether each difference is ``clear`` and, if not, the ``reason``.
+
+    It is clear if its interval leaves out zero, and no error concerns either group.
+    """
+    reason = pd.Series("", contrasts.index)
+    for error in errors:
+        concerned = contrasts[["group", "other"]].isin(error.groups).any(axis=1)
+        reason[(reason == "") & (concerned | (not error.groups))] = error.code.replace("_", " ")
+    reason[(reason == "") & (contrasts["p_greater"] < level.clear)] = "interval includes zero"
+    return contrasts.assign(clear=reason == "", reason=reason)
 
 
-def design_of_contrasts(parts: Parts) -> dict[str, Floats]:
-    """Return the design-based columns of the table of contrasts."""
-    first, second = _pairs(parts)[:: direction(parts.record.ratings.scale)]
-    return _design_columns("difference", parts.design.differences(first, second, parts.level))
-
-
-def _pairs(parts: Parts) -> list[Ints]:
-    merit = direction(parts.record.ratings.scale) * parts.groups.means.mean(axis=0)
-    order = np.argsort(-merit.round(9), kind="stable")
-    return [order[side] for side in np.triu_indices(len(order), 1)]
-
-
-def _design_columns(figure: str, rows: Floats) -> dict[str, Floats]:
-    return dict(zip((f"design_{figure}", "design_lower", "design_upper"), rows, strict=True))
+def contenders(contrasts: pd.DataFrame) -> tuple[object, pd.Series]:
+    """Return the best of several groups, and those that it is not clearly ahead of."""
+    top = contrasts["group"].iloc[0]
+    return top, contrasts["other"][(contrasts["group"] == top) & ~contrasts["clear"]]

@@ -38,7 +38,7 @@ def agreement_check(ratings: Ratings, labels: Iterable[Ints], level: Level) -> p
     return table.dropna().rename_axis("statistic")
 
 
-def findings_of(check: pd.DataFrame) -> pd.DataFrame:
+def assess(check: pd.DataFrame) -> pd.DataFrame:
     """Add a ``finding`` to that check. With many labels, a gap can be certain and not matter."""
     surprising = ~check["p_value"].between(_SURPRISING, 1 - _SURPRISING)
     large = (check["observed"] - check["predicted"]).abs() > _NEGLIGIBLE * check["predicted"]

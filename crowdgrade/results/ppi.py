@@ -26,7 +26,7 @@ class PPIMeans:
     Attributes
     ----------
     covariance : (group, group) array
-    freedom : (group,) array
+    df : (group,) array
         The degrees of freedom of each variance.
     limits : tuple of float
         The least and the greatest possible outcome.
@@ -36,27 +36,27 @@ class PPIMeans:
 
     mean: Floats
     covariance: Floats
-    freedom: Floats
+    df: Floats
     limits: tuple[float, float]
     overlap: Floats
 
     def intervals(self, level: Level) -> Floats:
         """Return three rows: each group's mean, and the ends of its interval."""
         variance = self.covariance.diagonal()
-        return _with_ends(self.mean, variance, self.freedom, level).clip(*self.limits)
+        return _with_ends(self.mean, variance, self.df, level).clip(*self.limits)
 
     def differences(self, first: Ints, second: Ints, level: Level) -> Floats:
         """Return the same for each ``first`` group less its ``second``, by Welch's method."""
         own, span = self.covariance.diagonal(), self.limits[1] - self.limits[0]
-        both, doubt = own[first] + own[second], own**2 / self.freedom
-        freedom = (both**2 + _TINY**2) / (doubt[first] + doubt[second] + _TINY**2)
-        freedom /= 1 + self.overlap[first, second]  # a pair of outcomes is one observation
+        both, squares = own[first] + own[second], own**2 / self.df
+        df = (both**2 + _TINY**2) / (squares[first] + squares[second] + _TINY**2)
+        df /= 1 + self.overlap[first, second]  # a pair of outcomes is one observation
         variance = (both - 2 * self.covariance[first, second]).clip(0)
         gap = self.mean[first] - self.mean[second]
-        return _with_ends(gap, variance, freedom, level).clip(-span, span)
+        return _with_ends(gap, variance, df, level).clip(-span, span)
 
     def disputes(self, means: Floats, negligible: float = 0.0) -> Bools:
-        """Mark the groups whose ``means``, from a model, are too far from these to be chance.
+        """Mark the groups whose ``means``, from a model, differ significantly from these.
 
         Each is tested by itself and against the average group, with Bonferroni's correction. So
         much of a gap as is ``negligible`` does not count.
@@ -67,8 +67,8 @@ class PPIMeans:
         for weights in (alone, alone - 1 / max(len(known), 1)):
             error = np.sqrt((weights @ covariance * weights).sum(axis=1).clip(0) + _TINY)
             excess = (np.abs(weights @ gaps) - negligible).clip(0)
-            chance = 2 * stdtr(self.freedom[known], -excess / error)
-            disputed[known] |= 2 * len(known) * chance < _FALSE_ALARMS
+            p_value = 2 * stdtr(self.df[known], -excess / error)
+            disputed[known] |= 2 * len(known) * p_value < _FALSE_ALARMS
         return disputed
 
 
@@ -80,7 +80,7 @@ def ppi_means(
     units: Ints | None = None,
     labels: float = 1.0,
 ) -> PPIMeans:
-    """Estimate each group's mean outcome from those that are known, which were drawn by lot.
+    """Estimate each group's mean outcome from those that are known, which were drawn at random.
 
     Parameters
     ----------
@@ -116,8 +116,8 @@ def ppi_means(
     borrowed = np.minimum(others, _BORROWED)
     error = np.ptp(values) / min(len(values) - 1, 4)  # a grade, or a quarter of a longer scale
     squares += borrowed * (squares.sum() - squares) / others.clip(_TINY)
-    freedom = (own + borrowed).clip(1)
-    residual = np.hypot(squares, _UNSEEN_ERRORS * error**2 / labels) / freedom
+    df = (own + borrowed).clip(1)
+    residual = np.hypot(squares, _UNSEEN_ERRORS * error**2 / labels) / df
 
     lever = shortfall * np.sqrt(residual / leverage)
     covariance = np.diag(residual * (1 / n.clip(1) - 1 / size)) + np.outer(lever, lever)
@@ -129,11 +129,11 @@ def ppi_means(
         # What a unit does to all of its groups, beyond the predictor, cancels between them.
         cells, shape = (units[known], among), (units.max() + 1, len(size))
         together, overlap = (_cosines(v, cells, shape) for v in (y - slope * x, np.ones(len(y))))
-        seen = np.sqrt(squares / freedom / n.clip(1))
+        seen = np.sqrt(squares / df / n.clip(1))
         covariance += together * np.outer(seen, seen)
     limits = float(values.min()), float(values.max())
     mean = np.where(n >= np.minimum(size, 2), y_mean + slope * shortfall, np.nan)
-    return PPIMeans(mean.clip(*limits), covariance, freedom, limits, overlap)
+    return PPIMeans(mean.clip(*limits), covariance, df, limits, overlap)
 
 
 def _cosines(values: Floats, cells: tuple[Ints, Ints], shape: tuple[int, int]) -> Floats:
@@ -144,6 +144,6 @@ def _cosines(values: Floats, cells: tuple[Ints, Ints], shape: tuple[int, int]) -
     return products / np.outer(length, length) * (1 - np.eye(len(length)))
 
 
-def _with_ends(estimate: Floats, variance: Floats, freedom: Floats, level: Level) -> Floats:
-    reach = stdtrit(freedom, level.tails[1]) * np.sqrt(variance)
-    return np.array([estimate, estimate - reach, estimate + reach])
+def _with_ends(estimate: Floats, variance: Floats, df: Floats, level: Level) -> Floats:
+    half_width = stdtrit(df, level.tails[1]) * np.sqrt(variance)
+    return np.array([estimate, estimate - half_width, estimate + half_width])

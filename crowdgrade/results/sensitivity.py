@@ -1,7 +1,7 @@
 """Which of the reported figures rest mainly on the priors, judged from the stored draws.
 
-Each variable is turned into a score whose prior is standard normal. If that prior moved by one
-deviation, a figure would move by its covariance with the score. The squares of those moves, over
+Each variable is turned into a score whose prior is standard normal. If that prior moved by one SD,
+a figure would move by its covariance with the score. The squares of those moves, over
 the figure's variance, add up to the *prior's share*. In a normal model it is the share of the
 figure's precision that the prior supplies: one with no data, and near zero with many.
 """
@@ -35,8 +35,8 @@ def prior_share(figures: Floats, scores: Floats) -> Floats:
     n = len(figures)
     figures = ndtri(pd.DataFrame(figures).round(12).rank().to_numpy() / (n + 1))  # no heavy tails
     moves = figures.T @ scores / n
-    chance = (figures**2).T @ (scores - scores.mean(axis=0)) ** 2 / n**2  # in each move's square
-    return (moves**2 - chance).sum(axis=1)
+    noise = (figures**2).T @ (scores - scores.mean(axis=0)) ** 2 / n**2  # in each move's square
+    return (moves**2 - noise).sum(axis=1)
 
 
 def standard_scores(terms: Terms, draws: Variables) -> Floats:
@@ -51,7 +51,7 @@ def standard_scores(terms: Terms, draws: Variables) -> Floats:
 
 def of_exact_grades(record: Record) -> list[str]:
     """Name such figures of a fit whose truth is one grade an item."""
-    if record.format == 1 or "posterior" not in record.tree or record.settings.get("replaced"):
+    if "priors" not in record.settings or record.settings.get("replaced"):
         return []
     if record.truth == "crowd":
         prior = record.settings.get("priors", {}).get("prevalence", "item")
@@ -73,11 +73,11 @@ def of_group_means(
     terms = Terms(
         t for t in spec.location if t.dim == "group" or not isinstance(t.prior.scale, Scale)
     )
-    return _standings(draws["group_mean"], standard_scores(terms, draws), names, plural)
+    return _leads(draws["group_mean"], standard_scores(terms, draws), names, plural)
 
 
 def _second_stage(record: Record) -> list[str]:
-    """The figures are those that the coefficients expect, without the luck of single items."""
+    """The figures are those that the coefficients expect, without single items' sampling error."""
     names = record.metadata.group_names
     if record.truth == "prior":  # the caution about a shared bias covers it
         return []
@@ -97,12 +97,10 @@ def _second_stage(record: Record) -> list[str]:
     # A grade that hardly occurs hardly varies, and so has no say.
     share = np.average(prior_share(shares, scores), weights=shares.var(axis=0) + 1e-300)
     named = [SHARES] * bool(share > _MAINLY)
-    return (
-        named if names is None else named + _standings(expected["expected_mean"][0], scores, names)
-    )
+    return named if names is None else named + _leads(expected["expected_mean"][0], scores, names)
 
 
-def _standings(means: Floats, scores: Floats, names: pd.Index, plural: str = "groups") -> list[str]:
+def _leads(means: Floats, scores: Floats, names: pd.Index, plural: str = "groups") -> list[str]:
     """Judge each group's mean against the average group's, as comparisons take it."""
     leads = means - means.mean(axis=1, keepdims=True)
     if np.median(shares := prior_share(leads, scores)) > _MAINLY:

@@ -4,15 +4,15 @@ Each draw of the items' truths is analysed as if it were complete data. A group'
 is its lead on the whole plus a departure, and the departures are drawn from a hierarchical model.
 """
 
-from dataclasses import replace
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
-from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.wording import option
-from crowdgrade.models.decisions import direction, grade_values
-from crowdgrade.results.parts import NoTable, Parts
+from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.level import Level
+from crowdgrade.data.metadata import ItemMetadata
+from crowdgrade.methods.draws import GroupDraws
 from crowdgrade.results.workers import with_interval
 
 # A departure is normal, with a scale that is learned. A few have three or nine times that scale.
@@ -22,15 +22,22 @@ _ODD = 2.0  # standard errors, beyond which a cell counts for less in the whole
 _BORROWED = 4  # degrees of freedom that a cell's variance takes from all the cells'
 
 
-def slice_table(parts: Parts) -> pd.DataFrame:
-    """Tabulate each group in each slice, for new items like these."""
-    metadata, scale, level = parts.record.metadata, parts.record.ratings.scale, parts.level
-    if metadata.slice_names is None or metadata.group_names is None or metadata.cell is None:
-        raise NoTable(f"This fit has no slices. Fit again with {option('slices')}.")
-    cells, codes, size = np.unique(metadata.cell, return_inverse=True, return_counts=True)
-    (where, group), sign = divmod(cells, len(metadata.group_names)), direction(scale)
-    by_cell = replace(metadata, group=codes)
-    at_hand, anew = (sign * parts.by_group(by_cell, new).means for new in (False, True))
+def slice_table(
+    metadata: ItemMetadata,
+    by_group: Callable[[ItemMetadata, bool], GroupDraws],
+    rated: Bools,
+    values: Floats,
+    level: Level,
+) -> pd.DataFrame:
+    """Tabulate each group in each slice, for new items like these.
+
+    ``by_group`` draws the means of any grouping, for the items at hand or for new ones.
+    """
+    slices, groups = metadata.groupings["slice"], metadata.groupings["group"]
+    cell = slices.codes * len(groups.labels) + groups.codes
+    cells, codes, size = np.unique(cell, return_inverse=True, return_counts=True)
+    (where, group), sign = divmod(cells, len(groups.labels)), np.sign(values[-1] - values[0])
+    at_hand, anew = (sign * by_group(metadata.regrouped(codes), new).means for new in (False, True))
 
     # Each of these matrices turns the cells' means into a figure for each cell.
     together, each = where[:, None] == where, np.eye(len(cells))
@@ -38,7 +45,7 @@ def slice_table(parts: Parts) -> pd.DataFrame:
     average = together / n[:, None]
     lead = (each - average) * (n / (n - 1).clip(1))[:, None]
     design = np.hstack([x[:, None] == np.unique(x) for x in (group, where)]) * 1.0
-    span, weights = float(np.ptp(grade_values(scale))), size**0.5
+    span, weights = float(np.ptp(values)), size**0.5
     for _ in range(3):  # so that one odd slice does not make all the others look odd
         additive = design @ np.linalg.pinv(design * weights[:, None]) * weights
         departure = lead @ (each - additive)
@@ -50,7 +57,7 @@ def slice_table(parts: Parts) -> pd.DataFrame:
         departures[:, free] = span * _pooled(seen[:, free] / span, variance[free] / span**2, weight)
     leads = anew @ (lead @ additive).T + departures
     means = sign * (anew @ average.T + leads * (n - 1) / n)
-    means = means.clip(grade_values(scale).min(), grade_values(scale).max())
+    means = means.clip(values.min(), values.max())
 
     lower, upper = level.ends(means)
     compared = with_interval("lead", leads, level) | {"p_ahead": (leads > 0).mean(axis=0)}
@@ -66,20 +73,20 @@ def slice_table(parts: Parts) -> pd.DataFrame:
                 name: np.where(free, x, np.nan)
                 for name, x in with_interval("departure", departures, level).items()
             },
-            "gold": np.bincount(codes[parts.checked], minlength=len(cells)),
+            "gold": np.bincount(codes[rated], minlength=len(cells)),
         }
     )
     table["differs"] = (table["departure_lower"] > 0) | (table["departure_upper"] < 0)
-    names = metadata.slice_names[where], metadata.group_names[group]
+    names = slices.labels[where], groups.labels[group]
     return table.set_axis(pd.MultiIndex.from_arrays(names, names=["slice", "group"]))
 
 
-def _sampling_variance(departure: Floats, luck: Floats, size: Ints) -> Floats:
-    """Return each departure's, from draws of the ``luck`` by which other items move the cells."""
-    unit, own = departure**2 @ (1 / size) + 1e-12, (luck @ departure.T).var(axis=0)
-    freedom = (size - 1) * (unit > 1e-9)
-    usual = unit * (freedom @ (own / unit)) / max(int(freedom.sum()), 1)
-    return (freedom * own + _BORROWED * usual) / (freedom + _BORROWED) + 1e-12
+def _sampling_variance(departure: Floats, errors: Floats, size: Ints) -> Floats:
+    """Return each departure's, from draws of the cells' sampling ``errors``."""
+    unit, own = departure**2 @ (1 / size) + 1e-12, (errors @ departure.T).var(axis=0)
+    df = (size - 1) * (unit > 1e-9)
+    usual = unit * (df @ (own / unit)) / max(int(df.sum()), 1)
+    return (df * own + _BORROWED * usual) / (df + _BORROWED) + 1e-12
 
 
 def _pooled(seen: Floats, variance: Floats, weight: float) -> Floats:

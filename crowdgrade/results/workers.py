@@ -29,10 +29,10 @@ def worker_table(
 ) -> pd.DataFrame:
     """Tabulate workers. Accuracy and bias are those to expect on a random item of this data set.
 
-    Doubt about the truth moves all workers' figures together. It largely cancels in the relative
+    An error in the truth moves all workers' figures together. It largely cancels in the relative
     ones, which are differences from the average rater, weighted by labels. Those compare
     raters, so they are for new items. If the draws are only for the items at hand, give these
-    items' probabilities as ``truth``, and the luck of their draw is added.
+    items' probabilities as ``truth``, and their sampling error is added.
 
     Only the workers marked in ``average`` make up the average rater. The bias of those marked as
     ``modelled`` is for new items already.
@@ -60,8 +60,10 @@ def worker_table(
             "bias": ratings.grade_codes - (truth @ np.arange(truth.shape[1]))[ratings.item_codes],
         }
         for name, score in scores.items():
-            luck = np.where(modelled & (name == "bias"), 0.0, _luck_of_items(ratings, score, level))
-            relative |= _widened(relative, f"relative_{name}", luck)
+            error = np.where(
+                modelled & (name == "bias"), 0.0, _sampling_error(ratings, score, level)
+            )
+            relative |= _widened(relative, f"relative_{name}", error)
     bias, least = relative["relative_bias"], notable_bias(len(ratings.scale))
     in_earnest = ~table["spammer"] & ~table["reversed"] & (n_labels >= _FEWEST_LABELS)
     given = gold[ratings.item_codes]
@@ -106,7 +108,7 @@ def confusion_table(
     return pd.DataFrame({name: values.ravel() for name, values in columns.items()}, index)
 
 
-def _luck_of_items(ratings: Ratings, scores: Floats, level: Level) -> Floats:
+def _sampling_error(ratings: Ratings, scores: Floats, level: Level) -> Floats:
     """Return how far, at a level, other items would move each rater's mean score less the average.
 
     Items are the units of sampling, so what an item does to all of its raters cancels. The draws
@@ -119,15 +121,15 @@ def _luck_of_items(ratings: Ratings, scores: Floats, level: Level) -> Floats:
     common = per_item(ratings, scores - scores.mean()) / len(ratings)
     variance = (own.power(2).sum(axis=0) - 2 * common @ own + common @ common).clip(0)
     rated = np.bincount(own.indices, minlength=shape[1])
-    freedom = (rated - 1).clip(1)
-    return stdtrit(freedom, level.tails[1]) * np.sqrt(variance * rated / freedom * rated / shape[0])
+    df = (rated - 1).clip(1)
+    return stdtrit(df, level.tails[1]) * np.sqrt(variance * rated / df * rated / shape[0])
 
 
-def _widened(columns: dict[str, Floats], name: str, reach: Floats) -> dict[str, Floats]:
+def _widened(columns: dict[str, Floats], name: str, half_width: Floats) -> dict[str, Floats]:
     """Return the ends of an interval to which an independent error is added."""
     mean = columns[name]
     return {
-        end: mean + side * np.hypot(columns[end] - mean, reach)
+        end: mean + side * np.hypot(columns[end] - mean, half_width)
         for end, side in ((f"{name}_lower", -1), (f"{name}_upper", 1))
     }
 

@@ -12,6 +12,8 @@ from click.testing import CliRunner
 import crowdgrade as cg
 from crowdgrade.cli import grading, main
 from crowdgrade.cli.destination import RECORD
+from crowdgrade.results.criteria import Criteria
+from crowdgrade.results.item_fit import ItemFit
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 PAGE = "<title>Grades: crowdgrade report</title></html>\n"
@@ -42,10 +44,7 @@ PER = list(COMMANDS)[3]
 @pytest.fixture(autouse=True)
 def study(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(
-        "crowdgrade.cli.writing._write_report", lambda _, to, __: to.write_text(PAGE)
-    )
-    monkeypatch.setattr("crowdgrade.cli.writing._FEW_LABELS", 0)  # no second process
+    monkeypatch.setattr(Criteria, "report", lambda _, to: to.write_text(PAGE))
     labels = cg.simulate(20, 5, scale=3).ratings.to_frame()
     labels.to_csv("labels.csv", index=False)
     pd.concat([labels.assign(aspect=a) for a in ("facts", "tone")]).to_csv(
@@ -239,11 +238,11 @@ def test_the_demo_does_not_take_the_labels_of_a_users_fit_for_its_own():
 
 
 def test_a_warning_is_one_plain_line(monkeypatch):
-    def predict(*args, predict=cg.Fit.predict, **options):
+    def predict(*args, predict=ItemFit.predict, **options):
         warnings.warn("The group 'a\x1b' is new.\n  Check it.", stacklevel=2)
         return predict(*args, **options)
 
-    monkeypatch.setattr(cg.Fit, "predict", predict)
+    monkeypatch.setattr(ItemFit, "predict", predict)
     result = CliRunner().invoke(main, ["predict", "mean.nc", "labels.csv", "--out", "out"])
     assert (result.exit_code, result.stderr) == (
         0,

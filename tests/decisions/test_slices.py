@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import crowdgrade as cg
-from crowdgrade.results.fit import presenter_of
+from tests.findings import said
 
 
 def study(seed, drop=0.0, flattery=0.0):
@@ -38,7 +38,7 @@ def test_the_odd_slice_is_named_on_a_scale_of_either_direction():
     assert fit.slices["differs"].drop(0).mean() <= 1 / 7  # a 90% interval can miss
     assert fit.slices.loc[(0, "a"), "lead_lower"] < -0.7 < fit.slices.loc[(0, "a"), "lead_upper"]
     assert fit.slices["rank"].xs("a", level="group").tolist() == [2, *[1] * 7]
-    assert "the whole: '0' (" in presenter_of(fit).verdict().slices
+    assert "the whole: '0' (" in said(fit, "slices_differ")
     np.testing.assert_allclose(backwards.slices["lead"], fit.slices["lead"], atol=1e-6)
     np.testing.assert_allclose(backwards.slices["mean"], 6 - fit.slices["mean"], atol=1e-6)
 

@@ -8,14 +8,14 @@ from scipy.special import ndtr
 
 import crowdgrade as cg
 from crowdgrade.cli import main
-from crowdgrade.results.fit import presenter_of
+from tests.findings import said
 
 QUICK = {"draws": 100, "tune": 30, "chains": 2, "sweeps": 1, "progressbar": False}
 STRENGTHS = np.array([-0.8, -0.3, 0, 0.3, 0.8])
 
 
 def said(fit):
-    return " ".join(presenter_of(fit).verdict().lines)
+    return said(fit)
 
 
 def meetings(*rows, times=20):

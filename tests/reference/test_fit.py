@@ -8,15 +8,14 @@ import pandas as pd
 import pytest
 
 import crowdgrade as cg
-from crowdgrade.results.fit import presenter_of
-from crowdgrade.results.tables import parts_of
+from tests.findings import said
 
 TABLES = ["items", "workers", "groups", "contrasts", "shares", "variance", "reliability"]
 LABELS = ["item", "worker", "label"]
 
 
 def said(fit):
-    return " ".join(presenter_of(fit).verdict().lines)
+    return said(fit)
 
 
 def width(table, prefix=""):
@@ -73,7 +72,7 @@ def test_a_harsh_rater_in_one_group_raises_no_dispute_but_a_wrong_model_does(sim
         table["system"] == "a"
     )
     fit = short(table[wanted | (table["prompt"] < 10)], groups="system", prompts="prompt")
-    assert parts_of(fit).design.disputes(fit.groups["mean"].to_numpy())[0]
+    assert fit.ppi.disputes(fit.groups["mean"].to_numpy())[0]
     assert "model disagrees" not in said(fit)
 
     tree = fit.idata.copy(deep=True)  # the model is made wrong: it marks b down

@@ -122,7 +122,7 @@ def test_the_reference_file_is_never_replaced(panel_labels, tmp_path, monkeypatc
 
 def test_each_criterion_gets_its_own_tables(simulate, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("crowdgrade.cli.writing._write_report", lambda *_: None)
+    monkeypatch.setattr("crowdgrade.Fit.report", lambda *_: None)
     parts = {name: simulate(30, 4, seed=seed) for seed, name in enumerate(["style", "sense"])}
     table = pd.concat(parts, names=["criterion", "row"]).reset_index("criterion")
     table.drop(columns="score").to_csv("labels.csv", index=False)

@@ -8,7 +8,7 @@ import pytest
 
 import crowdgrade as cg
 from crowdgrade.models.decisions import grade_values
-from crowdgrade.results.verdict import judge
+from tests.findings import said
 
 CROWD = cg.simulate(240, 6, scale=5, groups=["a", "b", "c"], favour=0.5, random_seed=3)
 
@@ -33,7 +33,7 @@ def test_ranks_favour_contrasts_and_raters_are_as_with_words(fits):
     pd.testing.assert_frame_equal(falling.workers, words.workers)
     pd.testing.assert_frame_equal(falling.plan(20).gold, words.plan(20).gold)
     assert falling.groups["rank"].idxmin() == falling.groups["mean"].idxmin()
-    assert judge(falling).leaders.split(".")[0] == judge(words).leaders.split(".")[0]
+    assert said(falling, "leader").split(".")[0] == said(words, "leader").split(".")[0]
 
 
 def test_means_stay_in_the_users_numbers_with_lower_below_upper(fits):

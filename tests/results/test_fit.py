@@ -7,7 +7,7 @@ import pytest
 
 import crowdgrade as cg
 from crowdgrade.methods.registry import MODELS
-from crowdgrade.results.verdict import judge
+from tests.findings import said
 
 SCALE = ["bad", "poor", "fair", "good"]
 
@@ -154,7 +154,7 @@ def test_a_posterior_that_is_loose_from_the_labels_is_set_aside_and_says_so(quic
     fit = quick_fit(ratings, model="dawid-skene", draws=200)
     assert fit.model_probabilities.loc[0, 1] == pytest.approx(0.5, abs=0.1)
     assert "do not pin down the grades" in fit.notes[0]
-    assert fit.notes[0] in judge(fit).cautions
+    assert fit.notes[0] in said(fit)
     assert fit.shares.loc[1, "share"] == pytest.approx(fit.items.loc[0, "p_1"], abs=0.08)
     for table in (fit.items, fit.workers, fit.shares, fit.confusion):
         assert set(table["fallback"]) == {"weighted mean"}

@@ -9,8 +9,7 @@ import crowdgrade as cg
 from crowdgrade.cli import main
 from crowdgrade.display.report import render
 from crowdgrade.models.truth.selection import signs_of_choice
-from crowdgrade.results.planning.forecasts import plan_parts
-from crowdgrade.results.planning.next_label import NextLabel, next_label
+from crowdgrade.results.grades.planning.next_label import NextLabel, next_label
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 NOISE = {"sharp": 0.35, "<b>keen": 0.4, "vague": 1.5, "hazy": 1.5, "lost": 3.0}

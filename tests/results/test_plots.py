@@ -13,9 +13,8 @@ from matplotlib.text import Text
 import crowdgrade as cg
 from crowdgrade.data.level import Level
 from crowdgrade.display.plots.raters import concerns
-from crowdgrade.results.figures import PLOTS
-from crowdgrade.results.gold_check import check_gold, rate_interval
-from crowdgrade.results.tables import parts_of
+from crowdgrade.results.grades.figures import PLOTS
+from crowdgrade.results.grades.gold_check import check_gold, rate_interval
 
 SHORT = {"draws": 30, "tune": 20, "chains": 2, "cores": 1, "sweeps": 1, "progressbar": False}
 ODD_IDS = {"worker1": r"$\frac{$", "worker2": "评分员", "worker3": "x" * 300 + "end"}
@@ -136,10 +135,10 @@ def test_mean_votes_average_the_product_of_the_factors(rank1, auto):
     draws = rank1.idata["posterior"]
     product = (draws["worker_weight"] * draws["label_score"]).mean(["chain", "draw"])
     expected = product.transpose("worker", "answer", "boundary")
-    np.testing.assert_allclose(parts_of(rank1).outputs.votes, expected, atol=1e-4)
+    np.testing.assert_allclose(rank1.outputs.votes, expected, atol=1e-4)
     fixed = auto.idata["constant_data"]
     expected = np.multiply.outer(fixed["worker_weight"].values, fixed["label_score"].values)
-    np.testing.assert_allclose(parts_of(auto).outputs.votes, expected)
+    np.testing.assert_allclose(auto.outputs.votes, expected)
 
 
 def test_full_rank_boundaries_rise_with_the_label_and_weigh_experts_most(crowd):

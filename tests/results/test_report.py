@@ -11,8 +11,7 @@ import pytest
 import crowdgrade as cg
 from crowdgrade.data.level import Level
 from crowdgrade.results import pages, review, verdict
-from crowdgrade.results.gold_check import GoldCheck
-from crowdgrade.results.presenter import Presenter
+from crowdgrade.results.grades.gold_check import GoldCheck
 
 SHORT = {"draws": 30, "tune": 20, "chains": 2, "cores": 1, "sweeps": 1, "progressbar": False}
 SCALE = ["<u>bad", "=1+1", "$5$", "a&b"]

@@ -5,15 +5,15 @@ import pandas as pd
 import pytest
 
 import crowdgrade as cg
-from crowdgrade.results.fit import presenter_of
 from crowdgrade.results.sensitivity import prior_share
+from tests.findings import said
 
 CROWD = cg.simulate(240, 6, labels_per_item=3, scale=4, groups=["a", "b", "c"], random_seed=2)
 RESTS = "rest more on the priors"
 
 
 def said(fit, words=RESTS):
-    return " ".join(line for line in presenter_of(fit).verdict().cautions if words in line)
+    return " ".join(line for line in map(str, fit.found("caution")) if words in line)
 
 
 def test_the_priors_share_is_its_share_of_the_precision():

@@ -6,8 +6,7 @@ import pytest
 from scipy.special import ndtri
 
 import crowdgrade as cg
-from crowdgrade.results.tables import parts_of
-from crowdgrade.results.verdict import judge
+from tests.findings import said
 
 REPEATS = 14
 SHORT = {"draws": 100, "tune": 20, "chains": 2, "cores": 1, "sweeps": 1, "progressbar": False}
@@ -86,7 +85,7 @@ def test_gold_is_fixed_and_corrects_a_shared_bias(lenient):
     gold_error = np.sqrt(0.25 / len(gold))  # of an accuracy measured on this much gold
     assert abs(items["confidence"].mean() - (items["grade"] == rest).mean()) < 2 * gold_error
     assert informed.workers["bias"].mean() > blind.workers["bias"].mean() + 0.25
-    assert "The confidence held" in judge(informed).evidence
+    assert "The confidence held" in said(informed, "held_out_gold")
 
 
 def test_the_check_fails_when_priors_forbid_the_correction(lenient):
@@ -94,7 +93,7 @@ def test_the_check_fails_when_priors_forbid_the_correction(lenient):
     experts = cg.simulate(600, 12, scale=4, mix={"expert": 1}, shared_error=1.2, shared_bias=1)
     priors = cg.Priors(true_grade=stubborn)
     fit = cg.fit(experts.ratings, experts.truth[:150], priors=priors, **SHORT)
-    assert "The model was overconfident" in judge(fit).evidence
+    assert "The model was overconfident" in said(fit, "held_out_gold")
 
 
 @pytest.mark.parametrize("model", ["auto", "rank1"])
@@ -105,7 +104,7 @@ def test_an_items_own_gold_never_reaches_its_check(model, quick_fit):
         gold = crowd.truth[:12].copy()
         gold.iloc[0] = grade
         fit = quick_fit(crowd.ratings, gold, model=model, gold_selection="random")
-        return parts_of(fit).outputs.held_out
+        return fit.outputs.held_out
 
     first, second = held_out(1), held_out(4)
     np.testing.assert_array_equal(first[0], second[0])

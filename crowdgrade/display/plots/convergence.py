@@ -1,5 +1,7 @@
 """The chains' traces, and the paths of α and β while they were tuned."""
 
+from itertools import zip_longest
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -11,7 +13,7 @@ from crowdgrade.data.wording import count
 from crowdgrade.display.plots import canvas
 from crowdgrade.display.text import short_name
 
-_OVERALL = ["log_density", "label_accuracy", "reliability"]
+_OVERALL = ["log_density", "label_accuracy"]
 _MOST_DRAWS, _MOST_PATHS = 500, 30
 _CHAIN_COLOURS = (canvas.BLUE, canvas.ORANGE, canvas.GREEN, canvas.PURPLE)
 _TUNED = {"worker_concentration": ("α", "rater"), "item_concentration": ("β", "item")}
@@ -28,19 +30,23 @@ def plot_convergence(
     tuned = tuning.sizes.get("sweep", 0) > 1
 
     title = f"Convergence of {count(len(traces[shown[0]]), 'chain')}, a colour for each"
-    figure = canvas.new_figure(title, 0.5 + 1.85 * (2 + tuned))
-    grid = figure.subplots(2 + tuned, 2)
-    for axes, name in zip(grid[:2].flat, shown, strict=True):
-        _trace(axes, name, traces[name], summary.loc[name])
-    for axes in grid[1]:
+    rows = -(-len(shown) // 2)
+    figure = canvas.new_figure(title, 0.5 + 1.85 * (rows + tuned))
+    grid = figure.subplots(rows + tuned, 2, squeeze=False)
+    for axes, name in zip_longest(grid[:rows].flat, shown):
+        if name is None:
+            axes.set_visible(False)
+        else:
+            _trace(axes, name, traces[name], summary.loc[name])
+    for axes in grid[rows - 1]:
         axes.set_xlabel("Draw")
     if tuned:
-        for axes, (name, words) in zip(grid[2], _TUNED.items(), strict=True):
+        for axes, (name, words) in zip(grid[-1], _TUNED.items(), strict=True):
             if name in tuning:
                 _paths(axes, tuning[name], *words)
             else:
                 axes.set_visible(False)
-        grid[2, 1].set_xlabel("Tuning sweep. The data cannot inform β: it only drifts.")
+        grid[-1, 1].set_xlabel("Tuning sweep. The data cannot inform β: it only drifts.")
     return figure
 
 

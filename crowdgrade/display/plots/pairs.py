@@ -1,4 +1,4 @@
-"""Pictures of a leaderboard from pairs: the ratings, who beats whom, and the raters' habits."""
+"""Pictures of a leaderboard from pairs: the ratings, who beats whom, and the raters' effects."""
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,11 @@ _LONGEST = 26
 def plot_ratings(systems: pd.DataFrame, level: Level) -> Figure:
     """Draw the systems in the order given."""
     height = 1.2 + 0.2 * min(len(systems), _NAMED)
-    figure = new_figure(f"Each system's chance and rating, with {level} intervals", height)
+    figure = new_figure(f"Each system's win probability and rating, with {level} intervals", height)
     left, right = figure.subplots(1, 2, sharey=True)
-    _intervals(left, systems[["mean", "lower", "upper"]], "Chance against a random other system")
+    _intervals(
+        left, systems[["mean", "lower", "upper"]], "Win probability against a random other system"
+    )
     _intervals(right, systems.filter(like="rating"), "Rating on the Elo scale")
     left.axvline(0.5, color=GREY, lw=0.8)
     left.xaxis.set_major_formatter("{x:.0%}")
@@ -26,15 +28,15 @@ def plot_ratings(systems: pd.DataFrame, level: Level) -> Figure:
     return figure
 
 
-def plot_chances(chances: pd.DataFrame, clear: Bools) -> Figure:
-    """Draw each row's chance against each column, and mark the ``clear`` ones."""
-    n, values = len(chances), np.where(np.eye(len(chances)), np.nan, chances)
+def plot_win_matrix(matrix: pd.DataFrame, clear: Bools) -> Figure:
+    """Draw each row's win probability against each column, and mark the ``clear`` ones."""
+    n, values = len(matrix), np.where(np.eye(len(matrix)), np.nan, matrix)
     side = float(np.clip(2.4 + 0.36 * n, 3.4, 8.6))
     figure = new_figure("Who beats whom", side, max(side + 0.6, 5.0))
     axes, reach = figure.subplots(), max(np.nanmax(values) - 0.5, 0.15)
     image = axes.imshow(values, "RdBu", vmin=0.5 - reach, vmax=0.5 + reach, interpolation="none")
     if n <= _NUMBERED:
-        axes.set_title("The row's chance against the column, in %. Bold is clear.", fontsize=9)
+        axes.set_title("The row's wins against the column, in %. Bold is clear.", fontsize=9)
         for row, column in np.argwhere(~np.isnan(values)):
             dark = abs(values[row, column] - 0.5) > 0.6 * reach
             look = {"color": "white" if dark else INK, "fontsize": 8, "ha": "center"}
@@ -43,8 +45,8 @@ def plot_chances(chances: pd.DataFrame, clear: Bools) -> Figure:
                 column, row, f"{100 * values[row, column]:.0f}", look, va="center", weight=weight
             )
     else:
-        axes.set_title("The row's chance against the column", fontsize=9)
-    names = chances.index.tolist()
+        axes.set_title("The row's win probability against the column", fontsize=9)
+    names = matrix.index.tolist()
     name_ticks(axes.yaxis, names, _NAMED, longest=_LONGEST)
     name_ticks(axes.xaxis, names, _NAMED, longest=_LONGEST)
     axes.tick_params(length=0, labelsize=9 if n <= _NUMBERED else 6.5)
@@ -54,10 +56,10 @@ def plot_chances(chances: pd.DataFrame, clear: Bools) -> Figure:
     return figure
 
 
-def plot_habits(workers: pd.DataFrame, level: Level) -> Figure:
+def plot_rater_effects(workers: pd.DataFrame, level: Level) -> Figure:
     """Draw the busiest raters. Judges are orange."""
     shown = workers.nlargest(_RATERS, "labels").sort_values("position_bias", ascending=False)
-    title = f"The busiest raters' habits, with {level} intervals"
+    title = f"The busiest raters' position bias and ties, with {level} intervals"
     judges = " (judges in orange)" * (not shown["reference"].all())
     figure = new_figure(title + judges, 1.2 + 0.2 * len(shown))
     left, right = figure.subplots(1, 2, sharey=True)

@@ -50,23 +50,23 @@ def plot_scores(items: pd.DataFrame, scale: pd.Index, level: Level) -> Figure:
 
 
 def plot_grade_curves(
-    curves: pd.DataFrame, boundaries: Floats, latent: Floats, level: Level
+    curves: pd.DataFrame, cutpoints: Floats, latent: Floats, level: Level
 ) -> Figure:
-    """Draw each label's chance along the latent scale, above a histogram of ``latent`` scores.
+    """Draw each label's probability along the latent scale, above a histogram of ``latent`` scores.
 
-    The rows of ``boundaries`` are their lower ends, medians and upper ends.
+    The rows of ``cutpoints`` are their lower ends, medians and upper ends.
     """
-    figure = canvas.new_figure(f"The boundaries between the grades, with {level} intervals", 4.2)
+    figure = canvas.new_figure(f"The cutpoints between the grades, with {level} intervals", 4.2)
     top, bottom = figure.subplots(2, 1, sharex=True, height_ratios=[4, 1])
     top.set_prop_cycle(color=canvas.ordered_colours(curves.shape[1]))
     top.plot(curves.index, curves.to_numpy(), lw=1.8)
-    for lower, middle, upper in boundaries.T:
+    for lower, middle, upper in cutpoints.T:
         top.axvspan(lower, upper, color=canvas.GREY, alpha=0.15, lw=0)
         top.axvline(middle, color=canvas.GREY, lw=0.8, zorder=1)
     top.set(
         ylim=(0, 1.01),
         xlim=curves.index[[0, -1]],
-        ylabel="Chance that a new rater gives each label",
+        ylabel="Probability that a new rater gives each label",
     )
     top.yaxis.set_major_formatter(PercentFormatter(1))
     canvas.colour_key(top, curves.columns.tolist(), "")

@@ -3,14 +3,15 @@
 import base64
 import io
 from functools import cache
+from operator import methodcaller
 
 import jinja2
+from markupsafe import Markup
 from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import MaxNLocator
 
-from crowdgrade.data.wording import count
 from crowdgrade.display.picture import any_script
 from crowdgrade.display.plots.canvas import house_style
 from crowdgrade.display.text import percent, short_name
@@ -19,14 +20,9 @@ _LONGEST_NAME = 200
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 
 
-def render(template: str, folders: tuple[str, ...] = (), /, **parts: object) -> str:
-    """Fill in a template. Those in ``folders`` take the place of any of the same name."""
-    return _templates(folders).get_template(template).render(parts)
-
-
-def load_templates() -> None:
-    for name in _templates(()).list_templates(filter_func=lambda name: "/" not in name):
-        _templates(()).get_template(name)
+def render(template: str, /, **content: object) -> Markup:
+    """Fill in a template, in which all text is escaped."""
+    return Markup(_templates().get_template(f"{template}.html").render(content))
 
 
 def data_url(figure: Figure) -> str:
@@ -51,23 +47,20 @@ def _ticks(low: float, high: float) -> list[float]:
 
 
 @cache
-def _templates(folders: tuple[str, ...]) -> jinja2.Environment:
-    own = [jinja2.PackageLoader(__name__, f"templates/{folder}") for folder in folders]
-    base = jinja2.PackageLoader(__name__)
+def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.ChoiceLoader([*own, base, jinja2.PrefixLoader({"base": base})]),
+        loader=jinja2.PackageLoader(__name__),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "counted": count,
         "name": lambda value, longest=_LONGEST_NAME: short_name(value, longest),
         "percent": percent,
-        "plain": lambda value: f"{value:z.2f}".replace("-", "−"),
-        "signed": lambda value: f"{value:+z.2f}".replace("-", "−"),
+        "rows": lambda table: table.reset_index().to_dict("records"),
+        "minus": methodcaller("replace", "-", "−"),
         "thousands": "{:,}".format,
     }
-    environment.globals["ticks"] = _ticks
+    environment.globals |= {"ticks": _ticks, "percent": percent}
     return environment

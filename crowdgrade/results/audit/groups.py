@@ -6,35 +6,33 @@ import numpy as np
 from scipy.special import ndtri
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.models.decisions import direction, grade_values
-from crowdgrade.results.groups import favour_draws
-from crowdgrade.results.parts import Parts
+from crowdgrade.results.groups import Groups, differential_bias
 from crowdgrade.results.workers import with_interval
 
 _MOST_ITEMS = 0.8  # of each group, which a judge must have rated to have a leaderboard
 _NOTABLE = 0.05  # of the scale
 
 
-def on_groups(parts: Parts, item: Ints, grade: Ints) -> dict[str, Any]:
-    """Return how a judge with these labels orders the groups, and which it clearly favours."""
-    metadata, scale = parts.record.metadata, parts.record.ratings.scale
-    if metadata.group is None or metadata.group_names is None or len(metadata.group_names) < 2:
-        return {}
-    group, sizes, values = metadata.group[item], np.bincount(metadata.group), grade_values(scale)
-    rated = np.bincount(metadata.group[np.unique(item)], minlength=len(sizes))
+def on_groups(groups: Groups, codes: Ints, item: Ints, grade: Ints) -> dict[str, Any]:
+    """Return how a judge with these labels orders the groups, and which it clearly favours.
+
+    ``codes`` has every item's group.
+    """
+    group, sizes, values = codes[item], groups.items, groups.outcomes.to_numpy()
+    rated = np.bincount(codes[np.unique(item)], minlength=len(sizes))
     if (rated < _MOST_ITEMS * sizes).any():
         return {}
     labels = np.bincount(group, values[grade]) / np.bincount(group)
-    row: dict[str, Any] = with_interval("order", _in_order(labels, parts.groups.means), parts.level)
+    row: dict[str, Any] = with_interval("order", _in_order(labels, groups.means), groups.level)
 
-    favour = favour_draws(labels, parts.groups.means, direction(scale))
+    bias = differential_bias(labels, groups.means, np.sign(values[-1] - values[0]))
     # Any group could have been named, so each is tested with Bonferroni's correction.
-    least = favour.mean(axis=0) + ndtri(parts.level.tails[0] / len(sizes)) * favour.std(axis=0)
-    clear = (least > 0) & (favour.mean(axis=0) >= _NOTABLE * np.ptp(values))
+    least = bias.mean(axis=0) + ndtri(groups.level.tails[0] / len(sizes)) * bias.std(axis=0)
+    clear = (least > 0) & (bias.mean(axis=0) >= _NOTABLE * np.ptp(values))
     if clear.any():
         most = np.where(clear, least, 0).argmax()
-        row["favours"] = metadata.group_names[most]
-        row |= with_interval("favour", favour[:, most], parts.level)
+        row["favours"] = groups.names[most]
+        row |= with_interval("favour", bias[:, most], groups.level)
     return row
 
 

@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.tallies import per_worker
 from crowdgrade.data.wording import count, quote
 from crowdgrade.display.text import percent
 from crowdgrade.errors import InputError
 from crowdgrade.results.audit.groups import on_groups
 from crowdgrade.results.audit.items import FEWEST, People
-from crowdgrade.results.parts import Parts
+from crowdgrade.results.groups import Groups
 from crowdgrade.results.workers import notable_bias
+from crowdgrade.storage.layout import Record
 
 STANDINGS = ("replaces", "helps", "unclear", "weak", "reversed")
 LITTLE, SOME = 0.1, 0.05  # shares of the human ratings saved
@@ -27,17 +29,17 @@ _COLUMNS = [
 ]
 
 
-def audit_table(parts: Parts, workers: pd.DataFrame) -> pd.DataFrame:
+def audit_table(
+    record: Record, truth: Ratings, judges: Ratings, groups: Groups | None, workers: pd.DataFrame
+) -> pd.DataFrame:
     """Tabulate the judges, best first. ``workers`` is the fit's table of raters."""
-    people, judges = People(parts), parts.judges
+    people = People(record, truth)
     if not len(judges):
         raise InputError(
             "Every rater of this fit is a reference rater, so there is no judge to audit. Fit "
             "again with only the people as the reference."
         )
-    # Only gold that was drawn by lot corrects the groups' means.
-    corrected = parts.random_gold or not people.exact
-    chosen = parts.record.settings.get("gold_selection") == "chosen"
+    chosen = record.settings.get("gold_selection") == "chosen"
     by_worker = np.argsort(judges.worker_codes, kind="stable")
     rows = {}
     for j, own in enumerate(np.split(by_worker, per_worker(judges).cumsum()[:-1].astype(int))):
@@ -50,7 +52,7 @@ def audit_table(parts: Parts, workers: pd.DataFrame) -> pd.DataFrame:
         if row["items"] >= FEWEST:
             for name, figure in people.compare(item[both], grade[both]).items():
                 row |= dict(zip((name + end for end in _ENDS), figure, strict=True))
-            row |= on_groups(parts, item, grade) if corrected else {}
+            row |= on_groups(groups, people.group, item, grade) if groups else {}
         row["standing"] = _standing(row, chosen)
         bias = workers["bias"].iloc[j] if len(workers) else 0.0
         notable = abs(bias) >= notable_bias(len(judges.scale))
@@ -94,17 +96,15 @@ def _sentence(row: dict[str, Any], exact: bool, chosen: bool, bias: float) -> st
         link += f" (another person does {row['people_correlation']:.2f})"
     elif not exact:
         link += " (too few items were rated twice to say how another person does)"
-    metadata = [link + " (which was chosen, and may not be typical)" * chosen]
+    clauses = [link + " (which was chosen, and may not be typical)" * chosen]
     if row["standing"] in ("replaces", "helps"):
-        metadata.append(f"saves {percent(row['saves'])} of the {ratings}")
+        clauses.append(f"saves {percent(row['saves'])} of the {ratings}")
     elif row["agreement"] <= row["constant_agreement"]:
-        metadata.append("agrees no more often than a constant answer")
+        clauses.append("agrees no more often than a constant answer")
     if bias:
-        metadata.append(
-            f"rates {abs(bias):.1f} grades too {'leniently' if bias > 0 else 'harshly'}"
-        )
+        clauses.append(f"rates {abs(bias):.1f} grades too {'leniently' if bias > 0 else 'harshly'}")
     if not np.isnan(row["order"]):
-        metadata.append(f"orders {percent(row['order'])} of the pairs of groups rightly")
+        clauses.append(f"orders {percent(row['order'])} of the pairs of groups rightly")
     if row["favours"] is not None:
-        metadata.append(f"favours {quote(row['favours'])} by {row['favour']:.2f}")
-    return f"{opening}: {', '.join(metadata[:-1])}{' and ' * (len(metadata) > 1)}{metadata[-1]}."
+        clauses.append(f"favours {quote(row['favours'])} by {row['favour']:.2f}")
+    return f"{opening}: {', '.join(clauses[:-1])}{' and ' * (len(clauses) > 1)}{clauses[-1]}."

@@ -1,29 +1,36 @@
 """The tables behind each picture of a fit of pairs."""
 
-from collections.abc import Callable
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from crowdgrade.display.plots.pairs import plot_chances, plot_habits, plot_ratings
-from crowdgrade.models.pairs.win_probabilities import round_robin
-from crowdgrade.results import figures
-from crowdgrade.results.tables import parts_of
+from crowdgrade.display.plots.pairs import plot_rater_effects, plot_ratings, plot_win_matrix
+from crowdgrade.results.pairs.checks import clear_wins
+from crowdgrade.results.report import CONVERGENCE, Plot
+
+if TYPE_CHECKING:
+    from crowdgrade.results.pairs.fit import PairFit
 
 
-def _contrasts(fit: Any) -> Figure:
-    parts: Any = parts_of(fit)
-    order, ahead = np.argsort(fit.groups["rank"].to_numpy()), (parts.each > 0.5).mean(axis=0)
+def _contrasts(fit: PairFit) -> Figure:
+    order = np.argsort(fit.groups["rank"].to_numpy())
     names, cells = fit.groups.index[order], np.ix_(order, order)
-    beats = round_robin(ahead, parts.n)[cells] >= parts.level.clear
-    return plot_chances(pd.DataFrame(parts.table[cells], names, names), beats | beats.T)
+    beats = clear_wins(fit)[cells]
+    return plot_win_matrix(pd.DataFrame(fit.win_matrix[cells], names, names), beats | beats.T)
 
 
-PLOTS: dict[str, Callable[..., Figure]] = {
-    "groups": lambda fit: plot_ratings(fit.groups.sort_values("rank"), parts_of(fit).level),
-    "contrasts": _contrasts,
-    "workers": lambda fit: plot_habits(fit.workers, parts_of(fit).level),
-    "convergence": figures.PLOTS["convergence"],
+PLOTS = {
+    "groups": Plot(lambda fit: plot_ratings(fit.groups.sort_values("rank"), fit.level)),
+    "contrasts": Plot(
+        _contrasts,
+        "Each system's win probability against each other",
+        "The systems are in the order of the leaderboard. Blue is a likely win for the row. Every "
+        "pair's interval is in contrasts.csv.",
+    ),
+    "workers": Plot(lambda fit: plot_rater_effects(fit.workers, fit.level)),
+    "convergence": CONVERGENCE,
 }

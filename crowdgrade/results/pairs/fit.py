@@ -1,94 +1,215 @@
-"""A leaderboard from side-by-side verdicts."""
+"""A leaderboard from pairwise comparisons."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
-from crowdgrade.data.wording import count, option
-from crowdgrade.errors import InputError
+from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.pairs import Pairs, wins
+from crowdgrade.data.ratings import keep_labels
+from crowdgrade.data.tallies import per_item
+from crowdgrade.data.wording import count
+from crowdgrade.inference.reference.imputation import ItemDraws
 from crowdgrade.io.costs import Costs
+from crowdgrade.methods.interface import Method
+from crowdgrade.methods.pairs import PAIRS
+from crowdgrade.methods.reference import Model
+from crowdgrade.models.pairs.spec import specify
+from crowdgrade.models.pairs.terms import PairFeatures
+from crowdgrade.models.pairs.win_probabilities import WinProbabilities, round_robin
+from crowdgrade.models.reference.population import Population
+from crowdgrade.models.reference.priors import ReferencePriors
+from crowdgrade.results import privacy
 from crowdgrade.results.fit import Fit
+from crowdgrade.results.for_arviz.observations import Observations
+from crowdgrade.results.gate import SamplingFrame
+from crowdgrade.results.groups import Groups
 from crowdgrade.results.pairs import planning
-from crowdgrade.results.pairs.paragraph import pairs_paragraph
-from crowdgrade.results.pairs.parts import PairParts, refuse
-from crowdgrade.results.pairs.presenter import PairPresenter
+from crowdgrade.results.pairs.checks import CHECKS
 from crowdgrade.results.pairs.raters import rater_table
-from crowdgrade.results.pairs.systems import matchup_table, shown_table, system_table
-from crowdgrade.results.pairs.verdict import whose_verdicts
-from crowdgrade.results.planning.forecasts import Plan
+from crowdgrade.results.pairs.sections import SECTIONS
+from crowdgrade.results.pairs.systems import system_draws, win_counts
+from crowdgrade.results.plans import Plan, refuse_costs
+from crowdgrade.results.power import Outcomes
+from crowdgrade.results.reference.for_arviz import ReferenceObservations
+from crowdgrade.results.reference.items import label_variance
+from crowdgrade.results.report import Plot
+from crowdgrade.results.wording import Wording, whose_labels
+from crowdgrade.results.workers import with_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_MOST_VERDICTS = 10**6
+_MOST_PROMPTS = 10_000.0  # that a forecast for the gate may ask for, of each system
 
 
 class PairFit(Fit):
     """A :class:`Fit` from :func:`fit_pairs`. Its groups are the systems."""
 
-    _parts: PairParts
-    _parts_class, _presenter_class = PairParts, PairPresenter
-
-    probabilities = model_probabilities = property(refuse)  # type: ignore[assignment]
-    confusion = shares = variance = reliability = property(refuse)  # type: ignore[assignment]
-    draws = grades = predict = check_agreement = update = gate = refuse
-
-    @cached_property
-    def groups(self) -> pd.DataFrame:
-        """Each system's chance against a random other, its rank and its rating, with intervals."""
-        return system_table(self._parts)
-
-    @cached_property
-    def contrasts(self) -> pd.DataFrame:
-        """The difference in ``mean`` between each two systems, and their chances if they meet."""
-        return matchup_table(self._parts)
-
-    @cached_property
-    def workers(self) -> pd.DataFrame:
-        """Each rater's bias for the first position and rate of ties, with intervals."""
-        return self._of_workers(rater_table(self._parts))
+    checks, sections = CHECKS, SECTIONS
+    made_by, command = "pairs", "pairs"
 
     @cached_property
     def items(self) -> pd.DataFrame:
         """Each pair as it was shown, and the second system's share of its verdicts."""
-        return shown_table(self._parts)
+        pairs = self.study
+        columns = {} if pairs.prompts is None else {"prompt": pairs.prompts[pairs.prompt]}
+        columns |= {"first": pairs.systems[pairs.first], "second": pairs.systems[pairs.second]}
+        for kind, judged in [("reference", False), ("judge", True)]:
+            keep = self.features.is_judged == judged
+            n = per_item(some := keep_labels(self.ratings, keep)).astype(int)
+            with np.errstate(invalid="ignore"):
+                share = per_item(some, wins(pairs.fine[keep])) / n
+            columns |= {f"{kind}_labels": n, f"{kind}_share": share}
+        return pd.DataFrame(columns, self.ratings.items)
+
+    @cached_property
+    def workers(self) -> pd.DataFrame:
+        """Each rater's bias for the first position and rate of ties, with intervals."""
+        return privacy.with_key(self._of_workers(rater_table(self)), "worker")
 
     def plot(self, kind: str = "groups", **options: Any) -> "Figure":
         """Draw ``groups``, ``contrasts`` (who beats whom), ``workers`` or ``convergence``."""
         return super().plot(kind, **options)
 
-    def methods(self) -> str:
-        """Describe the model, the sampler and the diagnosis, for a paper."""
-        return pairs_paragraph(self._parts)
-
     def plan(self, more_gold: int | Iterable[int] | None = None, *, costs: Costs = None) -> Plan:
         """Say which pairs of systems should get ``more_gold`` reference verdicts, and forecast the
         intervals. By default that is for 100, 300 and 1,000 verdicts."""
-        if costs is not None:
-            raise InputError(f"A plan for pairs chooses no raters. Leave out {option('costs')}.")
-        sizes = _sizes(planning.MORE_VERDICTS if more_gold is None else more_gold)
-        widths = (self.groups["upper"] - self.groups["lower"]).to_numpy()
-        return planning.plan_pairs(self._parts, widths, sizes)
+        refuse_costs(costs)
+        return planning.plan_pairs(self, more_gold)
 
     def suggest_gold(self, n: int, random_seed: int | None = 0) -> pd.Index:
         """Pick ``n`` pairs for the reference raters, by ``prompt``, ``first`` and ``second``.
 
-        The systems are those of :meth:`plan`, and the prompts are drawn by lot.
+        The systems are those of :meth:`plan`, and the prompts are drawn at random.
         """
-        return planning.pick_pairs(self._parts, _sizes([n])[0], random_seed)
+        return planning.pick_pairs(self, n, random_seed)
 
-    def __repr__(self) -> str:
-        size = f"{count(self._parts.n, 'system')}, from {whose_verdicts(self._parts)}"
-        return f"Fit of {size}\n{self.diagnose()}"
+    @property
+    def method(self) -> Method:
+        return PAIRS
 
+    @property
+    def wording(self) -> Wording:
+        return Wording(
+            subject=count(self.n_groups, "system"),
+            source=whose_labels(self.study, "verdict"),
+            estimand="Win probability",
+            definition="A win is over a random other system, in either order. A tie counts half.",
+            population="new prompts and raters",
+            judged=not self.study.is_reference.all(),
+            noun="system",
+            n_groups=self.n_groups,
+            ends=(0, 1),
+            percent=True,
+        )
 
-def _sizes(given: Any) -> list[int]:
-    sizes = list(given) if isinstance(given, Iterable) else [given]
-    if not sizes or not all(
-        isinstance(n, Integral) and 1 <= int(n) <= _MOST_VERDICTS for n in sizes
-    ):
-        raise InputError(f"New verdicts must number from 1 to {_MOST_VERDICTS:,}, not {given!r}.")
-    return [*map(int, sizes)]
+    @property
+    def table_names(self) -> list[str]:
+        return ["groups", "contrasts", "workers"]
+
+    @cached_property
+    def model(self) -> Model:
+        return PAIRS.read(self.record)
+
+    @property
+    def features(self) -> PairFeatures:
+        assert isinstance(self.model.features, PairFeatures)
+        return self.model.features
+
+    @property
+    def study(self) -> Pairs:
+        return self.features.study
+
+    @property
+    def rated(self) -> Bools:
+        """The pairs that reference raters have seen."""
+        return np.bincount(self.features.item, minlength=len(self.ratings.items)) > 0
+
+    @cached_property
+    def predictive(self) -> WinProbabilities:
+        return WinProbabilities(self.features, self.model.spec, self.model.draws)
+
+    @property
+    def matchups(self) -> tuple[Ints, Ints]:
+        """Each two systems once, in the order of ``p_win`` and ``p_tie``."""
+        ours, theirs = np.triu_indices(self.n_groups, 1)
+        return ours, theirs
+
+    @cached_property
+    def p_win(self) -> Floats:
+        """The win probability of one system against another, by (draw, matchup)."""
+        return self.predictive.of(*self.matchups)
+
+    @cached_property
+    def p_tie(self) -> Floats:
+        return self.predictive.of(*self.matchups, ties=True)
+
+    @cached_property
+    def win_matrix(self) -> Floats:
+        """Each row's mean win probability against each column."""
+        return round_robin(self.p_win.mean(axis=0, dtype=float), self.n_groups)
+
+    @cached_property
+    def p_beats(self) -> Floats:
+        """The posterior probability that the row's win probability against the column is over ½."""
+        return round_robin((self.p_win > 0.5).mean(axis=0), self.n_groups)
+
+    @cached_property
+    def group_draws(self) -> Groups:
+        return system_draws(self)
+
+    def _group_columns(self) -> Mapping[str, Any]:
+        return with_interval("rating", self.model.draws["rating"], self.level)
+
+    def _contrast_columns(self, first: Ints, second: Ints) -> Mapping[str, Any]:
+        lower, upper = (round_robin(x, self.n_groups) for x in self.level.ends(self.p_win))
+        won, tied = win_counts(self.features, judges=False)
+        matrices = {
+            "chance": self.win_matrix,
+            "chance_lower": np.minimum(lower, upper),
+            "chance_upper": np.maximum(lower, upper),
+            "p_beats": self.p_beats,
+            "wins": won,
+            "ties": tied,
+            "losses": won.T,
+        }
+        return {name: matrix[first, second] for name, matrix in matrices.items()}
+
+    def sampling_frame(self, pair: Ints) -> SamplingFrame:
+        """A new rating of a system is a verdict against a random other, on a new prompt."""
+        groups, everything = self.group_draws, np.ones(2)
+        means = groups.means[:, pair]
+        variance = np.mean(groups.shares[:, pair] @ groups.outcomes.to_numpy() ** 2 - means**2, 0)
+        return SamplingFrame(_MOST_PROMPTS * everything, everything, variance, 0.0, np.cov(means.T))
+
+    def outcomes(self) -> Outcomes:
+        """The effects of single items and answers are not stored, so they are drawn again."""
+        features, spec, draws = self.model
+        rated, table = features.rated, self.items.iloc[features.rated]
+        latent = spec.location.gather(draws) @ spec.location.matrix(features, rated).T
+        unstored = np.sqrt(draws["item_scale"] ** 2 + 2 * draws.get("prompt_scale", 0) ** 2)
+        latent = np.random.default_rng(0).normal(latent, unstored[:, None])
+        items, population = ItemDraws(latent, np.ones_like(latent)), Population.of(spec, draws)
+        judges = table["judge_share"].fillna(table["judge_share"].mean()).to_numpy()
+        return Outcomes(
+            items.expect(population, self.predictive.wins),
+            float(label_variance(population, items, self.predictive.wins).mean()),
+            table["reference_share"].to_numpy(),
+            table["reference_labels"].to_numpy(),
+            None if np.isnan(judges).all() else judges,
+            list(self.features.systems[:, rated]),
+            systems=2,
+        )
+
+    def _observations(self) -> Observations:
+        whole = specify(self.features, ReferencePriors(**self.settings["reference_priors"]))
+        return ReferenceObservations(self.model, whole)
+
+    def plots(self) -> dict[str, Plot]:
+        from crowdgrade.results.pairs.figures import PLOTS
+
+        return PLOTS

@@ -1,6 +1,9 @@
 """The table of raters: each one's bias for position, and readiness to call ties."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,57 +13,65 @@ from crowdgrade.data.arrays import Floats
 from crowdgrade.data.level import Level
 from crowdgrade.data.pairs import wins
 from crowdgrade.data.tallies import per_worker
-from crowdgrade.results.pairs.parts import PairParts
 from crowdgrade.results.workers import with_interval
+
+if TYPE_CHECKING:
+    from crowdgrade.results.pairs.fit import PairFit
 
 _BLOCK = 1000  # raters
 _FIGURES = ("position_bias", "tie_rate")
 _COLUMNS = [name + end for name in _FIGURES for end in ("", "_lower", "_upper")]
 
 
-def rater_table(parts: PairParts) -> pd.DataFrame:
+def rater_table(fit: PairFit) -> pd.DataFrame:
     """Tabulate raters, on pairs like the study's.
 
     ``position_bias`` is the first system's share of the wins over both orders, less a half. Where
-    the reference raters' habits are not in the model, each has the figures of them all.
+    the reference rater effects are not in the model, each has the figures of them all.
     """
-    ratings, raters = parts.record.ratings, parts.features.raters
+    ratings, raters = fit.ratings, fit.features.raters
     figures = np.full((len(ratings.workers), len(_COLUMNS)), np.nan)
-    if "severity" in parts.posterior:
-        gaps = _gaps(parts)
+    if "severity" in fit.model.draws:
+        gaps = _gaps(fit)
         for some in (slice(start, start + _BLOCK) for start in range(0, len(raters), _BLOCK)):
-            figures[raters[some]] = _summaries(parts.level, *_habits(parts, some, gaps))
+            figures[raters[some]] = _summaries(fit.level, *_rater_effects(fit, some, gaps))
     else:
-        figures[raters] = _summaries(parts.level, *usual_habits(parts))
-    if parts.judged:
-        figures[~parts.pairs.is_reference] = _judges(parts)[~parts.pairs.is_reference]
+        figures[raters] = _summaries(fit.level, *population_effects(fit))
+    if fit.features.is_judged.any():
+        figures[~fit.study.is_reference] = _judges(fit)[~fit.study.is_reference]
     table = pd.DataFrame(figures, ratings.workers, _COLUMNS)
-    table.insert(0, "reference", parts.pairs.is_reference)
+    table.insert(0, "reference", fit.study.is_reference)
     table.insert(0, "labels", per_worker(ratings).astype(int))
     return table
 
 
-def usual_habits(parts: PairParts) -> tuple[Floats, Floats]:
+def population_effects(fit: PairFit) -> tuple[Floats, Floats]:
     """Draw the reference population's bias for position and rate of ties, each by (draw, 1)."""
-    said, shift = parts.chances, parts.posterior["shift"][:, None]
-    population = replace(said.population, interaction=said.population.interaction + _gaps(parts))
-    return 0.5 - population.expect(said.wins, shift, 1.0), population.expect(said.ties, shift, 1.0)
+    predictive, shift = fit.predictive, fit.model.draws["shift"][:, None]
+    population = replace(
+        predictive.population, interaction=predictive.population.interaction + _gaps(fit)
+    )
+    return 0.5 - population.expect(predictive.wins, shift, 1.0), population.expect(
+        predictive.ties, shift, 1.0
+    )
 
 
-def _gaps(parts: PairParts) -> Floats:
+def _gaps(fit: PairFit) -> Floats:
     """Return the mean square of the gap in strength within a rated pair, by (draw, 1)."""
-    met, strength = parts.features.meetings, parts.posterior["strength"]
+    met, strength = fit.features.meetings, fit.model.draws["strength"]
     laplacian = np.diag(met.sum(axis=1)) - met
     return 2 * ((strength @ laplacian) * strength).sum(axis=1, keepdims=True) / met.sum()
 
 
-def _habits(parts: PairParts, some: slice, gaps: Floats) -> tuple[Floats, Floats]:
-    draws, cuts = parts.posterior, parts.spec.boundaries(parts.posterior)
-    lean = draws["shift"][:, None] - draws["severity"][:, some]
-    stretch = np.exp(draws["log_stretch"][:, some]) if "log_stretch" in draws else 1.0
-    noise = np.sqrt(1 + parts.chances.population.interaction + gaps)
-    middle = (cuts.shape[1] - 1) // 2, cuts.shape[1] // 2
-    first, not_second = (ndtr((stretch * cuts[:, [k]] - lean) / noise) for k in middle)
+def _rater_effects(fit: PairFit, some: slice, gaps: Floats) -> tuple[Floats, Floats]:
+    draws, cutpoints = fit.model.draws, fit.model.spec.boundaries(fit.model.draws)
+    location = draws["shift"][:, None] - draws["severity"][:, some]
+    threshold_scale = np.exp(draws["log_stretch"][:, some]) if "log_stretch" in draws else 1.0
+    noise = np.sqrt(1 + fit.predictive.population.interaction + gaps)
+    middle = (cutpoints.shape[1] - 1) // 2, cutpoints.shape[1] // 2
+    first, not_second = (
+        ndtr((threshold_scale * cutpoints[:, [k]] - location) / noise) for k in middle
+    )
     return (first + not_second - 1) / 2, not_second - first
 
 
@@ -68,9 +79,9 @@ def _summaries(level: Level, *draws: Floats) -> Floats:
     return np.column_stack([x for drawn in draws for x in with_interval("", drawn, level).values()])
 
 
-def _judges(parts: PairParts) -> Floats:
+def _judges(fit: PairFit) -> Floats:
     """Judges are not in the model, so their figures are from their own record."""
-    judges, size = parts.features.judges, len(parts.record.ratings.workers)
+    judges, size = fit.features.judges, len(fit.ratings.workers)
     n, bias, squares, ties = (
         np.bincount(judges.worker, x, size)
         for x in (
@@ -80,7 +91,7 @@ def _judges(parts: PairParts) -> Floats:
             wins(judges.share) == 0.5,
         )
     )
-    error, tails = np.sqrt(squares + 0.25) / (n + 1), parts.level.tails
+    error, tails = np.sqrt(squares + 0.25) / (n + 1), fit.level.tails
     bias = (bias[:, None] / (n[:, None] + 1) + np.outer(error, ndtri([0.5, *tails]))).clip(
         -0.5, 0.5
     )

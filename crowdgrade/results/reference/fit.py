@@ -1,126 +1,199 @@
 """A fit whose truth is what reference raters would say."""
 
-import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.ids import find_ids
 from crowdgrade.data.metadata import ItemMetadata
-from crowdgrade.data.ratings import keep_labels
+from crowdgrade.data.ratings import Ratings, keep_labels
 from crowdgrade.data.study import Study
-from crowdgrade.data.tallies import grade_probabilities
-from crowdgrade.data.wording import count, option
-from crowdgrade.errors import InputError
-from crowdgrade.inference.reference.imputation import new_items
+from crowdgrade.data.tallies import grade_probabilities, spaced
+from crowdgrade.inference.reference.imputation import ItemDraws, fitted_items, new_items
 from crowdgrade.io.costs import Costs
+from crowdgrade.methods.draws import GroupDraws, group_draws
+from crowdgrade.methods.interface import Method
+from crowdgrade.methods.reference import REFERENCE, Model
 from crowdgrade.models.reference.features import StudyFeatures
-from crowdgrade.results.distribution_shift import label_gap
-from crowdgrade.results.fit import Fit
-from crowdgrade.results.planning.forecasts import Plan
-from crowdgrade.results.reference import paragraph, planning
+from crowdgrade.models.reference.population import Population
+from crowdgrade.results import privacy
+from crowdgrade.results.distribution_shift import unlike_judged_labels
+from crowdgrade.results.for_arviz.observations import Observations
+from crowdgrade.results.item_fit import ItemFit
+from crowdgrade.results.plans import Plan, refuse_costs, stratified_sample
+from crowdgrade.results.ppi import PPIMeans, ppi_means
+from crowdgrade.results.reference import planning
+from crowdgrade.results.reference.checks import CHECKS
+from crowdgrade.results.reference.for_arviz import ReferenceObservations
 from crowdgrade.results.reference.items import scored_items
-from crowdgrade.results.reference.parts import ReferenceParts
-from crowdgrade.results.reference.presenter import ReferencePresenter
 from crowdgrade.results.reference.raters import rater_table
+from crowdgrade.results.reference.replicas import latent_labels
+from crowdgrade.results.reference.sections import SECTIONS
 from crowdgrade.results.reference.variance import reliability_table, variance_table
-from crowdgrade.results.reference.verdict import whose_labels
+from crowdgrade.results.report import Plot
+from crowdgrade.results.wording import Wording, whose_labels
 from crowdgrade.studies.criteria import stacked_metadata
+from crowdgrade.studies.later import read_later_study
 from crowdgrade.studies.metadata import read_new_metadata
 
+_SOME_DRAWS = 16
+_NEGLIGIBLE = 0.01  # of the scale
 
-class ReferenceFit(Fit):
+
+class ReferenceFit(ItemFit):
     """A :class:`Fit` with ``reference``. An item's true grade is the population's median label."""
 
-    _parts: ReferenceParts
-    _parts_class = ReferenceParts
-    _presenter_class = ReferencePresenter
+    checks, sections = CHECKS, SECTIONS
+    made_by, truth_source = "ratings with a reference", "reference labels"
+    grade_meaning = "median label"
 
     @cached_property
     def items(self) -> pd.DataFrame:
         """Each item's grade, and its score and difficulty with intervals."""
-        parts = self._parts
-        scores, chances = parts.model.draws["score"], parts.record.probabilities
-        return scored_items(parts, self.ratings, parts.items, scores, chances)
+        given = self.item_draws, self.model.draws["score"], self.record.probabilities
+        return privacy.with_key(scored_items(self, self.ratings, *given), "item")
 
     @cached_property
     def workers(self) -> pd.DataFrame:
         """Each rater's figures, with the reference raters' consistency and severity."""
-        return self._of_workers(rater_table(self._parts))
+        return privacy.with_key(self._of_workers(rater_table(self)), "worker")
 
     @cached_property
     def variance(self) -> pd.DataFrame:
         """The shares of the labels' variance that are due to the items, the raters and noise."""
-        return variance_table(self._parts)
+        scores = self.model.draws["score"]
+        return variance_table(self.population, self.item_draws, scores, self.values, self.level)
 
     @cached_property
     def reliability(self) -> pd.DataFrame:
         """The reliability of one label, which is an intraclass correlation, and of the scores."""
-        return reliability_table(self._parts, self.variance)
-
-    def predict(
-        self, new_ratings: Any, *, groups: Any = None, covariates: Any = None, **options: Any
-    ) -> pd.DataFrame:
-        """Score new items from their judges' labels, reference labels, or both.
-
-        See :meth:`Fit.predict`. A new rater is a reference rater if all of the fit's are.
-        """
-        parts = self._parts
-        fitted, spec, draws = parts.model
-        study = parts.read_new(new_ratings, **options)
-        if study.crossing is not None:
-            groups, covariates, *_ = stacked_metadata(study, groups, covariates)
-        metadata, doubts = read_new_metadata(fitted.metadata, study.ratings, groups, covariates)
-        for doubt in doubts + _unlike_labels(parts, study, metadata):
-            warnings.warn(doubt, stacklevel=2)
-        known = find_ids(self.ratings.workers, study.ratings.workers)
-        judge_weights = fitted.judge_weights.for_workers(known, np.flatnonzero(~parts.is_reference))
-        features = StudyFeatures(study, judge_weights, metadata, known)
-        raters = pd.Index(fitted.raters).get_indexer(known[features.worker])
-        items = new_items(spec, features, draws, raters)
-        scores = items.expect(parts.population, parts.values)
-        chances = grade_probabilities(parts.population.median(items.latent), len(parts.values))
-        return scored_items(parts, study.ratings, items, scores, chances)
+        return reliability_table(self.model.draws["score"], self.variance, self.level)
 
     def plan(self, more_gold: int | Iterable[int] | None = None, *, costs: Costs = None) -> Plan:
-        """Forecast the intervals' widths with ``more_gold`` items rated, and with more raters."""
-        if costs is not None:
-            raise InputError(
-                f"{option('costs')} is for choosing among a panel of raters, which a fit with "
-                "reference raters does not do. Leave it out."
-            )
+        refuse_costs(costs)
         return planning.make_plan(self, more_gold)
 
     def suggest_gold(self, n: int, random_seed: int | None = 0) -> pd.Index:
-        """Pick ``n`` items for reference raters, by lot among those that they have not rated.
+        scores, group = self.items["score"].to_numpy(), self.record.metadata.group
+        left = planning.items_left(self.rated, [n])
+        return self.ratings.items[stratified_sample(left, n, scores, group, random_seed)]
 
-        If they have rated all, the lot is among all. See :meth:`Fit.suggest_gold`.
-        """
-        return planning.pick_items(self, n, random_seed)
+    @property
+    def method(self) -> Method:
+        return REFERENCE
 
-    def methods(self) -> str:
-        """Describe the model, priors, sampler, diagnostics and versions, with references."""
-        return paragraph.methods_paragraph(self._parts)
+    @property
+    def wording(self) -> Wording:
+        definition = "The mean is what to expect from a new rater like the reference raters."
+        return self._wording("score", whose_labels(self.study, "label"), definition)
 
-    def __repr__(self) -> str:
-        items = count(len(self.ratings.items), "item")
-        return f"Scores of {items} from {whose_labels(self._parts)}\n{self.diagnose()}"
+    @property
+    def table_names(self) -> list[str]:
+        return [*super().table_names, "variance", "reliability"]
 
+    @cached_property
+    def model(self) -> Model:
+        return REFERENCE.read(self.record)
 
-def _unlike_labels(parts: ReferenceParts, new: Study, metadata: ItemMetadata) -> list[str]:
-    """Compare the judges' labels with those that they gave the rated items. Else compare all."""
-    old, judged = parts.model.features.study, not parts.is_reference.all()
-    before, now = (
-        keep_labels(x.ratings, x.is_reference[x.ratings.worker_codes] != judged) for x in (old, new)
-    )
-    if (gap := label_gap(before, parts.record.metadata, parts.checked, now, metadata)) is None:
-        return []
-    whose = "judges' " if judged else ""
-    return [
-        f"The {whose}new labels are unlike those of the rated items: {gap}. The scores may be "
-        "pulled towards the old items', and their intervals too narrow. Fit again with the new "
-        f"items{', and reference labels on some of them' * judged}."
-    ]
+    @property
+    def study(self) -> Study:
+        return self.model.features.study
+
+    @cached_property
+    def population(self) -> Population:
+        return Population.of(self.model.spec, self.model.draws)
+
+    @cached_property
+    def item_draws(self) -> ItemDraws:
+        return fitted_items(self.model.spec, self.model.features, self.model.draws)
+
+    @cached_property
+    def people(self) -> Ratings:
+        return keep_labels(self.ratings, ~self.model.features.is_judged)
+
+    @property
+    def judges(self) -> Ratings:
+        return keep_labels(self.ratings, self.model.features.is_judged)
+
+    @property
+    def modelled(self) -> Ratings:
+        features, ratings = self.model.features, self.ratings
+        ids = ratings.items[features.rated], ratings.workers[features.raters]
+        return Ratings(*ids, ratings.scale, features.place, features.rater, features.grade)
+
+    @property
+    def randomly_rated(self) -> bool:
+        return True
+
+    @property
+    def label_noise(self) -> float:
+        return float(self.variance.loc["noise", "variance"])
+
+    @cached_property
+    def ppi(self) -> PPIMeans:
+        """A label is a noisy sample of a score, so even a group rated in full has an error."""
+        judges = self.item_means(self.judges)
+        known = ~np.isnan(judges)
+        predictor = np.where(known, judges, judges[known].mean() if known.any() else 0.0)
+        outcome = np.where(self.outside_frame, np.nan, self.item_means(self.people))
+        each = len(self.people) / self.rated.sum()
+        return ppi_means(
+            predictor, self.group_codes, outcome, self.values, self.sampling_units, each
+        )
+
+    @cached_property
+    def disputed(self) -> Bools:
+        """The design-based means keep the effects of the raters at hand, so these get them too."""
+        place, rated = self.model.features.place, self.model.features.rated
+        some = spaced(len(self.model.draws["score"]), _SOME_DRAWS)
+        expected = sum(x.expect(self.values) for x in latent_labels(self.model, some)) / len(some)
+        scores = self.model.draws["score"][some].mean(axis=0)[rated]
+        of_raters = np.bincount(place, expected) / np.bincount(place) - scores
+        groups, negligible = self.group_draws, _NEGLIGIBLE * float(np.ptp(self.values))
+        total = np.bincount(self.group_codes[rated], of_raters, self.n_groups)
+        return self.ppi.disputes(
+            groups.means.mean(axis=0) + total / groups.rated.clip(1), negligible
+        )
+
+    def by_group(self, metadata: ItemMetadata, generalize: bool) -> GroupDraws:
+        draws, scale = self.model.draws, self.ratings.scale
+        return group_draws(draws["true_grade"], scale, metadata, generalize, draws["score"])
+
+    def truths(self, items: Ints) -> Floats:
+        return self.model.draws["score"][:, items]
+
+    def read_new(self, source: Any, **options: Any) -> Study:
+        return read_later_study(source, self.study, **options)
+
+    def _replicates(self, most: int, rng: np.random.Generator) -> Iterator[Ints]:
+        chosen = spaced(len(self.model.draws["score"]), most)
+        return (labels.simulate(rng) for labels in latent_labels(self.model, chosen))
+
+    def _observations(self) -> Observations:
+        return ReferenceObservations(self.model, self.model.spec)
+
+    def plots(self) -> dict[str, Plot]:
+        from crowdgrade.results.reference.figures import PLOTS
+
+        return PLOTS
+
+    def _predict(
+        self, study: Study, groups: Any, covariates: Any
+    ) -> tuple[pd.DataFrame, list[str]]:
+        fitted, spec, draws = self.model
+        if study.crossing is not None:
+            groups, covariates, *_ = stacked_metadata(study, groups, covariates)
+        metadata, cautions = read_new_metadata(fitted.metadata, study.ratings, groups, covariates)
+        cautions += unlike_judged_labels(self.study, fitted.metadata, self.rated, study, metadata)
+        known = find_ids(self.ratings.workers, study.ratings.workers)
+        weights = fitted.judge_weights.for_workers(known, np.flatnonzero(~self.study.is_reference))
+        features = StudyFeatures(study, weights, metadata, known)
+        raters = pd.Index(fitted.raters).get_indexer(known[features.worker])
+        items = new_items(spec, features, draws, raters)
+        scores = items.expect(self.population, self.values)
+        probabilities = grade_probabilities(self.population.median(items.latent), len(self.values))
+        return scored_items(self, study.ratings, items, scores, probabilities), cautions

@@ -1,5 +1,9 @@
 """The table of items, where the truth is what reference raters would say."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
@@ -10,32 +14,34 @@ from crowdgrade.inference.reference.imputation import ItemDraws
 from crowdgrade.models.reference.population import Population
 from crowdgrade.models.truth.terms import Scale
 from crowdgrade.results.items import item_table
-from crowdgrade.results.reference.parts import ReferenceParts
 from crowdgrade.results.workers import with_interval
+
+if TYPE_CHECKING:
+    from crowdgrade.results.reference.fit import ReferenceFit
 
 _SOME_DRAWS = 24  # for a mean that needs no interval
 _PRIOR_DRAWS = 4000
 
 
 def scored_items(
-    parts: ReferenceParts, ratings: Ratings, items: ItemDraws, scores: Floats, chances: Floats
+    fit: ReferenceFit, ratings: Ratings, items: ItemDraws, scores: Floats, probabilities: Floats
 ) -> pd.DataFrame:
-    """Tabulate the fit's items or new ones. ``chances`` are those of each median label."""
-    difficulty = with_interval("difficulty", items.difficulty, parts.level)
-    if "log_difficulty" not in parts.model.draws:
-        prior = with_interval("difficulty", np.exp(unlearned(parts, "difficulty")), parts.level)
-        difficulty = {name: np.full(len(chances), x) for name, x in prior.items()}
-    doubt, noise = scores.var(axis=0), label_variance(parts.population, items, parts.values)
+    """Tabulate the fit's items or new ones. ``probabilities`` are those of each median label."""
+    difficulty = with_interval("difficulty", items.difficulty, fit.level)
+    if "log_difficulty" not in fit.model.draws:
+        prior = with_interval("difficulty", np.exp(unlearned(fit, "difficulty")), fit.level)
+        difficulty = {name: np.full(len(probabilities), x) for name, x in prior.items()}
+    variance, noise = scores.var(axis=0), label_variance(fit.population, items, fit.values)
     table = item_table(
         ratings,
-        chances,
-        np.full(len(chances), -1),
-        grade_by=parts.record.settings["grade_by"],
-        level=parts.range_level,
+        probabilities,
+        np.full(len(probabilities), -1),
+        grade_by=fit.settings["grade_by"],
+        level=fit.range_level,
         difficulty=difficulty.pop("difficulty"),
-        priority=doubt**2 / (doubt + noise).clip(1e-12),
+        priority=variance**2 / (variance + noise).clip(1e-12),
     )
-    return table.assign(**with_interval("score", scores, parts.level), **difficulty)
+    return table.assign(**with_interval("score", scores, fit.level), **difficulty)
 
 
 def label_variance(population: Population, items: ItemDraws, values: Floats) -> Floats:
@@ -46,9 +52,9 @@ def label_variance(population: Population, items: ItemDraws, values: Floats) -> 
     return (square - mean**2).mean(axis=0, dtype=float).clip(0)
 
 
-def unlearned(parts: ReferenceParts, name: str) -> Floats:
+def unlearned(fit: ReferenceFit, name: str) -> Floats:
     """Return prior draws of an effect that the study could not show, as from one label each."""
-    rng, median = np.random.default_rng(0), parts.record.settings["reference_priors"][name]
+    rng, median = np.random.default_rng(0), fit.settings["reference_priors"][name]
     halves = Scale(name, median).quantile(rng.random(_PRIOR_DRAWS))
     halves *= rng.standard_normal(_PRIOR_DRAWS)
     return np.r_[halves, -halves]

@@ -4,96 +4,72 @@ The fit's draws give each figure's variance now. New labels add their precision 
 linear model of items, raters and noise.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.tallies import per_item
+from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.wording import count
-from crowdgrade.errors import InputError
-from crowdgrade.results.planning.experts import check_amount, spread_lottery
-from crowdgrade.results.planning.forecasts import MORE_GOLD, Plan
+from crowdgrade.results.plans import MORE_GOLD, Plan, amounts, check_amount
 from crowdgrade.results.reference.items import label_variance
-from crowdgrade.results.reference.parts import ReferenceParts
-from crowdgrade.results.tables import parts_of
+
+if TYPE_CHECKING:
+    from crowdgrade.results.reference.fit import ReferenceFit
 
 _TINY = 1e-12
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ReferencePlan(Plan):
-    """A :class:`Plan` in which ``gold`` and ``labels`` both hold the mean widths of intervals.
-
-    ``gold`` is by the number of further items rated, and ``labels`` by the number of further
-    raters on each rated item. ``raters`` is empty.
-    """
-
-    titles: ClassVar = {
-        "gold": "More items rated: the mean width of the {level} intervals",
-        "labels": "More raters on each rated item: the mean width of the {level} intervals",
-        "items": "Items that gain most from another reference label",
-    }
+_TITLES = {
+    "gold": "More items rated: the mean width of the {level} intervals",
+    "labels": "More raters on each rated item: the mean width of the {level} intervals",
+    "items": "Items that gain most from another reference label",
+}
 
 
-def pick_items(fit: Any, n: int, random_seed: int | None) -> pd.Index:
-    """Draw among the items without reference labels or, if there are none, among all."""
-    parts: Any = parts_of(fit)
-    free = _free(parts)
-    _check(n, parts)
-    scores, group = fit.items["score"].to_numpy(), parts.record.metadata.group
-    return fit.ratings.items[spread_lottery(free, n, scores, group, random_seed)]
-
-
-def make_plan(fit: Any, more_items: int | Iterable[int] | None) -> ReferencePlan:
-    parts: Any = parts_of(fit)
-    forecast, free, rated = _Forecast(fit), _free(parts), parts.checked
-    usual = max(round(len(parts.reference) / rated.sum()), 1)
+def make_plan(fit: ReferenceFit, more_items: int | Iterable[int] | None) -> Plan:
+    more = [] if more_items is None else amounts(more_items)
+    forecast, free, rated = _Forecast(fit), items_left(fit.rated, more), fit.rated
+    usual = max(round(len(fit.people) / rated.sum()), 1)
     each = 1 if rated.all() else usual
     if more_items is None:
-        amounts: list[Any] = [n for n in MORE_GOLD if n < len(free)] + [len(free)]
-    else:
-        amounts = list(more_items) if isinstance(more_items, Iterable) else [more_items]
-    for n in amounts:
-        _check(n, parts)
-
-    by_items = {n: forecast.widths(free, n / len(free), each) for n in sorted({0, *amounts})}
+        more = [n for n in MORE_GOLD if n < len(free)] + [len(free)]
+    by_items = {n: forecast.widths(free, n / len(free), each) for n in sorted({0, *more})}
     again = np.flatnonzero(rated)
     by_raters = {
         n: forecast.widths(again, 1.0, n, 1 + n / usual)
         for n in sorted({0, 1, -(-usual // 2), usual, 3 * usual})
     }
     items = fit.items.sort_values("priority", ascending=False, kind="stable")
-    return ReferencePlan(
+    return Plan(
         gold=_table(by_items, "more_items"),
         raters=pd.DataFrame(index=fit.ratings.workers[:0]),
         labels=_table(by_raters, "more_raters"),
         items=items[["priority", "score", "score_lower", "score_upper", "labels"]],
-        notes=_notes(fit, rated.all(), each),
-        level=parts.level,
+        titles=_TITLES,
+        notes=_notes(fit, bool(rated.all()), each),
+        level=fit.level,
     )
 
 
-def _free(parts: ReferenceParts) -> Ints:
-    return np.flatnonzero(~parts.checked | parts.checked.all())
-
-
-def _check(n: int, parts: ReferenceParts) -> None:
-    check_amount(n, "items to rate")
-    if n > (left := len(_free(parts))):
-        there = "are in the fit" if parts.checked.all() else "lack a reference label"
-        raise InputError(f"You asked for {count(n, 'item')} to rate; {left:,} {there}.")
+def items_left(rated: Bools, wanted: list[int]) -> Ints:
+    """Return the items without reference labels or, if none is, all. Refuse to want more."""
+    left = np.flatnonzero(~rated | rated.all())
+    which = "are in the fit" if rated.all() else "lack a reference label"
+    for n in wanted:
+        check_amount(n, "more item", len(left), which)
+    return left
 
 
 def _table(rows: dict[int, dict[str, float]], name: str) -> pd.DataFrame:
     return pd.DataFrame(rows.values(), pd.Index(rows, name=name))
 
 
-def _notes(fit: Any, all_rated: bool, each: int) -> dict[str, str]:
+def _notes(fit: ReferenceFit, all_rated: bool, each: int) -> dict[str, str]:
     which = "all" if all_rated else "those without reference labels"
     gets = "one more label" if all_rated else count(each, "label")
     floor = (
@@ -102,7 +78,7 @@ def _notes(fit: Any, all_rated: bool, each: int) -> dict[str, str]:
         else ""
     )
     return {
-        "gold": f"Items are drawn by lot among {which}, and get {gets} from these raters.",
+        "gold": f"Items are drawn at random among {which}, and get {gets} from these raters.",
         "raters": "Every reference rater is weighed by their consistency, so none need be dropped.",
         "labels": f"The new raters are like the present ones, and each rates as many items.{floor}",
         "items": "The priority is the fall to expect in the variance of the item's score.",
@@ -112,22 +88,21 @@ def _notes(fit: Any, all_rated: bool, each: int) -> dict[str, str]:
 class _Forecast:
     """Each variance has a part that all items share, one that a group shares, and its own."""
 
-    def __init__(self, fit: Any) -> None:
-        parts: Any = parts_of(fit)
-        features, _, draws = parts.model
-        scores, metadata = draws["score"], parts.record.metadata
-        self.fit, self.rated = fit, per_item(parts.reference) > 0
+    def __init__(self, fit: ReferenceFit) -> None:
+        features, _, draws = fit.model
+        scores, metadata = draws["score"], fit.record.metadata
+        self.fit, self.rated = fit, fit.rated
         self.variance = scores.var(axis=0, dtype=float)
         overall = scores.mean(axis=1, dtype=float)
         self.common = overall.var()
 
         _, self.severity, self.noise = fit.variance["variance"]
-        spread = label_variance(parts.population, parts.items, parts.values)
+        spread = label_variance(fit.population, fit.item_draws, fit.values)
         self.item_noise = spread * self.noise / (self.noise + self.severity + _TINY)
-        self.taste = 0.0
+        self.interaction = 0.0
         if "group_taste" in draws:
             ratio = np.mean(draws["group_taste_scale"] ** 2) / np.mean(draws["severity_scale"] ** 2)
-            self.taste = min(self.severity * ratio, self.noise)
+            self.interaction = min(self.severity * ratio, self.noise)
 
         self.group = np.zeros(len(self.variance), int) if metadata.group is None else metadata.group
         self.size = np.bincount(self.group)
@@ -136,21 +111,21 @@ class _Forecast:
         self.work = sparse.csr_array((np.ones(len(features.item)), cells), shape).tocoo()
         self.own, self.means = np.zeros(1), None
         if metadata.group is not None:
-            at_hand = parts.by_group(metadata, False)
-            self.own, self.means = (at_hand.means.T - overall).var(axis=1), parts.groups.means
+            at_hand = fit.by_group(metadata, False)
+            self.own, self.means = (at_hand.means.T - overall).var(axis=1), fit.group_draws.means
 
     def widths(self, items: Ints, share: float, labels: int, panel: float = 1) -> dict[str, float]:
         """Give a ``share`` of some ``items`` more ``labels``. ``panel`` multiplies the raters."""
-        chance = np.zeros(len(self.group))
-        chance[items] = share * (labels > 0)
-        common, own = self._shared(chance, labels, panel)
+        inclusion = np.zeros(len(self.group))
+        inclusion[items] = share * (labels > 0)
+        common, own = self._shared(inclusion, labels, panel)
 
         shared = self.common + self.own[self.group]
         rest = (self.variance - shared).clip(0)
         kept = (self.variance - rest) * (common + own[self.group]) / (shared + _TINY)
         after = rest * self.item_noise / (self.item_noise + labels * rest + _TINY)
         table = self.fit.items
-        left = chance * np.sqrt(kept + after) + (1 - chance) * np.sqrt(kept + rest)
+        left = inclusion * np.sqrt(kept + after) + (1 - inclusion) * np.sqrt(kept + rest)
         scaled = left / np.sqrt(self.variance + _TINY)
         widths = {"score": np.mean((table["score_upper"] - table["score_lower"]) * scaled)}
         if self.means is None:
@@ -166,16 +141,16 @@ class _Forecast:
             widths["difference"] = _narrowed(pairs, both, apart[a] + apart[b])
         return widths
 
-    def _shared(self, chance: Floats, labels: int, panel: float) -> tuple[float, Floats]:
+    def _shared(self, inclusion: Floats, labels: int, panel: float) -> tuple[float, Floats]:
         """Return the variance of the overall mean, and of each group's about it, afterwards."""
         work, n_groups = self.work, len(self.size)
         by_rater = np.bincount(work.col, work.data)
         now = np.bincount(work.row, work.data, n_groups)
-        then = now + labels * np.bincount(self.group, chance)
+        then = now + labels * np.bincount(self.group, inclusion)
         # A rater's severity passes for a group's own doing as far as they keep to that group.
-        leaning = self.taste + self.severity * (work.data / by_rater[work.col]) ** 2
-        doubt = np.bincount(self.group, self.variance * ~self.rated) / self.size
-        newly = np.bincount(self.group, chance * ~self.rated)
+        rater_variance = self.interaction + self.severity * (work.data / by_rater[work.col]) ** 2
+        unrated_variance = np.bincount(self.group, self.variance * ~self.rated) / self.size
+        newly = np.bincount(self.group, inclusion * ~self.rated)
         unrated = np.bincount(self.group, ~self.rated)
 
         def precisions(
@@ -183,9 +158,9 @@ class _Forecast:
         ) -> tuple[float, Floats]:
             """Those of the plain means of ``n`` labels a group, with ``unseen`` items unrated."""
             repeats = n / (self.size - unseen).clip(_TINY)
-            noise = self.noise + _TINY + repeats * doubt * unseen / unrated.clip(1)
+            noise = self.noise + _TINY + repeats * unrated_variance * unseen / unrated.clip(1)
             load = work.data * (n / now.clip(1))[work.row] / raters
-            own = np.bincount(work.row, 1 / (leaning + noise[work.row] / load), n_groups)
+            own = np.bincount(work.row, 1 / (rater_variance + noise[work.row] / load), n_groups)
             load = by_rater * n.sum() / now.sum() / raters
             common = np.sum(1 / (self.severity + noise @ n / n.sum() / load))
             return raters * common, raters * np.where(now > 0, own, n / noise / raters)

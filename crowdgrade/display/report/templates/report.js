@@ -36,7 +36,3 @@ for (const table of document.querySelectorAll("table.sortable")) {
   addSorting(table);
   if (table.tBodies[0].rows.length > 12) addSearch(table);
 }
-
-for (const link of document.querySelectorAll('a[href^="#"]')) {
-  link.addEventListener("click", () => (document.querySelector(`${link.hash} details`).open = true));
-}
