@@ -3,7 +3,7 @@
     python benchmarks/pseudo_intervals.py [--seeds 2]
 
 On a real collection the truth is the full qrels on the same topics. In simulation it is the score
-over 300 topics, of which the method sees 30, so the doubt about topics is tested too.
+over 300 topics, of which the method sees 30, so the sampling of topics is tested too.
 """
 
 from collections.abc import Iterator

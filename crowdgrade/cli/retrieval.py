@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from crowdgrade.cli.destination import Destination, force_option
+from crowdgrade.cli.options import PATH, out_option, seed_option
 from crowdgrade.cli.terminal import echo, warn
 from crowdgrade.data.wording import quote
 from crowdgrade.errors import InputError
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
     from crowdgrade.pseudo import Ranking
 
-_PATH = click.Path(path_type=Path)
 _RANK_OUTPUTS = (
     "systems.csv",
     "differences.csv",
@@ -34,20 +34,20 @@ _RANK_OUTPUTS = (
 _ROUND = 5
 _SHOWN = 10
 
-_runs = click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=_PATH)
+_runs = click.argument("runs", metavar="RUN...", nargs=-1, required=True, type=PATH)
 _qrels = click.option(
     "--qrels",
-    type=_PATH,
+    type=PATH,
     multiple=True,
     metavar="FILE",
     help="Judgments so far: TREC qrels, or a CSV of query_id,doc_id,relevance. May be repeated.",
 )
 _noisy_qrels = click.option(
     "--noisy-qrels",
-    type=_PATH,
+    type=PATH,
     multiple=True,
     metavar="PATH",
-    help="Labels from a model or a crowd, trusted as far as --qrels bear them out: a qrels file, "
+    help="Labels from a model or a crowd, weighted by how well they predict --qrels: a qrels file, "
     "a folder with one for each judge, or a crowd fit's items.csv. May be repeated.",
 )
 _measure = click.option("--measure", default="AP", show_default=True, help="AP, nDCG@k, P@k or RR.")
@@ -58,19 +58,11 @@ _relevant_from = click.option(
     show_default=True,
     help="The lowest grade that counts as relevant.",
 )
-_seed = click.option(
-    "--seed",
-    "random_seed",
-    type=click.IntRange(min=0),
-    default=0,
-    show_default=True,
-    help="Seed of the random draws.",
-)
 
 
 @click.command()
 @_runs
-@click.option("--out", type=_PATH, required=True, metavar="DIR", help="Folder for the results.")
+@out_option
 @_qrels
 @_noisy_qrels
 @_measure
@@ -90,7 +82,7 @@ _seed = click.option(
     help="How a result counts towards the consensus.",
 )
 @_relevant_from
-@_seed
+@seed_option
 @force_option
 def rank(
     runs: Sequence[Path],
@@ -126,7 +118,8 @@ def rank(
             warnings.filterwarnings("ignore", "Glyph .* missing from")
             ranking.plot().savefig(folder / "ranking.png", dpi=120)
         ranking.em.plot().savefig(folder / "convergence.png", dpi=120)
-    _report(ranking.notes)
+    for note in ranking.notes:
+        warn(note)
     best = ranking.systems.head(_SHOWN)
     echo(f"rank  {ranking.measure:>8}  system")
     for name, place, score in zip(best.index, best["rank"], best["score"], strict=True):
@@ -148,12 +141,12 @@ def rank(
     show_default=True,
     help="Documents to suggest for each topic.",
 )
-@click.option("--out", type=_PATH, required=True, metavar="FILE", help="The CSV file to write.")
+@click.option("--out", type=PATH, required=True, metavar="FILE", help="The CSV file to write.")
 @_qrels
 @_noisy_qrels
 @_measure
 @_relevant_from
-@_seed
+@seed_option
 @force_option
 def suggest(
     runs: Sequence[Path],
@@ -176,7 +169,9 @@ def suggest(
         ranking = _rank_quietly(runs, qrels, noisy_qrels, settings)
         documents, outlook = ranking.suggest(per_topic), ranking.outlook(per_topic)
         write_csv(documents, folder / out.name)
-    _report([note for note in ranking.notes if note not in (CONSENSUS_WARNING, UNCHECKED_WARNING)])
+    for note in ranking.notes:
+        if note not in (CONSENSUS_WARNING, UNCHECKED_WARNING):
+            warn(note)
     _show_outlook(outlook, per_topic)
     echo(f"Wrote {len(documents):,} unjudged documents to {out}")
 
@@ -210,11 +205,6 @@ def _show_outlook(outlook: "pd.Series", per_topic: int) -> None:
         f"Judging {per_topic} more a topic is likely to reorder {outlook.next_swapped:.1%} of "
         f"pairs, and to move the average system {outlook.next_moved:.1f} places."
     )
-
-
-def _report(notes: Sequence[str]) -> None:
-    for note in notes:
-        warn(note)
 
 
 def _write_qrels(qrels: "pd.DataFrame", path: Path) -> None:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from glob import glob
 from pathlib import Path
@@ -58,7 +59,9 @@ def read_rows(source: Any, fields: tuple[str, ...], name: str) -> Rows:
     """
     wanted = _wanted(fields)
     if isinstance(source, str | os.PathLike):
-        table = read_file(as_path(source), read_text=partial(_read_text, fields))
+        table = read_file(path := as_path(source), read_text=partial(_read_text, fields))
+        if path.is_absolute():  # the name goes into notes, which are handed on
+            table = replace(table, name=table.name.replace(str(path), path.name, 1))
     else:
         table = _as_table(source, wanted, name)
     if not len(table.cells):
@@ -98,7 +101,7 @@ def _find_columns(header: Iterable[object], wanted: Iterable[str]) -> dict[str, 
 
 
 def _read_text(fields: tuple[str, ...], path: Path, data: bytes) -> Table:
-    """TREC's fields are parted by blanks. Other text is JSON or a spreadsheet's."""
+    """TREC's fields are separated by whitespace. Other text is JSON or a spreadsheet's."""
     name = str(path)
     if is_json(data):
         return read_records(name, data, _wanted(fields), _HEADINGS)
@@ -176,7 +179,7 @@ def _numbers(table: Table, position: int, field: str) -> Floats:
     try:
         value = pa.array(cells).cast(pa.float64()).to_numpy(zero_copy_only=False)
     except (pa.ArrowException, OverflowError):
-        # Programs write no thousands in a score, whatever parts the fields.
+        # Programs write no thousands in a score, whatever separates the fields.
         has_commas = field == "score" and pc.any(pc.match_substring(_as_text(cells), ",")).as_py()
         value = read_numbers(cells, table.decimal_comma or bool(has_commas), table.locate)
     if not len(unread := np.flatnonzero(np.isnan(value))):

@@ -26,8 +26,8 @@ CONSENSUS_WARNING = (
     "others. They can underrate an original system. Judge a few documents from 'suggest'."
 )
 UNCHECKED_WARNING = (
-    "With no human judgments, the noisy qrels are unchecked: the trust in them is assumed, and "
-    "any favour for some systems stays in the scores. Judge a few documents from 'suggest'."
+    "With no human judgments, the noisy qrels are unchecked: their accuracy is assumed, and "
+    "any bias towards some systems stays in the scores. Judge a few documents from 'suggest'."
 )
 
 
@@ -53,7 +53,7 @@ def rank_systems(
         ``query_id``, ``doc_id`` and ``relevance``, or a list of those. Also
         ``{topic: {document: grade}}`` or ir_measures' tuples. A grade of -1 means unjudged.
     noisy_qrels : path, DataFrame, mapping or list, optional
-        Labels from models or a crowd: evidence, which ``qrels`` show how far to trust. A source is
+        Labels from models or a crowd: predictors, whose weights ``qrels`` calibrate. A source is
         anything that ``qrels`` takes, or a crowd fit's ``items`` or ``items.csv``. Give one, a
         folder with a file for each, a list, or ``{name: source}``. Labels may be on any scale.
     measure : str

@@ -35,7 +35,7 @@ def tau_ap(estimate: Any, reference: Any) -> float:
     """The AP correlation τ_AP, which counts a swap for more the nearer it is to the top.
 
     Going down the estimated ranking, it averages the share of the systems above that the
-    reference also puts above, and stretches that over −1 to 1. Higher scores are better. Ties give
+    reference also puts above, and rescales that to −1 to 1. Higher scores are better. Ties give
     the mean over all ways to break them. Scores are matched as in :func:`kendall_tau`.
 
     Returns

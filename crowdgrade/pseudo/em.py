@@ -158,7 +158,7 @@ def run_em(
     judged = np.flatnonzero(~np.isnan(truth))
     similarity = _gram(matrix)
     top_score = matrix.max(axis=0).toarray().ravel()
-    update = _steer(similarity, matrix, judged, truth[judged], top_score)
+    update = _update_matrix(similarity, matrix, judged, truth[judged], top_score)
 
     history, converged = _iterate(update, top_score > 0, tolerance, max_steps)
     weights = history[-1]
@@ -168,21 +168,21 @@ def run_em(
 
     second, first = np.sort(np.abs([0, *np.linalg.eigvals(update)]))[-2:]
     rate = float(second / first) if first else 0.0
-    notes = _cautions(int((top_score > 0).sum()), rate, converged, max_steps)
+    notes = _warnings(int((top_score > 0).sum()), rate, converged, max_steps)
     return EMResult(weights, judgments, losses.clip(0), history, similarity, rate, converged, notes)
 
 
-def _steer(
+def _update_matrix(
     similarity: Floats, matrix: sparse.csr_array, judged: Ints, truth: Floats, top_score: Floats
 ) -> Floats:
-    """The matrix that takes w to VᵀJ once the judged rows of J are replaced and stressed."""
+    """The matrix that takes w to VᵀJ once the judged rows of J are replaced and upweighted."""
     rows = matrix[judged]
     if not (judged_mass := rows.sum()):
         return similarity
-    stress = max(1.0, (matrix.sum() - judged_mass) / judged_mass)
+    upweight = max(1.0, (matrix.sum() - judged_mass) / judged_mass)
     unjudged = similarity - _gram(rows)
     unjudged[unjudged < _ROUNDING] = 0
-    return unjudged + stress * np.outer(rows.T @ truth, top_score)
+    return unjudged + upweight * np.outer(rows.T @ truth, top_score)
 
 
 def _gram(matrix: sparse.csr_array) -> Floats:
@@ -211,7 +211,7 @@ def _iterate(
     return np.array(history), False
 
 
-def _cautions(n_systems: int, rate: float, converged: bool, max_steps: int) -> tuple[str, ...]:
+def _warnings(n_systems: int, rate: float, converged: bool, max_steps: int) -> tuple[str, ...]:
     notes = []
     if n_systems == 1:
         notes.append("A single system has results, so it has weight 1 and agrees with itself.")

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from crowdgrade.data.arrays import Floats
-from crowdgrade.pseudo.ladder import Ladder
+from crowdgrade.pseudo.levels import GradeLevels
 from crowdgrade.pseudo.logistic import Coefficients
 from crowdgrade.pseudo.measures import (
     Judgments,
@@ -41,29 +41,29 @@ class Estimate:
         if not len(grades):  # until people have judged, take their scale to be the sources'
             labels = np.concatenate([grades, *(source.label for source in self.evidence.sources)])
             grades = labels[~np.isnan(labels)].round()
-        ladder = Ladder.of(grades, self.qrels.relevant_from)
-        return RelevanceModel.fit(self.evidence.predictors, self.qrels.grade, ladder)
+        levels = GradeLevels.of(grades, self.qrels.relevant_from)
+        return RelevanceModel.fit(self.evidence.predictors, self.qrels.grade, levels)
 
     @cached_property
     def judgments(self) -> Judgments:
         if self.by_consensus:
             return complete_judgments(self.runs, self.qrels, self._at_least[0])
-        return graded_judgments(self.runs, self.qrels, self.model.ladder, self._at_least)
+        return graded_judgments(self.runs, self.qrels, self.model.levels, self._at_least)
 
     @cached_property
     def topic_scores(self) -> Floats:
         return score_topics(self.runs, self.judgments, self.measure)
 
     @cached_property
-    def worth(self) -> Floats:
-        """The variance that the doubt about each candidate adds to the systems' differences."""
-        ladder, chances = self.model.ladder, self._at_least
-        relevant = 1.0 * (ladder.floors >= self.qrels.relevant_from)
-        rise = ladder.gains - ladder.gains[0] if self.measure.graded else relevant
+    def added_variance(self) -> Floats:
+        """The variance that each candidate's unknown grade adds to the systems' differences."""
+        levels, at_least = self.model.levels, self._at_least
+        relevant = 1.0 * (levels.floors >= self.qrels.relevant_from)
+        rise = levels.gains - levels.gains[0] if self.measure.graded else relevant
         if self.by_consensus:  # the most popular document has 1, which is not certainty
-            chances = chances.clip(max=0.95)
-        doubt = np.diff(rise**2) @ chances - (np.diff(rise) @ chances) ** 2
-        return doubt * leverage(self.runs, self.judgments, self.measure)
+            at_least = at_least.clip(max=0.95)
+        variance = np.diff(rise**2) @ at_least - (np.diff(rise) @ at_least) ** 2
+        return variance * leverage(self.runs, self.judgments, self.measure)
 
     @cached_property
     def score_grades(self) -> WholeGradeScorer:

@@ -1,4 +1,4 @@
-"""Scores, ranks and differences, with the doubt about unjudged documents and about the topics."""
+"""Scores, ranks and differences, with the uncertainty from unjudged documents and topics."""
 
 from collections.abc import Iterable
 from itertools import islice
@@ -16,7 +16,7 @@ _DECIMALS = 12  # scores that differ by less are tied
 
 
 class ScoreDraws(NamedTuple):
-    """Each system's mean score (columns), and what else it might be (rows)."""
+    """Each system's mean score (columns), and draws of it (rows)."""
 
     score: Floats
     these_topics: Floats  # had every document been judged
@@ -24,7 +24,7 @@ class ScoreDraws(NamedTuple):
 
 
 def resample_topics(topic_scores: Floats, rng: np.random.Generator) -> ScoreDraws:
-    """Take a systems × topics table as certain. All systems share each resample of the topics."""
+    """Bootstrap the topics of a systems × topics table. All systems share each resample."""
     return ScoreDraws(topic_scores.mean(axis=1), *_resample([topic_scores], N_RESAMPLES, rng))
 
 

@@ -61,16 +61,16 @@ class Posterior:
             noise = rng.standard_normal(len(self._cholesky))
             shared = linalg.solve_triangular(self._cholesky, noise, check_finite=False)
             prior = rng.standard_normal(local.shape[1])
-            misfit = weight * (rows.shared @ shared + local @ prior)
-            misfit += np.sqrt(weight) * rng.standard_normal(len(weight))
-            own = prior - local.T @ (misfit - weight * (root @ (root.T @ misfit)))
+            residual = weight * (rows.shared @ shared + local @ prior)
+            residual += np.sqrt(weight) * rng.standard_normal(len(weight))
+            own = prior - local.T @ (residual - weight * (root @ (root.T @ residual)))
             yield Coefficients(
                 self.mode.shared + shared, self.mode.local + own.reshape(rows.n_topics, -1)
             )
 
 
 def fit_logistic(rows: Observations) -> Posterior:
-    """Find the posterior mode by Newton's method, and the scale by its marginal posterior."""
+    """Find the posterior mode by Newton's method (IRLS), and the scale's marginal mode."""
     local = spread_by_topic(rows.local, rows.topic, rows.n_topics)
     edges = np.searchsorted(rows.topic, [*np.unique(rows.topic), rows.n_topics])
     blocks = [slice(*ends) for ends in pairwise(edges)]
@@ -88,9 +88,9 @@ def fit_logistic(rows: Observations) -> Posterior:
     mode = np.zeros(n_shared + local.shape[1])
     fitted = sign - rows.offset  # the first step starts from the outcomes, as in a GLM
     for step in range(_MAX_STEPS):
-        chance = expit(rows.offset + fitted)
-        weight = chance * (1 - chance)
-        pull = weight * fitted + rows.outcome - chance
+        probability = expit(rows.offset + fitted)
+        weight = probability * (1 - probability)
+        response = weight * fitted + rows.outcome - probability  # IRLS's, times its weight
         roots = [_root(basis, weight[block]) for block, basis in zip(blocks, bases, strict=True)]
         precision, shift = np.zeros((n_shared, n_shared)), np.zeros(n_shared)
         for block, root, features in zip(blocks, roots, shared, strict=True):
@@ -98,15 +98,15 @@ def fit_logistic(rows: Observations) -> Posterior:
             weighted = dense.T * weight[block]
             explained = weighted @ root
             precision += weighted @ dense - explained @ explained.T
-            shift += dense.T @ pull[block] - explained @ (root.T @ pull[block])
-        scale = _likeliest_scale(precision, shift, rows.n_scaled)
+            shift += dense.T @ response[block] - explained @ (root.T @ response[block])
+        scale = _scale_mode(precision, shift, rows.n_scaled)
         prior = np.repeat([1, scale**-2], [n_shared - rows.n_scaled, rows.n_scaled])
         cholesky = linalg.cholesky(precision + np.diag(prior))
         target = linalg.cho_solve((cholesky, False), shift)
-        pull -= weight * (rows.shared @ target)
+        response -= weight * (rows.shared @ target)
         for block, root in zip(blocks, roots, strict=True):
-            pull[block] -= weight[block] * (root @ (root.T @ pull[block]))
-        move = np.concatenate([target, local.T @ pull]) - mode
+            response[block] -= weight[block] * (root @ (root.T @ response[block]))
+        move = np.concatenate([target, local.T @ response]) - mode
         if np.abs(effect(mode + move) - fitted).max(initial=0) < _TOLERANCE:
             mode += move
             break
@@ -140,7 +140,7 @@ def _root(basis: Floats, weight: Floats) -> Floats:
     return linalg.solve_triangular(lower, basis.T, lower=True, check_finite=False).T
 
 
-def _likeliest_scale(precision: Floats, shift: Floats, n_scaled: int) -> float:
+def _scale_mode(precision: Floats, shift: Floats, n_scaled: int) -> float:
     """The mode of the scale's posterior, given a normal likelihood for the shared coefficients."""
     fixed, scaled = slice(len(shift) - n_scaled), slice(len(shift) - n_scaled, None)
     cross = precision[fixed, scaled]

@@ -14,7 +14,7 @@ import pandas as pd
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.errors import InputError
-from crowdgrade.pseudo.ladder import Ladder
+from crowdgrade.pseudo.levels import GradeLevels
 from crowdgrade.pseudo.qrels import Qrels
 from crowdgrade.pseudo.runs import Run, Runs, position_in_topic
 
@@ -53,7 +53,7 @@ class Judgments(NamedTuple):
     topic: Ints
     relevance: Floats  # the probability of being relevant
     gain: Floats  # the expected grade
-    census: dict[float, Floats] | None = None  # by grade, how many reach it in each topic
+    counts_by_grade: dict[float, Floats] | None = None  # how many reach it, in each topic
 
 
 def complete_judgments(runs: Runs, qrels: Qrels, relevance: Floats) -> Judgments:
@@ -67,19 +67,21 @@ def complete_judgments(runs: Runs, qrels: Qrels, relevance: Floats) -> Judgments
     return Judgments(topic, relevance, gain)
 
 
-def graded_judgments(runs: Runs, qrels: Qrels, ladder: Ladder, at_least: Floats) -> Judgments:
-    """The same, from each candidate's chances of reaching the levels of a ladder."""
-    topic, relevance, gain, _ = complete_judgments(runs, qrels, at_least[ladder.cut - 1])
+def graded_judgments(runs: Runs, qrels: Qrels, levels: GradeLevels, at_least: Floats) -> Judgments:
+    """The same, from each candidate's probability of reaching each level of grades."""
+    topic, relevance, gain, _ = complete_judgments(runs, qrels, at_least[levels.cut - 1])
     unjudged = np.flatnonzero(~qrels.judged)
-    chances = np.vstack([np.ones(len(unjudged)), at_least[:, unjudged]])
+    reaching = np.vstack([np.ones(len(unjudged)), at_least[:, unjudged]])
     gain[unjudged] = 0
-    census: dict[float, Any] = {}
-    for grade in np.union1d(gain, ladder.gains):
-        census[grade] = np.bincount(topic, gain >= grade, len(runs.topics))
-        if (level := np.searchsorted(ladder.gains, grade)) < len(chances):
-            census[grade] += np.bincount(topic[unjudged], chances[level], len(runs.topics))
-    gain[unjudged] = np.diff(ladder.gains, prepend=0) @ chances
-    return Judgments(topic, relevance, gain, census)
+    counts_by_grade: dict[float, Any] = {}
+    for grade in np.union1d(gain, levels.gains):
+        counts_by_grade[grade] = np.bincount(topic, gain >= grade, len(runs.topics))
+        if (level := np.searchsorted(levels.gains, grade)) < len(reaching):
+            counts_by_grade[grade] += np.bincount(
+                topic[unjudged], reaching[level], len(runs.topics)
+            )
+    gain[unjudged] = np.diff(levels.gains, prepend=0) @ reaching
+    return Judgments(topic, relevance, gain, counts_by_grade)
 
 
 def score_topics(runs: Runs, judgments: Judgments, measure: Measure) -> Floats:
@@ -146,11 +148,11 @@ def normaliser(judgments: Judgments, measure: Measure, n_topics: int) -> Floats:
 
 
 def _ideal_dcg(judgments: Judgments, cutoff: float, n_topics: int) -> Floats:
-    if judgments.census:
-        counts = np.minimum(list(judgments.census.values()), cutoff)
+    if judgments.counts_by_grade:
+        counts = np.minimum(list(judgments.counts_by_grade.values()), cutoff)
         places = np.arange(int(counts.max()) + 2)
         filled = np.interp(counts, places, np.cumsum([0, *1 / np.log2(places[1:] + 1)]))
-        return np.diff(list(judgments.census), prepend=0) @ filled
+        return np.diff(list(judgments.counts_by_grade), prepend=0) @ filled
     useful = np.flatnonzero(judgments.gain > 0)
     ideal = useful[np.lexsort((-judgments.gain[useful], judgments.topic[useful]))]
     rank = position_in_topic(judgments.topic[ideal])
@@ -165,6 +167,6 @@ def sum_above(values: Floats, run: Run) -> Floats:
 
 
 def none_above(relevance: Floats, run: Run) -> Floats:
-    """For each result, the chance that nothing at a better rank of its topic is relevant."""
+    """For each result, the probability that nothing at a better rank of its topic is relevant."""
     none_so_far = pd.Series(1 - relevance).groupby(run.topic).cumprod().to_numpy()
     return np.where(run.rank == 1, 1, np.roll(none_so_far, 1))

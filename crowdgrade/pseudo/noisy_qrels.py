@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +102,7 @@ def _files_of(path: Path, notes: list[str]) -> list[Path]:
         e for e in entries if e.is_dir() or judge_name(e).lower().startswith(("readme", "licen"))
     ]
     if aside:
-        notes.append(f"Skipped {some(entry.name for entry in aside)} in {path}.")
+        notes.append(f"Skipped {some(entry.name for entry in aside)} in {quote(path.name)}.")
     if len(aside) == len(entries):
         raise InputError(f"The folder {path} holds no noisy qrels. Give it a file for each judge.")
     return [entry for entry in entries if entry not in aside]
@@ -111,6 +112,7 @@ def _read_labels(source: Any, name: str, notes: list[str]) -> tuple[pd.Series, s
     """The labels by ``query_id:doc_id``, as a crowd fit names its items, and where they were."""
     if table := _items_table(source):
         items, value = _expected_grades(table)
+        table = replace(table, name=f"noisy qrels {quote(name)}")
     else:
         topic, document, value, table = read_rows(source, QRELS, f"noisy qrels {quote(name)}")
         items = topic.to_pandas() + ":" + document.to_pandas()
@@ -166,15 +168,15 @@ def _line_up(labels: pd.Series, where: str, items: pd.Series, notes: list[str]) 
         )
         labels = labels.groupby(level=0).mean()
     position = labels.index.get_indexer(items)
-    strangers = labels.index.delete(position[position >= 0])
-    if len(strangers) == len(labels):
+    unknown = labels.index.delete(position[position >= 0])
+    if len(unknown) == len(labels):
         raise InputError(
-            f"No document of {where} ({some(strangers, 3)}) is in the runs ({some(items[:3])}). "
+            f"No document of {where} ({some(unknown, 3)}) is in the runs ({some(items[:3])}). "
             "Use the same ids: they are text, and a crowd fit's item is query_id:doc_id."
         )
-    if len(strangers):
+    if len(unknown):
         notes.append(
-            f"{len(strangers):,} of {len(labels):,} documents in {where} are in no run, and were "
-            f"left out: {some(strangers, 3)}."
+            f"{len(unknown):,} of {len(labels):,} documents in {where} are in no run, and were "
+            f"left out: {some(unknown, 3)}."
         )
     return np.where(position >= 0, labels.to_numpy()[position], np.nan)

@@ -13,20 +13,20 @@ from crowdgrade.pseudo.intervals import ScoreDraws, ranks
 
 FIGURES = ["expected_tau", "called", "called_if_all_judged", "next_swapped", "next_moved"]
 CALLED_FROM = 0.95
-_DRAWS_A_REHEARSAL = 16  # a rehearsal refits the model, which costs about as much as this many
+_DRAWS_A_REFIT = 16  # a simulated round refits the model, which costs about as much as this many
 
 
 def forecast(
     estimate: Estimate, draws: ScoreDraws, p_better: Floats, asked: Ints, rng: np.random.Generator
 ) -> pd.Series:
-    """Rehearse the next round: draw its answers from the posterior, and rank again."""
+    """Simulate the next round: draw its judgments from the posterior predictive, and rank again."""
     now = ranks(draws.score[None])[0]
-    rehearsals = []
-    for _, grade in islice(estimate.draws(rng, True), estimate.n_draws // _DRAWS_A_REHEARSAL):
+    rounds = []
+    for _, grade in islice(estimate.draws(rng, True), estimate.n_draws // _DRAWS_A_REFIT):
         then = _rank_after(estimate, asked, grade[asked]) if len(asked) else now
         ceiling = _share_called(estimate.score_grades(grade))
-        rehearsals.append((ceiling, (1 - _concordance(now, then)) / 2, np.abs(then - now).mean()))
-    ceiling, swapped, moved = np.mean(rehearsals, axis=0)
+        rounds.append((ceiling, (1 - _concordance(now, then)) / 2, np.abs(then - now).mean()))
+    ceiling, swapped, moved = np.mean(rounds, axis=0)
     tau = np.mean([_concordance(now, truth) for truth in ranks(draws.these_topics)])
     called = (np.maximum(p_better, 1 - p_better) >= CALLED_FROM).sum() / max(len(p_better), 1)
     figures = [tau, called, ceiling if len(asked) else called, swapped, moved]
@@ -41,7 +41,7 @@ def _rank_after(estimate: Estimate, asked: Ints, answers: Floats) -> Ints:
 
 
 def _concordance(first: Ints, second: Ints) -> float:
-    """Kendall's τ over the pairs that neither ranking ties, or 1 if there are none."""
+    """Kendall's τ over the untied pairs (Goodman and Kruskal's γ), or 1 if there are none."""
     signs = np.sign(first[:, None] - first) * np.sign(second[:, None] - second)
     return signs.sum() / np.count_nonzero(signs) if signs.any() else 1.0
 

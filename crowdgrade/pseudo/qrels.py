@@ -65,14 +65,14 @@ def read_qrels(qrels: Any, runs: Runs, relevant_from: int, notes: list[str]) -> 
     rows = _drop_duplicates(rows, tables, notes)
 
     rows = rows.assign(topic=runs.topics.get_indexer(rows["query_id"]))
-    if len(strangers := rows.loc[rows["topic"] < 0, "query_id"].unique()):
+    if len(unknown := rows.loc[rows["topic"] < 0, "query_id"].unique()):
         if (rows["topic"] < 0).all():
             raise InputError(
                 f"No topic of {some((each.table.name for each in tables), show=str)} "
-                f"({some(strangers, 3)}) is in the runs ({some(runs.topics, 3)}). Use the same "
+                f"({some(unknown, 3)}) is in the runs ({some(runs.topics, 3)}). Use the same "
                 "ids: they are text."
             )
-        notes.append(f"Judged topics that are in no run were left out: {some(strangers)}.")
+        notes.append(f"Judged topics that are in no run were left out: {some(unknown)}.")
         rows = rows[rows["topic"] >= 0]
 
     candidate = _find_candidates(rows, runs)

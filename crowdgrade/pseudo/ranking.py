@@ -90,7 +90,7 @@ class Ranking:
         -------
         DataFrame
             ``system``, ``other``, their ``difference`` in score, its 90% interval (``lower``,
-            ``upper``), and ``p_better``, the chance that ``system`` is the better one.
+            ``upper``), and ``p_better``, the probability that ``system`` is the better one.
 
         Examples
         --------
@@ -130,9 +130,9 @@ class Ranking:
         Returns
         -------
         DataFrame
-            ``source``, ``system``, ``favour`` and its 90% interval (``lower``, ``upper``). A favour
-            of 0.05 means that the source calls 5% more of this system's top ten relevant than its
-            usual errors explain, compared with the average system.
+            ``source``, ``system``, ``favour`` and its 90% interval (``lower``, ``upper``). This is the
+            differential bias: 0.05 means that the source calls 5% more of this system's top ten
+            relevant than its usual errors explain, compared with the average system.
 
         Examples
         --------
@@ -165,7 +165,7 @@ class Ranking:
 
     @cached_property
     def judgments(self) -> pd.DataFrame:
-        """What each document was taken to be worth, likeliest first within its topic.
+        """Each document's estimated relevance, highest first within its topic.
 
         Returns
         -------
@@ -215,7 +215,7 @@ class Ranking:
         return self.judgments[["query_id", "doc_id"]].assign(relevance=grade.astype(int))
 
     def suggest(self, per_topic: int = 5, *, random_seed: int | None = None) -> pd.DataFrame:
-        """Choose unjudged documents that are in doubt, and that matter to the measure.
+        """Choose unjudged documents whose relevance is uncertain and matters to the measure.
 
         Parameters
         ----------
@@ -270,7 +270,7 @@ class Ranking:
         """
         if self._method != "auto":
             raise InputError(
-                f"The method {self._method!r} has no doubt about unjudged documents, so it has no "
+                f"The method {self._method!r} does not model unjudged documents, so it has no "
                 "outlook. Rank with method='auto'."
             )
         asked, p_better = self._choose(per_topic, self._random_seed), self.differences["p_better"]
@@ -303,8 +303,8 @@ class Ranking:
 
     def _choose(self, per_topic: int, random_seed: int | None) -> Ints:
         check_whole("per_topic", per_topic, 1)
-        worth, rng = self._estimate.worth, np.random.default_rng(random_seed)
-        return choose_candidates(self._runs, worth, self._qrels.judged, per_topic, rng)
+        variance, rng = self._estimate.added_variance, np.random.default_rng(random_seed)
+        return choose_candidates(self._runs, variance, self._qrels.judged, per_topic, rng)
 
     def _rng(self, stream: int) -> np.random.Generator:
         """Draws that are independent of the suggestions, and of each other."""

@@ -6,7 +6,7 @@
 A document's shares are its row of the score matrix, scaled to unit length. Every coefficient has
 a normal prior centred on 0, so the consensus is the starting point and judgments move away from
 it. A system effect may take either sign, which lets the model learn that a minority of systems is
-the one to trust. Noisy qrels add predictors, and replace the starting point.
+the reliable one. Noisy qrels add predictors, and replace the starting point.
 """
 
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ from scipy.special import expit
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.pseudo.em import EMResult
-from crowdgrade.pseudo.ladder import Ladder
+from crowdgrade.pseudo.levels import GradeLevels
 from crowdgrade.pseudo.logistic import (
     Coefficients,
     Observations,
@@ -29,7 +29,7 @@ from crowdgrade.pseudo.logistic import (
 )
 from crowdgrade.pseudo.runs import Runs
 
-# Prior deviations, in log odds. The others are 1, and that of the system effects is learned.
+# Prior standard deviations, in log odds. The others are 1, and the system effects' is learned.
 _INTERCEPT_SD = 2.0
 _DEPTH_SD = 2.0
 _SYSTEM_BY_TOPIC_SD = 0.7
@@ -42,7 +42,7 @@ class Predictors(NamedTuple):
     """What is known of each candidate before anyone judges it."""
 
     offset: Floats  # the log odds of relevance under the prior's mean
-    overall: Floats  # candidates × predictors, each multiplied by its prior deviation
+    overall: Floats  # candidates × predictors, each multiplied by its prior SD
     shares: sparse.csr_array  # candidates × systems
     shares_by_topic: sparse.csr_array
     topic: Ints
@@ -56,8 +56,8 @@ def discounted_consensus(scores: sparse.csr_array, em: EMResult) -> Floats:
     """
     copies = (em.similarity**2).sum(axis=1)
     length = np.sqrt(np.bincount(scores.indices, scores.data**2, minlength=len(copies)))
-    say = np.divide(em.weights, copies * length, out=np.zeros_like(copies), where=length > 0)
-    consensus = scores @ say
+    weights = np.divide(em.weights, copies * length, out=np.zeros_like(copies), where=length > 0)
+    consensus = scores @ weights
     return np.maximum(consensus / consensus.max(), _LEAST_CONSENSUS)
 
 
@@ -81,36 +81,36 @@ def predictors_from_runs(runs: Runs, scores: sparse.csr_array, consensus: Floats
 class RelevanceModel:
     """The posterior, and its predictions for every candidate, judged or not.
 
-    The shared coefficients are one set for the overall predictors, one more for each side step of
-    the ladder, and the system effects. A topic's own follow the same plan, with an intercept in
-    place of each set.
+    The shared coefficients are one set for the overall predictors, one more for each step between
+    other grades, and the system effects. A topic's random effects follow the same plan, with an
+    intercept in place of each set.
     """
 
     predictors: Predictors
-    ladder: Ladder
+    levels: GradeLevels
     posterior: Posterior
 
     @classmethod
-    def fit(cls, predictors: Predictors, grade: Floats, ladder: Ladder) -> "RelevanceModel":
+    def fit(cls, predictors: Predictors, grade: Floats, levels: GradeLevels) -> "RelevanceModel":
         """Learn from the candidates whose ``grade`` is not NaN."""
         judged = np.flatnonzero(~np.isnan(grade))
-        which, step, answer = ladder.questions(grade[judged])
-        rows, side = judged[which], step[:, None] == np.array(ladder.side_steps)
-        carried = np.where(step == ladder.cut, 1, _CARRY_OVER)
+        which, step, answer = levels.outcomes(grade[judged])
+        rows, side = judged[which], step[:, None] == np.array(levels.side_steps)
+        carried = np.where(step == levels.cut, 1, _CARRY_OVER)
         sets = np.column_stack([carried, _CARRY_OVER * side])
         overall = [sparse.csr_array(predictors.overall[rows] * part[:, None]) for part in sets.T]
         intercepts = sparse.csr_array(np.column_stack([carried, side]))
         shares = sparse.diags_array(carried) @ predictors.shares[rows]
         observations = Observations(
             outcome=answer,
-            offset=carried * predictors.offset[rows] - np.sign(step - ladder.cut),
+            offset=carried * predictors.offset[rows] - np.sign(step - levels.cut),
             topic=predictors.topic[rows],
             shared=sparse.hstack([*overall, shares], format="csr"),
             local=sparse.hstack([intercepts, _SYSTEM_BY_TOPIC_SD * shares], format="csr"),
             n_topics=predictors.n_topics,
             n_scaled=shares.shape[1],
         )
-        return cls(predictors, ladder, fit_logistic(observations))
+        return cls(predictors, levels, fit_logistic(observations))
 
     def log_odds(self, coefficients: Coefficients) -> Floats:
         """The log odds that each candidate is relevant."""
@@ -121,24 +121,27 @@ class RelevanceModel:
         return overall + local[:, 0][known.topic] + known.shares_by_topic @ systems.ravel()
 
     def at_least(self, coefficients: Coefficients) -> Floats:
-        """Steps × candidates: the chance of reaching each level of the ladder above the lowest."""
-        known, (shared, local), ladder = self.predictors, coefficients, self.ladder
+        """Steps × candidates: the probability of reaching each level above the lowest."""
+        known, (shared, local), levels = self.predictors, coefficients, self.levels
         log_odds, n_overall, sides = self.log_odds(coefficients), known.overall.shape[1], []
-        for index, step in enumerate(ladder.side_steps, start=1):
+        for index, step in enumerate(levels.side_steps, start=1):
             own = known.overall @ shared[index * n_overall : (index + 1) * n_overall]
-            intercept = local[:, index] - np.sign(step - ladder.cut)
+            intercept = local[:, index] - np.sign(step - levels.cut)
             sides.append(expit(_CARRY_OVER * (log_odds + own) + intercept[known.topic]))
-        return ladder.at_least(expit(log_odds), sides)
+        return levels.at_least(expit(log_odds), sides)
 
     def draws(
         self, rng: np.random.Generator, graded: bool
     ) -> Iterator[tuple[Coefficients, Floats]]:
         """Coefficients, and each candidate's grade: unless ``graded``, 0 or the least relevant."""
-        ladder = self.ladder
+        levels = self.levels
         for coefficients in self.posterior.draws(rng):
-            luck = rng.random(len(self.predictors.topic))
+            uniform = rng.random(len(self.predictors.topic))
             if graded:
-                yield coefficients, ladder.gains[(luck < self.at_least(coefficients)).sum(axis=0)]
+                yield (
+                    coefficients,
+                    levels.gains[(uniform < self.at_least(coefficients)).sum(axis=0)],
+                )
             else:
-                relevant = luck < expit(self.log_odds(coefficients))
-                yield coefficients, relevant * ladder.floors[ladder.cut]
+                relevant = uniform < expit(self.log_odds(coefficients))
+                yield coefficients, relevant * levels.floors[levels.cut]

@@ -38,7 +38,7 @@ class Runs:
     systems, topics : pandas.Index
         Names, sorted as text.
     notes : tuple of str
-        Oddities met while reading.
+        Warnings about the files.
     """
 
     systems: pd.Index
@@ -127,7 +127,7 @@ def _assemble(tables: dict[str, Rows], notes: list[str]) -> Runs:
         results.append(_put_in_order(table, topic[rows], candidate[rows], notes))
     systems = pd.Index(list(tables), name="system")
     topic_ids = pd.Index(topics.to_pylist(), name="query_id")
-    notes += _oddities(dict(zip(systems, results, strict=True)), topic_ids)
+    notes += _warnings(dict(zip(systems, results, strict=True)), topic_ids)
     return Runs(
         systems=systems,
         topics=topic_ids,
@@ -174,7 +174,7 @@ def position_in_topic(topic: Ints) -> Ints:
     return (np.arange(1, len(topic) + 1) - (sizes.cumsum() - sizes)[topic]).astype(np.int32)
 
 
-def _oddities(results: dict[str, Run], topics: pd.Index) -> list[str]:
+def _warnings(results: dict[str, Run], topics: pd.Index) -> list[str]:
     empty, flat, lacking, by_content = [], [], [], defaultdict(list)
     for name, run in results.items():
         if not len(run.topic):

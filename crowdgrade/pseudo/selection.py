@@ -1,4 +1,4 @@
-"""Choosing the documents whose judgments would say most about the order of the systems."""
+"""Choosing the documents whose judgments would be most informative about the order of the systems."""
 
 import numpy as np
 
@@ -15,14 +15,14 @@ from crowdgrade.pseudo.runs import Run, Runs, position_in_topic
 
 
 def choose_candidates(
-    runs: Runs, worth: Floats, judged: Bools, per_topic: int, rng: np.random.Generator
+    runs: Runs, variance: Floats, judged: Bools, per_topic: int, rng: np.random.Generator
 ) -> Ints:
-    """Draw unjudged candidates in proportion to their ``worth``, the variance that each adds.
+    """Draw unjudged candidates in proportion to the ``variance`` that each adds.
 
     Drawing, where taking the largest would be greedier, keeps the judged set varied enough for
     the relevance model to learn from. Gumbel keys make it a draw without replacement.
     """
-    key = np.log(worth.clip(np.finfo(float).tiny)) + rng.gumbel(size=runs.n_candidates)
+    key = np.log(variance.clip(np.finfo(float).tiny)) + rng.gumbel(size=runs.n_candidates)
     unjudged = np.flatnonzero(~judged)
     order = unjudged[np.lexsort((-key[unjudged], runs.candidate_topic[unjudged]))]
     return order[position_in_topic(runs.candidate_topic[order]) <= min(per_topic, len(order))]

@@ -1,8 +1,8 @@
-"""Noisy qrels as evidence: what each source says, and what it would say of everything else.
+"""Noisy qrels as predictors of the human judgments.
 
-The relevance model is first fitted to a source's own labels. That gives its opinion of the systems
-and topics, and fills in the documents that it did not label. Labels and opinion then become
-predictors of the human judgments, which decide how much each counts. The labels never count as
+The relevance model is first fitted to a source's own labels. Its fitted log odds carry the source's
+effects of systems and topics, and impute the labels that it did not give. Labels and log odds then
+predict the human judgments, which decide how much each counts. The labels never count as
 observations of the truth, so thousands of them cannot outvote a few people.
 """
 
@@ -13,12 +13,12 @@ from scipy.special import expit, log_ndtr
 
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.wording import quote
-from crowdgrade.pseudo.ladder import Ladder
+from crowdgrade.pseudo.levels import GradeLevels
 from crowdgrade.pseudo.relevance import Predictors, RelevanceModel
 
-# The prior mean and deviation of each coefficient, in log odds, which the sources share out.
+# The prior mean and SD of each coefficient, in log odds. Several sources share them.
 _LABEL = (4.5, 3.0)  # from a source's lowest label to its highest
-_OPINION = (0.5, 0.25)
+_FITTED = (0.5, 0.25)
 _UNLABELLED = (-2.0, 2.0)  # documents are labelled because they are promising
 _CORRELATION_SD = 0.2  # between the consensus and the labels of a source that knows something
 _N_PREDICTORS = 3
@@ -33,53 +33,53 @@ class Source(NamedTuple):
 
 
 class Evidence(NamedTuple):
-    """The predictors with those of the sources added, and each source's share of the prior."""
+    """The predictors with those of the sources added, and each one's weight in the prior mean."""
 
     predictors: Predictors
     sources: tuple[Source, ...]
-    say: Floats
+    mixture: Floats
 
     def weights(self, shared: Floats) -> Floats:
         """For each source, the change in log odds from its lowest label to its highest."""
         last = self.predictors.overall.shape[1]
         own = shared[last - _N_PREDICTORS * len(self.sources) : last : _N_PREDICTORS]
-        return _LABEL[0] * self.say + _LABEL[1] * own / np.sqrt(len(self.sources))
+        return _LABEL[0] * self.mixture + _LABEL[1] * own / np.sqrt(len(self.sources))
 
 
 def weigh_sources(known: Predictors, sources: tuple[Source, ...], notes: list[str]) -> Evidence:
     """Start from the sources, or from the consensus as far as they look like noise."""
-    credence = np.array([_credence(known, source) for source in sources])
-    say = credence / max(1, credence.sum())
-    offset, columns = (1 - say.sum()) * known.offset, []
-    for source, share in zip(sources, say, strict=True):
-        label, opinion = _completed(known, source)
+    bayes_factors = np.array([_bayes_factor(known, source) for source in sources])
+    mixture = bayes_factors / max(1, bayes_factors.sum())
+    offset, columns = (1 - mixture.sum()) * known.offset, []
+    for source, share in zip(sources, mixture, strict=True):
+        label, log_odds = _imputed(known, source)
         unlabelled = np.isnan(source.label)
-        offset += share * (_LABEL[0] * label + _OPINION[0] * opinion + _UNLABELLED[0] * unlabelled)
-        own = _LABEL[1] * label, _OPINION[1] * opinion, _UNLABELLED[1] * unlabelled
+        offset += share * (_LABEL[0] * label + _FITTED[0] * log_odds + _UNLABELLED[0] * unlabelled)
+        own = _LABEL[1] * label, _FITTED[1] * log_odds, _UNLABELLED[1] * unlabelled
         columns += [column / np.sqrt(len(sources)) for column in own]
     notes += [
-        f"The labels of {quote(source.name)} do not favour the documents that systems rank high. "
+        f"The labels of {quote(source.name)} are no higher for documents that systems rank high. "
         "They may be random or reversed, and count for little unless judgments bear them out."
-        for source, belief in zip(sources, credence, strict=True)
-        if belief < 1 / 3
+        for source, factor in zip(sources, bayes_factors, strict=True)
+        if factor < 1 / 3
     ]
     overall = np.column_stack([known.overall, *columns])
-    return Evidence(known._replace(offset=offset, overall=overall), sources, say)
+    return Evidence(known._replace(offset=offset, overall=overall), sources, mixture)
 
 
-def _completed(known: Predictors, source: Source) -> tuple[Floats, Floats]:
+def _imputed(known: Predictors, source: Source) -> tuple[Floats, Floats]:
     """Labels from −½ to ½, with 0 at the cut and none missing, and the log odds of a yes."""
     labelled, says_yes = ~np.isnan(source.label), source.label >= source.cut
-    verdict = np.where(labelled, says_yes, np.nan)
-    model = RelevanceModel.fit(known, verdict, Ladder.of(verdict[labelled], 1))
-    opinion = model.log_odds(model.posterior.mode)
+    binary = np.where(labelled, says_yes, np.nan)
+    model = RelevanceModel.fit(known, binary, GradeLevels.of(binary[labelled], 1))
+    log_odds = model.log_odds(model.posterior.mode)
     scale = np.array([np.nanmin(source.label), source.cut, np.nanmax(source.label)])
     label = np.interp(source.label, scale, (-0.5, 0, 0.5))
     no, yes = label[labelled & ~says_yes].mean(), label[says_yes].mean()
-    return np.where(labelled, label, no + (yes - no) * expit(opinion)), opinion
+    return np.where(labelled, label, no + (yes - no) * expit(log_odds)), log_odds
 
 
-def _credence(known: Predictors, source: Source) -> float:
+def _bayes_factor(known: Predictors, source: Source) -> float:
     """The Bayes factor, up to 1, for labels that rise with the consensus against random ones."""
     rows = np.flatnonzero(~np.isnan(source.label))
     _, topic, size = np.unique(known.topic[rows], return_inverse=True, return_counts=True)
@@ -89,7 +89,7 @@ def _credence(known: Predictors, source: Source) -> float:
     )
     if (spread := np.sqrt((label @ label) * (consensus @ consensus))) < 1e-9:
         return 1.0
-    n_free = len(rows) - len(size)
-    widening = 1 + n_free * _CORRELATION_SD**2
-    z = label @ consensus / spread * np.sqrt(n_free * (1 - 1 / widening))
-    return float(np.exp(min(0, np.log(2 / np.sqrt(widening)) + z**2 / 2 + log_ndtr(z))))
+    degrees_of_freedom = len(rows) - len(size)
+    inflation = 1 + degrees_of_freedom * _CORRELATION_SD**2
+    z = label @ consensus / spread * np.sqrt(degrees_of_freedom * (1 - 1 / inflation))
+    return float(np.exp(min(0, np.log(2 / np.sqrt(inflation)) + z**2 / 2 + log_ndtr(z))))

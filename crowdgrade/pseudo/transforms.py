@@ -22,12 +22,12 @@ def _reciprocal_rank(run: Run, depth: int) -> Floats:
 
 
 def _log_rank(run: Run, depth: int) -> Floats:
-    """Close to the tail sum of 1/rank, which is the say that a rank has in average precision."""
+    """Close to the tail sum of 1/rank, which is the weight that a rank has in average precision."""
     return 1 - np.log(run.rank) / np.log(depth + 1)
 
 
 def _normalised_score(run: Run, depth: int) -> Floats:
-    """Each topic's scores stretched over 0 to 1, or all 1 where they are equal."""
+    """Each topic's scores rescaled to run from 0 to 1, or all 1 where they are equal."""
     score = run.score.astype(float)
     first = np.arange(len(score)) - run.rank + 1
     lowest = score[first + np.bincount(run.topic)[run.topic] - 1]

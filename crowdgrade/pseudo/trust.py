@@ -1,4 +1,4 @@
-"""What the human judgments say of each source of noisy qrels."""
+"""Each noisy source's accuracy and weight (``trust``) and differential bias (``favour``)."""
 
 from itertools import islice
 from typing import NamedTuple
@@ -13,7 +13,7 @@ from crowdgrade.pseudo.intervals import RANGE
 from crowdgrade.pseudo.runs import Runs
 from crowdgrade.pseudo.sources import Source
 
-_TOP = 10  # favour is measured on this many of a system's results for each topic
+_TOP = 10  # bias is measured on this many of a system's results for each topic
 _TRUST = ["source", "labels", "checked"] + [
     f"{name}{end}" for name in ("agreement", "weight") for end in ("", "_lower", "_upper")
 ]
@@ -46,7 +46,9 @@ def assess_sources(estimate: Estimate, rng: np.random.Generator) -> Assessment:
         counts = source.name, len(rows), qrels.judged[rows].sum()
         ranges = np.quantile([agreement, drawn], RANGE, axis=1).T
         trust.append((*counts, agreement.mean(), *ranges[0], weight, *ranges[1]))
-        favour.append(_favour(source, says_yes, relevant, top[:, rows], runs.systems, rng))
+        favour.append(
+            _differential_bias(source, says_yes, relevant, top[:, rows], runs.systems, rng)
+        )
     table = pd.DataFrame(trust, columns=_TRUST).set_index("source")
     return Assessment(table, pd.concat(favour, ignore_index=True))
 
@@ -59,7 +61,7 @@ def _top_results(runs: Runs) -> sparse.csc_array:
     return sparse.csc_array((np.ones(len(system)), (system, np.concatenate(tops))), shape)
 
 
-def _favour(
+def _differential_bias(
     source: Source,
     says_yes: Bools,
     truths: Bools,
@@ -71,22 +73,22 @@ def _favour(
     count = top.sum(axis=1)
     seen = np.flatnonzero(count)
 
-    def against_the_average(surplus: Floats) -> Floats:
-        mean = (top @ surplus)[seen] / count[seen]
+    def against_the_average(residual: Floats) -> Floats:
+        mean = (top @ residual)[seen] / count[seen]
         return mean - mean.sum() / max(len(seen), 1)
 
-    draws, with_chance = [], []
+    draws, bootstrap = [], []
     for relevant in truths.astype(int):
         yes_rate = np.bincount(relevant, says_yes) / np.bincount(relevant).clip(1)
-        surplus = says_yes - yes_rate[relevant]
-        draws.append(against_the_average(surplus))
-        # A wild bootstrap of the labels: even a fair source favours some systems by chance.
-        with_chance.append(against_the_average(surplus * rng.normal(1, 1, len(surplus))))
+        residual = says_yes - yes_rate[relevant]
+        draws.append(against_the_average(residual))
+        # A wild bootstrap of the labels: a fair source has sampling error too.
+        bootstrap.append(against_the_average(residual * rng.normal(1, 1, len(residual))))
     values = (
         source.name,
         systems[seen],
         np.mean(draws, axis=0),
-        *np.quantile(with_chance, RANGE, axis=0),
+        *np.quantile(bootstrap, RANGE, axis=0),
     )
     table = pd.DataFrame(dict(zip(_FAVOUR, values, strict=True)))
     return table.sort_values("favour", ascending=False, kind="stable")

@@ -57,8 +57,8 @@ def test_every_method_gives_the_true_score_once_all_is_judged(rank, collection, 
 
 
 @pytest.mark.parametrize("name", ["AP", "P@3", "RR", "RR@2"])
-@given(chances=st.lists(st.floats(0.01, 1), min_size=4, max_size=4))
-def test_fractional_measures_are_expectations_over_every_outcome(name, chances):
+@given(marginals=st.lists(st.floats(0.01, 1), min_size=4, max_size=4))
+def test_fractional_measures_are_expectations_over_every_outcome(name, marginals):
     runs = pseudo.read_runs({"run": {"1": {"a": 2, "b": 4, "c": 1, "d": 3}}})
 
     def numerator(relevance):
@@ -66,10 +66,10 @@ def test_fractional_measures_are_expectations_over_every_outcome(name, chances):
         value = score_topics(runs, judgments, Measure.parse(name)).item()
         return value * relevance.sum() if name == "AP" else value
 
-    chances = np.array(chances)
+    marginals = np.array(marginals)
     outcomes = np.array(list(product([0.0, 1.0], repeat=4)))
-    probability = np.where(outcomes, chances, 1 - chances).prod(axis=1)
-    assert numerator(chances) == pytest.approx(probability @ [numerator(o) for o in outcomes])
+    probability = np.where(outcomes, marginals, 1 - marginals).prod(axis=1)
+    assert numerator(marginals) == pytest.approx(probability @ [numerator(o) for o in outcomes])
 
 
 @pytest.mark.parametrize("name", ["AP", "AP@2", "P@2", "RR", "RR@2", "nDCG@2"])

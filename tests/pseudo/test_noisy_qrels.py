@@ -128,8 +128,8 @@ def test_a_crowd_fit_gives_its_expected_grades(rank, collection, tmp_path, words
     write_csv(items.reset_index(), folder / "items.csv")
     (folder / "fit.nc").touch()
 
-    chance = items[f"p_{scale[1]}"][collection.qrels[IDS].agg(":".join, axis=1)].to_numpy()
-    expected = rank(collection.runs, noisy_qrels=collection.qrels.assign(relevance=chance))
+    probability = items[f"p_{scale[1]}"][collection.qrels[IDS].agg(":".join, axis=1)].to_numpy()
+    expected = rank(collection.runs, noisy_qrels=collection.qrels.assign(relevance=probability))
     for given in (items, folder / "items.csv", folder):
         ranking = rank(collection.runs, noisy_qrels=given)
         assert_frame_equal(ranking.topic_scores, expected.topic_scores, atol=1e-6)
@@ -140,10 +140,10 @@ def test_a_crowd_fit_gives_its_expected_grades(rank, collection, tmp_path, words
 @pytest.mark.parametrize(("low", "high"), [(0, 100), (0, 10), (1, 5), (-1, 1), (-8, 8), (-25, 0)])
 def test_the_ends_of_a_scale_do_not_matter(rank, collection, low, high):
     runs, qrels = collection
-    doubt = np.random.default_rng(0).integers(0, 3, len(qrels)) / 5
-    chance = abs(qrels["relevance"] - doubt)
-    expected = rank(runs, noisy_qrels=qrels.assign(relevance=chance))
-    ranking = rank(runs, noisy_qrels=qrels.assign(relevance=low + (high - low) * chance))
+    noise = np.random.default_rng(0).integers(0, 3, len(qrels)) / 5
+    probability = abs(qrels["relevance"] - noise)
+    expected = rank(runs, noisy_qrels=qrels.assign(relevance=probability))
+    ranking = rank(runs, noisy_qrels=qrels.assign(relevance=low + (high - low) * probability))
     assert_frame_equal(ranking.topic_scores, expected.topic_scores, atol=1e-6)
     assert f"relevant from {(low + high) / 2:g}, the middle" in ranking.notes[-2]
 

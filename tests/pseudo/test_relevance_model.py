@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.special import expit
 
-from crowdgrade.pseudo.ladder import Ladder
+from crowdgrade.pseudo.levels import GradeLevels
 from crowdgrade.pseudo.logistic import Observations, fit_logistic, spread_by_topic
 
 
@@ -34,12 +34,12 @@ def test_the_posterior_is_the_dense_laplace_approximation(offset):
     posterior = fit_logistic(rows)
     mode, prior = flat(posterior.mode), np.ones(design.shape[1])
     prior[2:5] = posterior.scale**-2
-    chance = expit(offset + design @ mode)
-    assert_allclose(design.T @ (rows.outcome - chance), prior * mode, atol=1e-3)
+    probability = expit(offset + design @ mode)
+    assert_allclose(design.T @ (rows.outcome - probability), prior * mode, atol=1e-3)
 
     n = 4000
     draws = np.array([flat(c) for c in islice(posterior.draws(np.random.default_rng(0)), n)])
-    precision = np.diag(prior) + (design.T * chance * (1 - chance)) @ design
+    precision = np.diag(prior) + (design.T * probability * (1 - probability)) @ design
     white = (draws - mode) @ np.linalg.cholesky(precision)
     assert_allclose(white.mean(axis=0), 0, atol=4 / np.sqrt(n))
     assert_allclose(np.cov(white.T), np.eye(len(mode)), atol=4 * np.sqrt(2 / n))
@@ -54,16 +54,16 @@ def test_the_scale_is_learned(scale):
 @pytest.mark.parametrize("relevant_from", [1, 2, 3, 4])
 def test_the_ladders_questions_and_its_chances_describe_one_distribution(relevant_from):
     grades = np.arange(5.0)
-    ladder = Ladder.of(grades, relevant_from)
+    levels = GradeLevels.of(grades, relevant_from)
     yes = np.random.default_rng(0).random(5)  # by step, from 1
-    which, step, answer = ladder.questions(grades)
+    which, step, answer = levels.outcomes(grades)
     likelihood = np.exp(np.bincount(which, np.log(np.where(answer, yes[step], 1 - yes[step]))))
-    at_least = ladder.at_least(yes[[ladder.cut]], [yes[[s]] for s in ladder.side_steps])
+    at_least = levels.at_least(yes[[levels.cut]], [yes[[s]] for s in levels.side_steps])
     assert_allclose(likelihood, -np.diff([1, *at_least.ravel(), 0]))
-    assert likelihood[relevant_from:].sum() == pytest.approx(yes[ladder.cut])
+    assert likelihood[relevant_from:].sum() == pytest.approx(yes[levels.cut])
 
 
 def test_a_fine_scale_is_binned_and_a_missing_side_is_supplied():
-    assert Ladder.of(np.arange(101.0), 1).gains.tolist() == [0, 12.5, 37, 62, 87.5]
-    assert Ladder.of(np.array([-1.0]), 2).gains.tolist() == [0, 2]
-    assert Ladder.of(np.array([3.0]), 2).gains.tolist() == [0, 3]
+    assert GradeLevels.of(np.arange(101.0), 1).gains.tolist() == [0, 12.5, 37, 62, 87.5]
+    assert GradeLevels.of(np.array([-1.0]), 2).gains.tolist() == [0, 2]
+    assert GradeLevels.of(np.array([3.0]), 2).gains.tolist() == [0, 3]

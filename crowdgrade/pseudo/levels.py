@@ -1,7 +1,7 @@
-"""A graded judgment as a few yes-or-no questions, so that one logistic model can learn from it.
+"""Grades as a sequence of binary outcomes, for one logistic regression: a continuation-ratio model.
 
-The first question is whether the document is relevant. The rest walk away from that cut, up or
-down, one grade at a time. Step k asks "level k or higher?" of the documents that get that far.
+The first outcome is whether the document is relevant. The others move away from that cutpoint, up
+or down, one grade at a time. Step k is "level k or higher", among the documents that reach it.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _LEVELS_A_SIDE = 4  # finer scales are put in bins of equal count
 
 
 @dataclass(frozen=True)
-class Ladder:
+class GradeLevels:
     """The lowest grade of each level, its mean gain, and the first level that is relevant."""
 
     floors: Floats
@@ -22,7 +22,7 @@ class Ladder:
     cut: int
 
     @classmethod
-    def of(cls, grades: Floats, relevant_from: int) -> "Ladder":
+    def of(cls, grades: Floats, relevant_from: int) -> "GradeLevels":
         """The levels that these grades use, with one for 0 and at least one that is relevant."""
         grades = np.append(grades.clip(0), 0)
         below, above = grades[grades < relevant_from], grades[grades >= relevant_from]
@@ -32,11 +32,11 @@ class Ladder:
 
     @property
     def side_steps(self) -> list[int]:
-        """Every step but the cut."""
+        """Every step but that of relevance."""
         return [step for step in range(1, len(self.floors)) if step != self.cut]
 
-    def questions(self, grades: Floats) -> tuple[Ints, Ints, Bools]:
-        """For each question that the grades answer: which grade, which step, and the answer."""
+    def outcomes(self, grades: Floats) -> tuple[Ints, Ints, Bools]:
+        """For each binary outcome that the grades imply: which grade, which step, and its value."""
         level = np.searchsorted(self.floors, grades.clip(0), side="right")[:, None] - 1
         step = np.arange(1, len(self.floors))
         reached = ((step <= self.cut) | (level >= step - 1)) & (
@@ -45,16 +45,14 @@ class Ladder:
         row, column = np.nonzero(reached)
         return row, step[column], (level >= step)[reached]
 
-    def at_least(self, relevance: Floats, side_chances: list[Floats]) -> Floats:
-        """Steps × documents: the chance of each level or a higher one, from the chances of yes."""
-        chances = np.array(
-            [*side_chances[: self.cut - 1], relevance, *side_chances[self.cut - 1 :]]
-        )
-        for row in range(self.cut, len(chances)):
-            chances[row] *= chances[row - 1]
+    def at_least(self, relevance: Floats, sides: list[Floats]) -> Floats:
+        """Steps × documents: P(level k or higher), from each step's conditional probability."""
+        cumulative = np.array([*sides[: self.cut - 1], relevance, *sides[self.cut - 1 :]])
+        for row in range(self.cut, len(cumulative)):
+            cumulative[row] *= cumulative[row - 1]
         for row in reversed(range(self.cut - 1)):
-            chances[row] += (1 - chances[row]) * chances[row + 1]
-        return chances
+            cumulative[row] += (1 - cumulative[row]) * cumulative[row + 1]
+        return cumulative
 
 
 def _levels(grades: Floats, lowest: int) -> Floats:
