@@ -142,7 +142,7 @@ def _items_table(source: Any) -> Table | None:
 
 
 def _expected_grades(table: Table) -> tuple[pd.Series, Floats]:
-    """A fit counts grades that are words from 1, where qrels count from 0."""
+    """A fit counts three or more words from 1, where qrels count from 0."""
     names = [plain(name) for name in table.columns]
     item, grade, expected = (
         table.cells.iloc[:, names.index(name)] for name in ("item", "grade", "expected")
@@ -154,7 +154,7 @@ def _expected_grades(table: Table) -> tuple[pd.Series, Floats]:
             f"{some([item.iloc[wrong[0]], expected.iloc[wrong[0]]])}. Mend or remove the line."
         )
     in_words = not all(map(is_number, grade[~is_blank(grade)].unique()))
-    return item.astype(str), value.to_numpy(float) - in_words
+    return item.astype(str), value.to_numpy(float) - (in_words and value.max() > 1 + 1e-6)
 
 
 def _line_up(labels: pd.Series, where: str, items: pd.Series, notes: list[str]) -> Floats:

@@ -130,7 +130,7 @@ class Ranking:
         Returns
         -------
         DataFrame
-            ``source``, ``system``, ``favour`` and its 90% interval (``lower``, ``upper``). This is the
+            ``source``, ``system``, ``favour`` and its 90% interval (``lower``, ``upper``). It is a
             differential bias: 0.05 means that the source calls 5% more of this system's top ten
             relevant than its usual errors explain, compared with the average system.
 

@@ -1,4 +1,4 @@
-"""Choosing the documents whose judgments would be most informative about the order of the systems."""
+"""Choosing the documents whose judgments are most informative about the systems' order."""
 
 import numpy as np
 

@@ -27,9 +27,8 @@ from crowdgrade.data.ids import id_text
 from crowdgrade.data.wording import some
 from crowdgrade.errors import InputError
 from crowdgrade.io.output import staged_file
+from crowdgrade.storage.migration import FORMAT_VERSION, migrate
 
-# A new layout raises this number, and adds a migration to `read_tree` and a fixture to the tests.
-FORMAT_VERSION = 3
 _MARK = "crowdgrade_format"
 _HDF5 = b"\x89HDF\r\n\x1a\n"
 _DIGESTS = "crowdgrade_digests"
@@ -53,8 +52,7 @@ def write_tree(tree: xr.DataTree, path: str | os.PathLike[str], overwrite: bool 
     Ids that are neither numbers nor text, such as dates, become text.
     """
     groups = {node.path: _with_text_ids(node.to_dataset(inherit=False)) for node in tree.subtree}
-    # A loaded tree keeps its own format.
-    groups["/"].attrs = {_MARK: FORMAT_VERSION, **tree.attrs, _SEALED: _BY_PART}
+    groups["/"].attrs = {**tree.attrs, _MARK: FORMAT_VERSION, _SEALED: _BY_PART}
     groups["/"].attrs[_DIGESTS] = json.dumps(dict(_digests(groups)))
     encoding = {
         where: {name: _encoding(array) for name, array in group.variables.items()}
@@ -126,7 +124,7 @@ def _digest(values: np.ndarray, dims: tuple[object, ...]) -> str:
 
 
 def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
-    """Read a whole fit into memory, and close the file."""
+    """Read a whole fit into memory, in the current format, and close the file."""
     if not Path(path).is_file():
         raise InputError(f"There is no file {path}. Give the fit.nc that a fit was saved to.")
     try:
@@ -137,6 +135,13 @@ def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
             tree.load()
         if not sealed and (_DIGESTS in tree.attrs or tree.attrs.get(_SEALED) == _BY_PART):
             _check_digests(tree, path)
+        groups = {*tree.children, *["consensus"] * ("pairs" in tree.children)}  # pairs have none
+        if missing := [name for name in _GROUPS if name not in groups]:
+            raise InputError(
+                f"{path} is damaged: it lacks {', '.join(missing)}. Copy it again, or refit."
+            )
+        tree.attrs = {name: x for name, x in tree.attrs.items() if name not in (_SEALED, _DIGESTS)}
+        return migrate(tree)
     except (InputError, MemoryError):
         raise
     except PermissionError as error:
@@ -146,13 +151,6 @@ def read_tree(path: str | os.PathLike[str]) -> xr.DataTree:
             f"{path} is cut off or damaged, was changed after it was saved, or is not a saved fit. "
             "Copy it again, or refit."
         ) from error
-    groups = {*tree.children, *["consensus"] * ("pairs" in tree.children)}  # pairs have none
-    if missing := [name for name in _GROUPS if name not in groups]:
-        raise InputError(
-            f"{path} is damaged: it lacks {', '.join(missing)}. Copy it again, or refit."
-        )
-    tree.attrs = {name: x for name, x in tree.attrs.items() if name not in (_SEALED, _DIGESTS)}
-    return tree
 
 
 def _check_seal(path: Path) -> bool:

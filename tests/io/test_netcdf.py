@@ -41,11 +41,9 @@ def test_draws_come_back_the_same_however_they_fall_into_chunks(tmp_path, kind, 
     xr.testing.assert_equal(netcdf.read_tree(tmp_path / "fit.nc"), tree)
 
 
-def test_an_old_format_is_saved_as_it_was(tmp_path):
-    tree = tree_of(["a"], np.zeros((1, 1)))
-    tree.attrs["crowdgrade_format"] = 0
-    netcdf.write_tree(tree, tmp_path / "fit.nc")
-    assert netcdf.read_tree(tmp_path / "fit.nc").attrs["crowdgrade_format"] == 0
+def test_an_old_format_is_migrated_when_it_is_read():
+    tree = netcdf.read_tree(FIXTURES / "format-3" / "ds-em.nc")
+    assert tree.attrs["crowdgrade_format"] == netcdf.FORMAT_VERSION > 3
 
 
 @pytest.mark.parametrize("saved", sorted(FIXTURES.glob("format-*/ds-em.nc")))

@@ -258,7 +258,7 @@ def test_oddities_of_qrels_are_reported_and_the_last_grade_counts(rank, write):
 @pytest.mark.parametrize("content", ["", "query_id,doc_id,relevance\n"])
 def test_empty_qrels_are_reported(rank, write, content):
     path = write(content, "new.qrels")
-    assert f"There are no judgments in {path}." in rank(write(RUN), path).notes
+    assert "There are no judgments in new.qrels." in rank(write(RUN), path).notes
 
 
 def test_unusable_sets_of_runs_are_refused(write, tmp_path):
