@@ -14,7 +14,7 @@ from typing import Any
 STAGES = {
     "Reading": "crowdgrade:read_ratings",
     "Loading the kernels, and the panel's pilot": "crowdgrade.methods.variants:find_panel",
-    "Sampling and diagnosis": "crowdgrade.inference.running:run_chains",
+    "Sampling and diagnosis": "crowdgrade.inference.crowd_sampler:sample_crowd_model",
     "The model of the true grade": "crowdgrade.methods.bayesian:Bayesian.finish",
     "Tables, report and files": "crowdgrade.cli.grading:write_fit",
 }

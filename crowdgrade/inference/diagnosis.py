@@ -13,7 +13,6 @@ from crowdgrade.data.arrays import Floats
 from crowdgrade.data.ratings import Ratings, vote_counts
 from crowdgrade.data.tallies import median_grades
 from crowdgrade.data.wording import some
-from crowdgrade.inference import mixing
 from crowdgrade.models.priors import BASES
 
 MAX_R_HAT = 1.01
@@ -173,7 +172,10 @@ def diagnose_baseline(ratings: Ratings, probabilities: Floats, converged: bool) 
 
 
 def summarise(monitor: xr.Dataset) -> pd.DataFrame:
-    """Tabulate each summary's R-hat and bulk ESS."""
+    """Tabulate each quantity's rank-normalised split R-hat and bulk ESS (Vehtari et al. 2021).
+
+    Both are NaN for one that is constant or not finite, and R-hat is NaN for a single chain.
+    """
     rows = {name: _convergence(draws) for name, draws in scalar_traces(monitor).items()}
     return pd.DataFrame.from_dict(rows, orient="index", columns=["r_hat", "ess_bulk"])
 
@@ -191,9 +193,13 @@ def scalar_traces(monitor: xr.Dataset) -> dict[str, np.ndarray]:
 
 
 def _convergence(draws: Floats) -> tuple[Any, Any]:
-    if draws.shape[1] < _FEWEST_DRAWS or np.ptp(draws) == 0:
+    from arviz_stats.base import array_stats  # slow to import, and baselines do without it
+
+    if draws.shape[1] < _FEWEST_DRAWS or not 0 < np.ptp(draws) < np.inf:
         return np.nan, np.nan
-    return mixing.r_hat(draws) if len(draws) > 1 else np.nan, mixing.ess_bulk(draws)
+    with np.errstate(invalid="ignore", divide="ignore"):  # as when each chain is constant
+        r_hat = array_stats.rhat(draws) if len(draws) > 1 else np.nan
+        return float(r_hat), float(array_stats.ess(draws, method="bulk"))
 
 
 def _collapse(ratings: Ratings, chains: Floats, who: str, remedy: str) -> list[str]:

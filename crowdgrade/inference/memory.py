@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from crowdgrade.data.ratings import Ratings
 
-_FEW = 300_000  # labels, whose leftovers are not worth a third of a second
+LARGE = 300_000  # labels, above which a fit takes shorter rounds and saves memory
 
 
 def available_memory() -> float:
@@ -28,7 +28,7 @@ def available_memory() -> float:
 
 def release_memory(ratings: Ratings) -> None:
     """Free finished PyMC models, which are cycles, and the holes that allocators hold on to."""
-    if len(ratings) <= _FEW:
+    if len(ratings) <= LARGE:
         return
     gc.collect()
     pa.default_memory_pool().release_unused()

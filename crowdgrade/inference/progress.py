@@ -17,7 +17,7 @@ _GLANCE = 0.1  # seconds between looks at the jobs
 
 @dataclass
 class Watch:
-    """Lets a caller in the same process follow a stretch, and stop it."""
+    """Lets a caller in the same process follow a job, and stop it."""
 
     draws: int = 0
     stopped: bool = False

@@ -1,8 +1,9 @@
 """Sampling the model of an exact true grade, given gold.
 
-The coefficients take a step of Hamiltonian Monte Carlo, with the Fisher information as the mass.
-``trust`` is drawn from its conditional. Each learned scale moves twice, once with its coefficients
-held and once with them stretched along, so that it mixes whether the gold says much or little.
+The coefficients are updated by Hamiltonian Monte Carlo (Neal 2011), with the Fisher information
+plus the prior precision as the mass matrix. The mixture weight ``trust`` is drawn from its full
+conditional. Each learned scale is slice sampled (Neal 2003) in the centred and then the
+non-centred parametrisation (Yu and Meng 2011), so that it mixes whether gold says much or little.
 """
 
 import math
@@ -14,69 +15,94 @@ from scipy.optimize import minimize
 
 from crowdgrade.data.arrays import Floats
 from crowdgrade.inference import truth_kernels as kernels
+from crowdgrade.inference.running import Chain, Sampler, run_chains
+from crowdgrade.inference.schedule import Schedule
 from crowdgrade.models.truth.spec import Design, Gold, Parameters, TruthSpec, regression
 from crowdgrade.models.truth.terms import Variables
 
-_STEP, _PATH = 0.55, (1.0, 2.2)  # the longest step and a leap's length, in posterior deviations
+_STEP, _PATH = 0.55, (1.0, 2.2)  # the largest step size and the path's length, in posterior SDs
 _MOST_STEPS = 50
 _ACCEPTANCE = 0.85
-_WARM_UP = (15, 25)  # moves before and after the mass is measured again
+WARM_UP = (15, 25)  # iterations before and after the mass matrix is estimated again
 _DIVERGENCE = 1000  # an error in the energy, as in PyMC
 _TINY = 1e-300
 
+State = tuple[Parameters, Floats]  # and each chain's log acceptance ratio in its last trajectory
 
-class TruthSampler:
-    """Chains that start from the prior's trust and scales, and about the coefficients' mode."""
+
+class TruthSampler(Sampler[State]):
+    """Chains that start from the prior's trust and scales, and near the coefficients' mode.
+
+    They warm up when the sampler is made. Since they share a step size and mass matrices, they
+    advance together, as one state with a row for each chain.
+    """
 
     def __init__(self, spec: TruthSpec, gold: Gold, chains: int, rng: np.random.Generator) -> None:
         self.spec, self.design, self.rng = spec, gold.design, rng
-        self.seen, self.beliefs = _seen(gold), _beliefs(spec)
-        self.state, self.step = spec.draw_prior(chains, rng), _STEP
-        self._measure_at(self._mode()[None])
-        for chain, coefficients in enumerate(self.state.coefficients):
-            scatter = rng.standard_normal(len(coefficients)) @ self._root(chain)
+        self.data, self.priors = _gold_arrays(gold), _prior_arrays(spec)
+        self.start, self.step_size = spec.draw_prior(chains, rng), _STEP
+        self._estimate_mass(self._mode()[None])
+        for coefficients, trust, scales in zip(*self.start, strict=True):
+            scatter = rng.standard_normal(len(coefficients)) @ self._root(trust, scales)
             coefficients[:] = self.centres[0] + scatter
-        self._warm_up(_WARM_UP[0])
-        self._measure_at(self.state.coefficients.copy())
-        self._warm_up(_WARM_UP[1])
+        self._warm_up(WARM_UP[0])
+        self._estimate_mass(self.start.coefficients.copy())
+        self._warm_up(WARM_UP[1])
+
+    def init(self, rng: np.random.Generator, chains: int) -> list[State]:
+        return [(self.start, np.zeros(chains))]
+
+    def generators(self, rng: np.random.Generator, chains: int) -> list[np.random.Generator]:
+        return [rng]
+
+    def step(self, rng: np.random.Generator, state: State, draw: int, schedule: Schedule) -> State:
+        return state[0], self._update(rng, state[0])
+
+    def record(self, chain: Chain, state: State, store: bool) -> None:
+        """The draws are small, so each is its own summary."""
+        values = {name: x.copy() for name, x in state[0]._asdict().items()}
+        chain.summaries.append(values | {"diverging": ~(state[1] > -_DIVERGENCE)})
+
+    def monitor(self, summaries: Variables) -> Variables:
+        draws = {name: np.ascontiguousarray(x[0].swapaxes(0, 1)) for name, x in summaries.items()}
+        diverging = draws.pop("diverging")
+        return self.spec.name(Parameters(**draws)) | {"diverging": diverging}
 
     def sample(self, draws: int) -> Variables:
-        """Go on, and return the new draws by (chain, draw)."""
-        kept = []
-        for _ in range(draws):
-            diverging = ~(self._move() > -_DIVERGENCE)
-            kept.append([*(values.copy() for values in self.state), diverging])
-        *state, diverging = (np.stack(values, axis=1) for values in zip(*kept, strict=True))
-        return self.spec.name(Parameters(*state)) | {"diverging": diverging}
+        """Return a run of fixed length, by (chain, draw)."""
+        schedule = Schedule(draws=draws, chains=len(self.start.trust))
+        return run_chains(self, schedule, self.rng, lambda run: None).monitor
 
     def log_density(self, at: Floats, trust: float, scales: Floats) -> tuple[float, Floats]:
         """Return the log density of the gold and the coefficients ``at``, and its gradient."""
-        gradient, own = np.empty(len(at)), np.empty(len(self.seen.grades))
-        prior = kernels.log_prior(self.beliefs, at, scales, gradient)
-        return prior + kernels.log_likelihood(self.seen, at, trust, gradient, own), gradient
+        gradient, own = np.empty(len(at)), np.empty(len(self.data.grades))
+        prior = kernels.log_prior(self.priors, at, scales, gradient)
+        return prior + kernels.log_likelihood(self.data, at, trust, gradient, own), gradient
 
-    def _warm_up(self, moves: int) -> None:
-        for _ in range(moves):
-            accepted = np.exp(np.nan_to_num(self._move(), nan=-np.inf).clip(max=0)).mean()
-            self.step = min(self.step * math.exp(0.5 * (accepted - _ACCEPTANCE)), _STEP)
+    def _warm_up(self, iterations: int) -> None:
+        """Adapt the step size towards the target acceptance rate."""
+        for _ in range(iterations):
+            log_ratios = np.nan_to_num(self._update(self.rng, self.start), nan=-np.inf)
+            excess = np.exp(log_ratios.clip(max=0)).mean() - _ACCEPTANCE
+            self.step_size = min(self.step_size * math.exp(0.5 * excess), _STEP)
 
-    def _move(self) -> Floats:
-        """Update every variable once, and return each chain's gain in its leap."""
-        (coefficients, trust, scales), rng = self.state, self.rng
-        gains = np.empty(len(trust))
-        for chain, (jitter, reach) in enumerate(rng.random((len(trust), 2)).tolist()):
-            step = self.step * (0.5 + 0.6 * jitter)
-            steps = min(math.ceil((_PATH[0] + (_PATH[1] - _PATH[0]) * reach) / step), _MOST_STEPS)
+    def _update(self, rng: np.random.Generator, at: Parameters) -> Floats:
+        """Update every variable once, in place. Return each chain's log acceptance ratio."""
+        (coefficients, trust, scales), log_ratios = at, np.empty(len(at.trust))
+        for chain, (jitter, length) in enumerate(rng.random((len(trust), 2)).tolist()):
+            size = self.step_size * (0.5 + 0.6 * jitter)
+            steps = min(math.ceil((_PATH[0] + (_PATH[1] - _PATH[0]) * length) / size), _MOST_STEPS)
             now = coefficients[chain], scales[chain], trust[chain]
-            trust[chain], gains[chain] = kernels.move(
-                rng, self.seen, self.beliefs, *now, self._root(chain), step, steps
+            root = self._root(trust[chain], scales[chain])
+            trust[chain], log_ratios[chain] = kernels.move(
+                rng, self.data, self.priors, *now, root, size, steps
             )
-        return gains
+        return log_ratios
 
     def _mode(self) -> Floats:
-        """Return the regression's best coefficients, with next to no trust in the crowd model."""
-        mean, unit = self.beliefs.mean, self.beliefs.deviation.clip(max=1)
-        trust, scales = min(0.05, self.spec.trust), np.exp(self.beliefs.log_medians)
+        """Return the regression's posterior mode, with next to no weight on the crowd model."""
+        mean, unit = self.priors.mean, self.priors.deviation.clip(max=1)
+        trust, scales = min(0.05, self.spec.trust), np.exp(self.priors.log_medians)
 
         def loss(standard: Floats) -> tuple[float, Floats]:
             value, gradient = self.log_density(mean + unit * standard, float(trust), scales)
@@ -86,16 +112,17 @@ class TruthSampler:
         best = minimize(loss, start, method="L-BFGS-B", jac=True, bounds=bounds, tol=1e-4)
         return mean + unit * best.x
 
-    def _measure_at(self, centres: Floats) -> None:
-        """From now on, take the mass from the mean information at these coefficients."""
+    def _estimate_mass(self, centres: Floats) -> None:
+        """From now on, base the mass matrix on the mean Fisher information at these points."""
         self.centres = centres
         self.information: dict[float, Floats] = {}
         self.roots: dict[tuple[float, ...], Floats] = {}
 
-    def _root(self, chain: int) -> Floats:
-        """Return a root of the chain's inverse mass, which may depend on what a leap holds."""
-        trust = int(self.state.trust[chain] * 5) / 5
-        key = (trust, *(round(2 * math.log(scale)) / 2 for scale in self.state.scales[chain]))
+    def _root(self, trust: float, scales: Floats) -> Floats:
+        """Return a square root of the inverse mass matrix. It may depend on trust and the scales,
+        which are fixed during a trajectory. They are rounded so that few roots are computed."""
+        trust = int(trust * 5) / 5
+        key = (trust, *(round(2 * math.log(scale)) / 2 for scale in scales))
         if key not in self.roots:
             if trust not in self.information:
                 parts = (_information(self.design, centre, trust) for centre in self.centres)
@@ -109,17 +136,17 @@ class TruthSampler:
 
 
 def _information(design: Design, coefficients: Floats, trust: float) -> Floats:
-    chances, distance, sharpness = regression(design, coefficients[None])
-    parts = [distance * sharpness * design.location, distance**2 * design.noise]
+    probabilities, distance, inverse_sd = regression(design, coefficients[None])
+    parts = [distance * inverse_sd * design.location, distance**2 * design.noise]
     scores = np.concatenate([*parts, design.pull.transpose(1, 0, 2)], axis=2)
-    scores -= (chances * scores).sum(axis=0)
-    own = (1 - trust) * chances
+    scores -= (probabilities * scores).sum(axis=0)
+    own = (1 - trust) * probabilities
     scores *= own / np.sqrt(own + trust * design.crowd.T[..., None] + _TINY)
     flat = scores.reshape(-1, scores.shape[2])
     return flat.T @ flat
 
 
-def _seen(gold: Gold) -> kernels.Seen:
+def _gold_arrays(gold: Gold) -> kernels.Seen:
     design, (n, n_grades, n_pulls) = gold.design, gold.design.pull.shape
     blocks = [design.location, design.noise, design.pull.reshape(-1, n_pulls)]
     rows = np.column_stack(
@@ -131,7 +158,7 @@ def _seen(gold: Gold) -> kernels.Seen:
     return kernels.Seen(starts, columns, matrix.data, design.mean, grades, crowd, n_grades)
 
 
-def _beliefs(spec: TruthSpec) -> kernels.Beliefs:
+def _prior_arrays(spec: TruthSpec) -> kernels.Beliefs:
     terms = spec.terms
     return kernels.Beliefs(
         *(terms.mean, terms.deviation, terms.freedom, terms.scale_of),

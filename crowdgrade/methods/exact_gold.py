@@ -1,69 +1,90 @@
-"""The likelihood of exact gold grades, as the second stage takes it."""
+"""The second stage for an exact true grade: sampled given gold, or drawn from its prior."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
-from crowdgrade.inference.truth_sampler import TruthSampler
-from crowdgrade.methods.second_stage import DIVERGING, Sampler, SecondStage, joined
+from crowdgrade.inference.running import Run, run_chains
+from crowdgrade.inference.schedule import Schedule
+from crowdgrade.inference.truth_sampler import WARM_UP, TruthSampler
+from crowdgrade.methods.second_stage import DIVERGING, Chains, coordinates, label, next_round
 from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.spec import Gold, TruthSpec, mixture
-from crowdgrade.models.truth.terms import Terms, Variables
+from crowdgrade.models.truth.terms import Variables
 
+_CHAINS, _FIRST_DRAWS, _MOST_DRAWS = 4, 250, 3000
 _MONITORED = 200  # items
+_EXPECTED = {"expected_share": ("grade",), "expected_mean": ("group",)}
 
 
 @dataclass(frozen=True, eq=False)
-class ExactGold:
+class ExactStage:
     """A grade comes from the crowd model with probability ``trust``, or else from a regression.
 
     The ``gold`` brings its own predictors, from fits that did not know its grades.
     """
 
-    noise: Terms
-    pull: Terms
-    trust: float
-    gold: Gold | None = None
+    features: Features
+    spec: TruthSpec
+    gold: Gold | None
 
-    def spec(self, terms: Terms) -> TruthSpec:
-        return TruthSpec(terms, self.noise, self.pull, self.trust)
+    def sample(
+        self,
+        rng: np.random.Generator,
+        *,
+        least: int = 0,
+        draws: int = _FIRST_DRAWS,
+        chains: int = _CHAINS,
+    ) -> Chains:
+        """Make ``draws`` a chain, and at ``least`` so many in all. With gold, then go on in rounds
+        until the diagnosis passes."""
+        spec, draws = self.spec, max(draws, -(-least // chains))
+        if self.gold is None:  # the draws are independent, so there is nothing to diagnose
+            drawn = spec.name(spec.draw_prior(chains * draws, rng))
+            drawn = {name: x.reshape(chains, draws, *x.shape[1:]) for name, x in drawn.items()}
+            return Chains(label(drawn, spec.terms), xr.Dataset())
 
-    @property
-    def dims(self) -> dict[str, tuple[str, ...]]:
-        monitored = {"expected_share": ("grade",), "expected_mean": ("group",)}
-        return self.noise.dims | self.pull.dims | monitored
-
-    @property
-    def coords(self) -> dict[str, Any]:
-        return self.noise.coords | self.pull.coords
-
-    def sampler(
-        self, features: Features, terms: Terms, chains: int, rng: np.random.Generator
-    ) -> Sampler:
-        if self.gold is None:
-            return _KeepingAll(partial(_from_prior, self.spec(terms), chains, rng))
-        return _KeepingAll(TruthSampler(self.spec(terms), self.gold, chains, rng).sample)
-
-    def monitor(self, features: Features, terms: Terms, draws: Variables) -> Variables:
-        """Return the chief variables, and the shares and means that each draw expects."""
-        if self.gold is None:  # the draws are independent
-            return {}
-        names = ["shift", "log_noise", "trust", *(scale.name for scale in terms.scales)]
-        return {name: draws[name] for name in names} | expected_figures(
-            features, self.spec(terms), draws
+        schedule = Schedule(draws=draws, chains=chains, most_draws=_MOST_DRAWS)
+        sampler = _MonitoredSampler(self.features, spec, self.gold, chains, rng)
+        run = run_chains(
+            sampler, schedule, rng, lambda run: next_round(run.done, self._monitor(run))
         )
+        variables = {n: x for n, x in run.monitor.items() if n not in (*_EXPECTED, DIVERGING)}
+        return Chains(label(variables, spec.terms), self._monitor(run))
 
-    def declare(self, features: Features, terms: Terms) -> None:
+    def _monitor(self, run: Run) -> xr.Dataset:
+        """Return the scalar parameters, and the shares and means that each draw expects."""
+        terms = self.spec.terms
+        names = ["shift", "log_noise", "trust", *(scale.name for scale in terms.scales), *_EXPECTED]
+        values = {name: run.monitor[name] for name in names if name in run.monitor}
+        values[DIVERGING] = run.monitor[DIVERGING].astype(np.int8)
+        ran = {"tune": sum(WARM_UP), "most_draws": run.done.most_draws}
+        return label(values, terms, **_EXPECTED).assign_attrs(ran)
+
+    def declare(self) -> Any:
+        """Return the PyMC model."""
+        import pymc as pm  # a saved fit opens without PyMC
+
         from crowdgrade.models.truth.declaration import declare_truth
 
-        declare_truth(self.spec(terms), self.gold)
+        with pm.Model(coords=coordinates(self.spec.terms), model=None) as model:
+            declare_truth(self.spec, self.gold)
+        return model
 
 
-def exact_stage(features: Features, spec: TruthSpec, gold: Gold | None) -> SecondStage[Features]:
-    return SecondStage(features, ExactGold(spec.noise, spec.pull, spec.trust, gold), spec.location)
+exact_stage = ExactStage
+
+
+class _MonitoredSampler(TruthSampler):
+    def __init__(self, features: Features, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.features = features
+
+    def monitor(self, summaries: Variables) -> Variables:
+        draws = super().monitor(summaries)
+        return draws | expected_figures(self.features, self.spec, draws)
 
 
 def expected_figures(features: Features, spec: TruthSpec, draws: Variables) -> Variables:
@@ -76,29 +97,9 @@ def expected_figures(features: Features, spec: TruthSpec, draws: Variables) -> V
     design, trust = spec.design(features, items), draws["trust"]
     shares = np.empty((*trust.shape, len(sizes), features.n_grades))
     for chain, coefficients in enumerate(spec.terms.gather(draws)):
-        chances = mixture(design, coefficients, trust[chain])
-        shares[chain] = chances.reshape(len(chances), len(sizes), each, -1).mean(axis=2)
+        probabilities = mixture(design, coefficients, trust[chain])
+        shares[chain] = probabilities.reshape(len(probabilities), len(sizes), each, -1).mean(axis=2)
     expected = {"expected_share": sizes / sizes.sum() @ shares}
     if features.metadata.group is not None:
         expected["expected_mean"] = shares @ np.arange(features.n_grades)
     return expected
-
-
-class _KeepingAll:
-    """The draws are small, so every one is kept."""
-
-    def __init__(self, draw: Callable[[int], Variables]) -> None:
-        self.draw = draw
-        self.rounds: list[Variables] = []
-
-    def sample(self, draws: int) -> Variables:
-        self.rounds.append(self.draw(draws))
-        return self.rounds[-1]
-
-    def kept(self) -> Variables:
-        return {name: x for name, x in joined(self.rounds).items() if name != DIVERGING}
-
-
-def _from_prior(spec: TruthSpec, chains: int, rng: np.random.Generator, draws: int) -> Variables:
-    drawn = spec.name(spec.draw_prior(chains * draws, rng))
-    return {name: x.reshape(chains, draws, *x.shape[1:]) for name, x in drawn.items()}

@@ -1,6 +1,6 @@
-"""Fitting side-by-side verdicts: the second stage for reference raters, with terms for pairs."""
+"""Fitting pairwise comparisons: the second stage for reference raters, with terms for pairs."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -10,12 +10,11 @@ import xarray as xr
 from crowdgrade.data.pairs import Pairs
 from crowdgrade.data.ratings import vote_counts
 from crowdgrade.data.tallies import spaced
-from crowdgrade.inference.reference.sampler import Monitor
+from crowdgrade.inference.reference.monitor import GROUPS, Monitor
 from crowdgrade.inference.reference.state import State
 from crowdgrade.methods.crowd_reader import pooled
 from crowdgrade.methods.interface import Outcome, Request
-from crowdgrade.methods.reference import Model, Reference
-from crowdgrade.methods.reference_labels import ReferenceLabels, learned_scales
+from crowdgrade.methods.reference import Model, Reference, declare
 from crowdgrade.models.pairs import win_probabilities
 from crowdgrade.models.pairs.bradley_terry import elo_ratings
 from crowdgrade.models.pairs.spec import PRIORS, specify
@@ -27,8 +26,12 @@ from crowdgrade.models.truth.terms import Terms, Variables
 from crowdgrade.storage import layout, truth_layout
 from crowdgrade.storage.layout import Record
 
-_UNSTORED = ("rated_item", ANSWER, TASTE)  # these grow with the verdicts, and no table reads them
-_SYSTEMS, _RIVALS = 6, 30  # the most that are followed through every draw
+_UNSTORED = (
+    "rated_item",
+    ANSWER,
+    TASTE,
+)  # these grow with the data, and no table reads them
+_RIVALS = 30  # the most that a monitored win probability is averaged over
 
 
 def _stored(terms: Terms, without: tuple[str, ...] = _UNSTORED) -> Terms:
@@ -36,9 +39,13 @@ def _stored(terms: Terms, without: tuple[str, ...] = _UNSTORED) -> Terms:
 
 
 class PairMonitor(Monitor):
-    """Follows the coefficients that make up the strengths."""
+    """Follows the position bias, and systems' mean win probabilities against some rivals.
+
+    Those leave out the effects of single matchups, which are too many to keep for every draw.
+    """
 
     def __init__(self, spec: ReferenceSpec, features: Any) -> None:
+        self.spec, self.features, self.attrs = spec, features, {}
         followed = _stored(spec.location, (*_UNSTORED, MATCHUP))
         self.slices = {term.name: spec.location.places[term.name] for term in followed}
         self.scalars = [term.name for term in followed if not term.dim]
@@ -49,26 +56,19 @@ class PairMonitor(Monitor):
         found = {name: state.coefficients[at].copy() for name, at in self.slices.items()}
         return found | {name: found[name][0] for name in self.scalars}
 
-
-@dataclass(frozen=True, eq=False)
-class PairLabels(ReferenceLabels):
-    probes = PairMonitor
-
-    def monitor(self, features: Any, terms: Terms, draws: Variables) -> Variables:
-        """Follow some systems' chances against some rivals, and the bias for position."""
-        shape, names, spec = draws["shift"].shape, features.study.systems, self.spec(terms)
-        draws = {name: x.reshape(-1, *x.shape[2:]) for name, x in draws.items()}
-        said = WinProbabilities(features, spec, draws | _scores(features, spec, draws))
-        summaries = {"shift": draws["shift"], **learned_scales(draws)}
-        for system in spaced(len(names), _SYSTEMS):
+    def quantities(self, draws: Variables) -> Variables:
+        features, spec, names = self.features, self.spec, self.features.study.systems
+        wins = WinProbabilities(features, spec, draws | _scores(features, spec, draws))
+        found = {"shift": draws["shift"]}
+        for system in spaced(len(names), GROUPS):
             rivals = np.delete(np.arange(len(names)), system)[spaced(len(names) - 1, _RIVALS)]
-            chance = said.of(np.full_like(rivals, system), rivals).mean(axis=1)
-            summaries[f"group_mean[{names[system]}]"] = chance
-        return {name: x.reshape(*shape, *x.shape[1:]) for name, x in summaries.items()}
+            probability = wins.of(np.full_like(rivals, system), rivals).mean(axis=1)
+            found[f"win_probability[{names[system]}]"] = probability
+        return found
 
 
 class PairMethod(Reference):
-    labels = PairLabels
+    monitor = PairMonitor
     labels_a_draw, tune = 1000, 80
     priors = PRIORS
 
@@ -81,9 +81,9 @@ class PairMethod(Reference):
         pairs, ratings, priors = request.study, request.ratings, self.priors_of(request)
         assert isinstance(pairs, Pairs)
         spec = specify(features := PairFeatures(pairs), priors)
-        chains, done = self.settle(request, features, spec, rng)
+        chains, done = self.sample(request, features, spec, rng)
         stored = {name: _stored(block) for name, block in vars(spec).items()}
-        posterior = _with_chances(chains.draws, features, ReferenceSpec(**stored), rng)
+        posterior = _with_win_probabilities(chains.draws, features, ReferenceSpec(**stored), rng)
         votes = vote_counts(ratings).astype(np.float32)
         votes /= votes.sum(axis=1, keepdims=True)
         groups = layout.pack_ratings(ratings, request.gold, request.prior_counts) | {
@@ -107,7 +107,7 @@ class PairMethod(Reference):
     def declare_truth(self, record: Record) -> Any:
         features = PairFeatures(_unpack_pairs(record))
         priors = ReferencePriors(**record.settings["reference_priors"])
-        return self.stage(features, specify(features, priors)).declare()
+        return declare(specify(features, priors), features)
 
 
 PAIRS = PairMethod()
@@ -121,7 +121,7 @@ def _scores(features: PairFeatures, spec: ReferenceSpec, draws: Variables) -> Va
     return {"strength": strength.astype(np.float32), "unforeseen": unforeseen.astype(np.float32)}
 
 
-def _with_chances(
+def _with_win_probabilities(
     chains: xr.Dataset, features: PairFeatures, spec: ReferenceSpec, rng: np.random.Generator
 ) -> xr.Dataset:
     """Add to the declared variables what the tables report."""
@@ -142,7 +142,7 @@ def _with_chances(
 
 
 def _pack_pairs(pairs: Pairs) -> xr.Dataset:
-    """The systems, prompts' codes and covariates are among the items' facts."""
+    """The systems, prompts' codes and covariates are among the items' metadata."""
     group = xr.Dataset(
         {
             "is_reference": ("worker", pairs.is_reference.astype(np.int8)),

@@ -1,11 +1,7 @@
 """Fitting a study whose truth is what its reference raters, and others like them, would say."""
 
 import json
-import math
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,17 +12,17 @@ from crowdgrade.data.tallies import grade_probabilities, spaced
 from crowdgrade.data.wording import option
 from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis, scalar_traces
-from crowdgrade.inference.memory import available_memory
-from crowdgrade.inference.progress import gather, progress_bars
+from crowdgrade.inference.reference.arrays import Arrays
 from crowdgrade.inference.reference.imputation import fitted_items
-from crowdgrade.inference.reference.sampler import ChainSchedule
-from crowdgrade.inference.schedule import usable_cores
+from crowdgrade.inference.reference.monitor import Monitor
+from crowdgrade.inference.reference.sampler import ReferenceSampler
+from crowdgrade.inference.running import Run, run_chains
+from crowdgrade.inference.schedule import FEWEST_STORED, Schedule, plan
 from crowdgrade.methods import second_stage
 from crowdgrade.methods.crowd_reader import pooled
 from crowdgrade.methods.draws import Draws, from_true_grades, group_draws
 from crowdgrade.methods.interface import Method, Outcome, Outputs, Request
-from crowdgrade.methods.reference_labels import ReferenceLabels
-from crowdgrade.methods.second_stage import Chains, SecondStage
+from crowdgrade.methods.second_stage import Chains
 from crowdgrade.models.consensus import fit_consensus
 from crowdgrade.models.decisions import grade_values
 from crowdgrade.models.priors import Priors
@@ -34,12 +30,11 @@ from crowdgrade.models.reference.features import JudgeWeights, StudyFeatures
 from crowdgrade.models.reference.population import Population
 from crowdgrade.models.reference.priors import ReferencePriors
 from crowdgrade.models.reference.spec import FEWEST_RATERS, ReferenceSpec, specify
-from crowdgrade.models.truth.terms import Variables
+from crowdgrade.models.truth.terms import Terms, Variables
 from crowdgrade.storage import layout, truth_layout
 from crowdgrade.storage.layout import Record
 
 _FIRST_DRAWS = 200
-_FEWEST_STORED, _MOST_STORED, _STORED_BYTES = 100, 400, 200e6  # over all chains
 _CONFUSION_CELLS = 1e7
 
 
@@ -55,7 +50,7 @@ class Reference(Method):
     """The second stage with reference labels as its likelihood. The other raters only predict."""
 
     grade_by = "median"
-    labels = ReferenceLabels
+    monitor = Monitor
     labels_a_draw, tune = 10_000, 40
     priors = ReferencePriors()
 
@@ -81,28 +76,32 @@ class Reference(Method):
                 f"{option(given[0])}. Leave one of the two out."
             )
         self.priors_of(request)
-        size = self.draw_bytes(request)
-        needed = 4 * settings.chains * _schedule(request, self)["stored"] * size
-        needed += 100 * (settings.chains + 4) * len(request.ratings)
-        if needed > available_memory():
-            raise InputError(
-                f"This fit needs about {needed / 1e9:,.1f} GB of memory, which is not available. "
-                "Ask for fewer draws or chains. To sample for longer, raise sweeps, which is free."
-            )
+        self.schedule(request)
+
+    def schedule(self, request: Request) -> Schedule:
+        """Small studies mix slowly and sweep quickly, so they take more sweeps for each draw."""
+        settings, study = request.settings, request.study
+        assert study is not None
+        n_labels = study.is_reference[study.ratings.worker_codes].sum()
+        sweeps = settings.sweeps or int(np.clip(self.labels_a_draw / n_labels, 1, 10))
+        most = int(np.clip(2e8 / n_labels, 1500, 40_000)) // sweeps
+        default = Schedule(draws=_FIRST_DRAWS, tune=self.tune, sweeps=sweeps, most_draws=most)
+        working = 100 * (settings.chains + 4) * len(request.ratings)
+        return plan(settings, default, self.draw_bytes(request), working, copies=4)
 
     def fit(self, request: Request, rng: np.random.Generator) -> Outcome:
         ratings, study, settings = request.ratings, request.study, request.settings
         assert study is not None
         features = StudyFeatures(study, JudgeWeights.of(study), request.metadata)
         spec = specify(features, priors := self.priors_of(request))
-        chains, done = self.settle(request, features, spec, rng)
+        chains, done = self.sample(request, features, spec, rng)
         posterior = _with_scores(chains.draws, features, spec, settings.generalize)
         grades = pooled(posterior["true_grade"])
-        chances = grade_probabilities(grades, len(ratings.scale))
+        probabilities = grade_probabilities(grades, len(ratings.scale))
         groups = layout.pack_ratings(ratings, request.gold, request.prior_counts) | {
             "posterior": truth_layout.pack_terms(posterior, **vars(spec)),
             "truth_monitor": chains.monitor,
-            "estimates": layout.pack_estimates(chances, chances),
+            "estimates": layout.pack_estimates(probabilities, probabilities),
             "consensus": layout.pack_consensus(
                 fit_consensus(ratings, request.gold, request.prior_counts)
             ),
@@ -112,7 +111,7 @@ class Reference(Method):
         kind = {"truth": "reference", "terms": terms, "reference_priors": asdict(priors)}
         return Outcome(groups, kind | done)
 
-    def settle(
+    def sample(
         self,
         request: Request,
         features: StudyFeatures,
@@ -120,25 +119,23 @@ class Reference(Method):
         rng: np.random.Generator,
     ) -> tuple[Chains, dict[str, int]]:
         """Sample until the diagnosis passes. Also return the settings to record."""
-        settings, plan = request.settings, _schedule(request, self)
-        with ExitStack() as stack:
-            executor = settings.executor or stack.enter_context(ThreadPoolExecutor(plan["cores"]))
-            run = partial(
-                gather, executor, stack.enter_context(progress_bars(settings.progressbar))
-            )
-            schedule = ChainSchedule(plan["tune"], plan["sweeps"], plan["stored"], run)
-            stage = self.stage(features, spec, schedule)
-            chains = stage.sample(
-                rng, draws=plan["draws"], most=plan["most"], chains=settings.chains
-            )
-        done = {name: plan[name] for name in ("tune", "cores", "sweeps")}
-        done |= {"chains": settings.chains, "draws": chains.monitor.sizes["draw"]}
-        return chains, done
+        followed, terms = self.monitor(spec, features), _all_terms(spec)
 
-    def stage(
-        self, features: StudyFeatures, spec: ReferenceSpec, schedule: ChainSchedule | None = None
-    ) -> SecondStage[StudyFeatures]:
-        return SecondStage(features, self.labels(spec.raters, spec.own, schedule), spec.location)
+        def monitored(run: Run) -> xr.Dataset:
+            group = second_stage.label(run.monitor, terms, scales=("learned_scale",))
+            return group.assign_attrs(followed.attrs)
+
+        run = run_chains(
+            ReferenceSampler(Arrays(spec, features), followed),
+            self.schedule(request),
+            rng,
+            lambda run: second_stage.next_round(run.done, monitored(run)),
+            progressbar=request.settings.progressbar,
+            executor=request.settings.executor,
+        )
+        return Chains(
+            second_stage.label(run.pop_stored(), terms), monitored(run)
+        ), run.done.settings
 
     def draw_bytes(self, request: Request) -> int:
         """Return the size of one stored draw, at most."""
@@ -169,7 +166,7 @@ class Reference(Method):
     def draws(self, record: Record) -> Draws:
         """The confusion matrices are not in the model, and are drawn only when they are read."""
         grades = pooled(record.tree["posterior"].to_dataset()["true_grade"])
-        most = max(int(_CONFUSION_CELLS / record.prior_counts.size), _FEWEST_STORED)
+        most = max(int(_CONFUSION_CELLS / record.prior_counts.size), FEWEST_STORED)
         some, rng = grades[spaced(len(grades), most)], np.random.default_rng(0)
         draws = from_true_grades(record.ratings, some, record.prior_counts, rng)
         shares = grade_probabilities(grades.T, len(record.ratings.scale))
@@ -194,28 +191,25 @@ class Reference(Method):
 
     def declare_truth(self, record: Record) -> Any:
         features, spec, _ = self.read(record)
-        return self.stage(features, spec).declare()
+        return declare(spec, features)
 
 
 REFERENCE = Reference()
 
 
-def _schedule(request: Request, method: Reference) -> dict[str, int]:
-    """Small studies mix slowly and sweep quickly, so they take more sweeps for each draw."""
-    settings, study = request.settings, request.study
-    assert study is not None
-    n_labels = study.is_reference[study.ratings.worker_codes].sum()
-    sweeps = settings.sweeps or int(np.clip(method.labels_a_draw / n_labels, 1, 10))
-    stored = np.clip(_STORED_BYTES / method.draw_bytes(request), _FEWEST_STORED, _MOST_STORED)
-    stored = math.ceil(stored / settings.chains)
-    return {
-        "draws": settings.draws or max(_FIRST_DRAWS, stored),
-        "most": settings.draws or int(np.clip(2e8 / n_labels, 1500, 40_000)) // sweeps,
-        "stored": settings.draws or stored,
-        "tune": method.tune if settings.tune is None else settings.tune,
-        "sweeps": sweeps,
-        "cores": min(settings.cores or usable_cores(), settings.chains),
-    }
+def declare(spec: ReferenceSpec, features: StudyFeatures) -> Any:
+    """Return the PyMC model."""
+    import pymc as pm  # a saved fit opens without PyMC
+
+    from crowdgrade.models.reference.declaration import declare_reference
+
+    with pm.Model(coords=second_stage.coordinates(_all_terms(spec)), model=None) as model:
+        declare_reference(spec, features)
+    return model
+
+
+def _all_terms(spec: ReferenceSpec) -> Terms:
+    return Terms([*spec.location, *spec.raters, *spec.own])
 
 
 def _with_scores(

@@ -6,32 +6,33 @@ import numpy as np
 import xarray as xr
 
 from crowdgrade.inference.memory import release_memory
-from crowdgrade.inference.schedule import Schedule, plan
+from crowdgrade.inference.schedule import Schedule, plan_crowd
 from crowdgrade.methods.interface import Request
 from crowdgrade.models.crowd.spec import CrowdSpec
 from crowdgrade.storage import layout
 
 
 def plan_run(request: Request, weights: int) -> Schedule:
-    """Settle how long to sample, or refuse. ``weights`` counts a worker's free weights."""
-    given = {
-        n: getattr(request.settings, n) for n in ("draws", "tune", "chains", "cores", "sweeps")
-    }
-    return plan(request.ratings, weights, **given)
+    """Decide how long to sample, or refuse. ``weights`` counts a worker's free weights."""
+    return plan_crowd(request.settings, request.ratings, weights)
 
 
 def sample_crowd(
     spec: CrowdSpec, request: Request, weights: int, rng: np.random.Generator
 ) -> tuple[dict[str, xr.Dataset], dict[str, Any]]:
     """Return the groups of the crowd model's tree, and the settings to record."""
-    from crowdgrade.inference.running import run_chains  # a saved fit opens without PyMC
+    from crowdgrade.inference.crowd_sampler import sample_crowd_model  # a saved fit needs no PyMC
 
-    schedule = plan_run(request, weights)
-    sampler = {
-        name: getattr(request.settings, name) for name in ("boundaries", "progressbar", "executor")
-    }
-    groups, concentrations, done = run_chains(spec, schedule, rng, **sampler)
+    settings = request.settings
+    groups, concentrations, done = sample_crowd_model(
+        spec,
+        plan_run(request, weights),
+        rng,
+        settings.boundaries,
+        progressbar=settings.progressbar,
+        executor=settings.executor,
+    )
     release_memory(spec.ratings)
     groups |= layout.pack_ratings(spec.ratings, spec.gold, spec.prior_counts)
     groups["constant_data"].update(layout.pack_constants(spec, concentrations))
-    return groups, {"boundaries": sampler["boundaries"], **done.settings}
+    return groups, {"boundaries": settings.boundaries, **done.settings}

@@ -14,9 +14,10 @@ import xarray as xr
 from distributed import Client
 
 import crowdgrade as cg
-from crowdgrade.inference import running, schedule
+from crowdgrade.inference import crowd_sampler, schedule
 from crowdgrade.inference.diagnosis import Diagnosis
 from crowdgrade.inference.recorder import Recorder
+from crowdgrade.methods.settings import Settings
 from tests.inference.tiny import tiny_spec
 
 PLAN = schedule.Schedule(draws=20, tune=5, chains=2, cores=1, sweeps=2, stored=10)
@@ -25,13 +26,15 @@ GOES_ON = replace(PLAN, most_draws=60)
 
 def run(plan=PLAN, seed=0, **options):
     rng = np.random.default_rng(seed)
-    groups, _, done = running.run_chains(tiny_spec("rank1"), plan, rng, **options)
+    groups, _, done = crowd_sampler.sample_crowd_model(tiny_spec("rank1"), plan, rng, **options)
     return xr.DataTree.from_dict(groups), done
 
 
 @pytest.fixture
 def three_rounds(monkeypatch):
-    monkeypatch.setattr(running, "next_round", lambda done, _: replace(done, draws=done.draws + 20))
+    monkeypatch.setattr(
+        crowd_sampler, "next_crowd_round", lambda done, _: replace(done, draws=done.draws + 20)
+    )
 
 
 class Copying(ThreadPoolExecutor):
@@ -75,7 +78,7 @@ def test_later_rounds_join_the_first_and_the_stored_draws_stay_spread(three_roun
 
 def test_a_round_that_becomes_burn_in_is_forgotten(monkeypatch):
     rounds = iter([replace(GOES_ON, tune=25, draws=30), None])
-    monkeypatch.setattr(running, "next_round", lambda *_: next(rounds))
+    monkeypatch.setattr(crowd_sampler, "next_crowd_round", lambda *_: next(rounds))
     tree, done = run(GOES_ON)
     assert (done.tune, tree["monitor"].sizes["draw"]) == (25, 30)
     np.testing.assert_allclose(tree["chains"]["probabilities"].sum("grade"), 1, rtol=1e-6)
@@ -94,21 +97,21 @@ def test_a_round_that_becomes_burn_in_is_forgotten(monkeypatch):
     ],
 )
 def test_the_next_round(crowd, done, r_hat, ess, then):
-    first = schedule.plan(crowd.ratings, 0, draws=None, tune=None, chains=4, cores=1, sweeps=None)
+    first = schedule.plan_crowd(Settings(cores=1), crowd.ratings, 0)
     done = replace(first, tune=done[0], draws=done[1], sweeps=2 if done[0] == 40 else 4)
     summary = pd.DataFrame({"r_hat": [r_hat], "ess_bulk": [ess]})
-    longer = schedule.next_round(done, Diagnosis(("a problem",), summary, 0.0))
+    longer = schedule.next_crowd_round(done, Diagnosis(("a problem",), summary, 0.0))
     assert (longer and (longer.tune, longer.draws)) == then
-    assert schedule.next_round(done, Diagnosis((), summary, 0.0)) is None
+    assert schedule.next_crowd_round(done, Diagnosis((), summary, 0.0)) is None
     if longer and longer.tune > done.tune:
         assert longer.sweeps == 2 * done.sweeps
 
 
 def test_large_data_go_on_in_shorter_rounds(crowd, monkeypatch):
-    monkeypatch.setattr(schedule, "_LARGE", 10)
-    first = schedule.plan(crowd.ratings, 0, draws=None, tune=None, chains=4, cores=1, sweeps=None)
+    monkeypatch.setattr(schedule, "LARGE", 10)
+    first = schedule.plan_crowd(Settings(cores=1), crowd.ratings, 0)
     summary = pd.DataFrame({"r_hat": [1.011], "ess_bulk": [680]})
-    longer = schedule.next_round(first, Diagnosis(("a problem",), summary, 0.0))
+    longer = schedule.next_crowd_round(first, Diagnosis(("a problem",), summary, 0.0))
     assert (first.draws, longer.draws) == (150, 190)
 
 

@@ -6,13 +6,13 @@ from itertools import product
 import numpy as np
 import pytensor
 import pytest
+from arviz_stats.base import array_stats
 from scipy.optimize import approx_fprime
 
 import crowdgrade as cg
 from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.inference import batches
 from crowdgrade.inference.imputation import impute
-from crowdgrade.inference.mixing import ess_bulk
 from crowdgrade.inference.truth_sampler import TruthSampler
 from crowdgrade.methods.exact_gold import exact_stage
 from crowdgrade.models.consensus import fit_consensus
@@ -104,7 +104,7 @@ def test_the_chains_match_importance_sampling_with_trust_summed_exactly(trust):
     draws = sampler(4, spec).sample(2000)
     scales = np.dstack([draws[scale.name] for scale in terms.scales])
     drawn = figures(terms.gather(draws), scales, draws["trust"])
-    error = drawn.std(axis=(0, 1)) / np.sqrt([ess_bulk(x) for x in np.moveaxis(drawn, 2, 0)])
+    error = drawn.std(axis=(0, 1)) / np.sqrt(array_stats.ess(drawn, chain_axis=0, draw_axis=1))
     scale = np.hypot(error, exact_error)
     assert np.abs((drawn.mean(axis=(0, 1)) - exact) / scale).max() < 4
     assert np.abs((values.mean(axis=0) - exact) / scale).max() > 10  # the prior would not pass

@@ -1,6 +1,7 @@
 """From pooled draws of the model to the latent scores and difficulties of items, old or new."""
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.inference.compiling import kernel
 from crowdgrade.inference.reference.scalars import Rng, draw_multiplier, truncated_normal
-from crowdgrade.models.reference.population import Population
+from crowdgrade.models.reference.population import Population, normal_nodes
 from crowdgrade.models.reference.spec import ReferenceSpec
 from crowdgrade.models.truth.terms import Factor, Variables
 
@@ -28,6 +29,26 @@ class ItemDraws(NamedTuple):
         for part in (slice(start, start + size) for start in range(0, len(out), size)):
             out[part] = population[part].expect(values, self.latent[part], self.difficulty[part])
         return out
+
+    def label_variance(self, population: Population, values: Floats) -> Floats:
+        """Split the variance of new raters' labels of an item, averaged over the items, into that
+        of the raters' mean labels and the residual. Return both, by (draw, 2)."""
+        values = values - values.mean()
+        mean, square = (self.expect(population, values**power) for power in (1, 2))
+        within, raters = (square - mean**2).mean(axis=1, dtype=float), np.zeros(len(mean))
+        alike = replace(population, severity=0 * population.severity)
+        for point, weight in normal_nodes(4) if population.severity.any() else []:
+            lenient = self._replace(latent=self.latent + point * np.sqrt(population.severity))
+            raters += weight * (lenient.expect(alike, values) - mean).mean(axis=1) ** 2
+        return np.column_stack([raters, (within - raters).clip(1e-300)])
+
+
+def score_reliability(scores: Floats) -> Floats:
+    """Return each draw's squared correlation, over the items, with the posterior mean scores."""
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    reported = centred.mean(axis=0)
+    both = np.einsum("si,si->s", centred, centred).astype(float) * (reported @ reported)
+    return ((centred @ reported).astype(float) ** 2 / both.clip(1e-300)).clip(0, 1)
 
 
 def fitted_items(spec: ReferenceSpec, features: Any, draws: Variables) -> ItemDraws:
