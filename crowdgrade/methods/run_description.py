@@ -39,6 +39,7 @@ _OF_CROWD = {
     "log_density": "the log density",
     "boundary_norm": "the norms of the boundaries' weights",
 }
+_AT_MEAN = "the score at the mean latent score"
 _OF_SECOND_STAGE = {
     "expected_share": "the expected shares of the grades in a subset of the items",
     "expected_mean": "the expected means of {groups} in a subset of their items",
@@ -50,7 +51,7 @@ _OF_SECOND_STAGE = {
     "variance_share": "the shares of the variance{sample}",
     "reliability": "the reliability of the scores{sample}",
     "latent_reliability": "the items' share of the latent variance",
-    "score_at_group_mean": "the score at the mean latent score of {groups}",
+    "score_at_group_mean": _AT_MEAN + " of {groups}",
     "win_probability": "approximate mean win probabilities of {systems}",
 }
 
@@ -195,6 +196,8 @@ def _quantities(record: Record, group: str, words: dict[str, str], measured: Any
         "groups": (0 if names is None else len(names), "group"),
         "systems": (0 if names is None else len(names), "system"),
     }
+    if names is None:
+        words = words | {"group_mean": "the mean score{sample}", "score_at_group_mean": _AT_MEAN}
     size = monitor.attrs.get("items", n_items)
     sample = f" (estimated from a sample of {size:,} items)" if size < n_items else ""
     phrases = [
@@ -207,8 +210,6 @@ def _quantities(record: Record, group: str, words: dict[str, str], measured: Any
 
 
 def _some_of(n: int, total: int, noun: str) -> str:
-    if not total:
-        return "all items together"
     return f"{'' if n == total else f'{n:,} of '}the {count(total, noun)}"
 
 
