@@ -1,4 +1,4 @@
-"""Items that were handed out together, whose true grades stray from their labels together.
+"""Items that were handed out together, whose labels' errors are correlated.
 
 A batch is often one topic, one source or one sitting of an expert. A rater who did one batch has
 then been seen in one setting, and their record says less than its length suggests.
@@ -25,7 +25,7 @@ def find_batches(ratings: Ratings) -> Ints:
     return np.where(is_batch, is_batch.cumsum() - 1, -1)[same]
 
 
-class Lots:
+class CopulaUniforms:
     """The uniform numbers that draw the grades, joined within each batch by a Gaussian copula.
 
     Each is still uniform, so no item's probabilities change. The batches' effects are centred,
@@ -44,7 +44,7 @@ class Lots:
         """Return some items' numbers, by (item, draw)."""
         batched, n_draws = self.batch[part] >= 0, self.effects.shape[1]
         batch = self.batch[part][batched]
-        lots = self.rng.random((len(batched), n_draws), np.float32)
+        uniforms = self.rng.random((len(batched), n_draws), np.float32)
         own = self.rng.standard_normal((len(batch), n_draws), np.float32)
-        lots[batched] = ndtr(self.effects[batch] + self.rest[batch] * own)
-        return lots
+        uniforms[batched] = ndtr(self.effects[batch] + self.rest[batch] * own)
+        return uniforms

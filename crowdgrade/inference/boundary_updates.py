@@ -65,8 +65,8 @@ class _BoundaryUpdate:
     def _copies(self, point: Point) -> Point:
         return {f.variable: np.array(f.at(point), order="C") for f in self.spec.free_factors}
 
-    def _settled(self, rng: np.random.Generator, values: Point) -> Point:
-        """Fix what the boundary leaves free: (c·a, b/c) is the same for any c, negative too.
+    def _identified(self, rng: np.random.Generator, values: Point) -> Point:
+        """Resolve the boundary's invariance: (c·a, b/c) is the same for any c, negative too.
 
         Label scores are turned to rise with the label, unless their prior already sees to that.
         Their raw length is drawn from its prior.
@@ -88,7 +88,7 @@ class BoundarySampler(_BoundaryUpdate):
 
     def __init__(self, spec: CrowdSpec, evidence: Evidence) -> None:
         super().__init__(spec, evidence)
-        self.reach = 3 / np.sqrt(2 * spec.penalty)  # three deviations of the paper's prior
+        self.slice_width = 3 / np.sqrt(2 * spec.penalty)  # three SDs of the paper's prior
         weights = [factor for factor in spec.free_factors if factor.prior == "normal"]
         self.labels = {factor.name: self._group(factor) for factor in weights}
         self.priors = {factor.name: self._prior(factor) for factor in weights}
@@ -96,7 +96,9 @@ class BoundarySampler(_BoundaryUpdate):
     def _prior(self, factor: Factor) -> WeightPrior:
         """A firmly anchored weight is about as spread as its prior, so its slice must span that."""
         centres, penalties = (self.as_matrix(factor, x) for x in factor.normal(self.spec.penalty))
-        return WeightPrior(centres, penalties, np.minimum(self.reach, 8 / np.sqrt(2 * penalties)))
+        return WeightPrior(
+            centres, penalties, np.minimum(self.slice_width, 8 / np.sqrt(2 * penalties))
+        )
 
     def _group(self, factor: Factor) -> WeighedLabels:
         n_rows = len(self.as_matrix(factor, factor.value))
@@ -106,14 +108,16 @@ class BoundarySampler(_BoundaryUpdate):
         new, signs = self._copies(point), self.signs(point)
         margins: Floats = scores * signs
         for factor in self.spec.free_factors:
-            draw_in_place = self._turn if factor.prior == "sphere" else self._reweigh
+            draw_in_place = (
+                self._draw_label_scores if factor.prior == "sphere" else self._draw_weights
+            )
             margins = draw_in_place(rng, factor, point | new, margins)
-        return self._settled(rng, new), np.multiply(margins, signs, out=signs)
+        return self._identified(rng, new), np.multiply(margins, signs, out=signs)
 
-    def _reweigh(
+    def _draw_weights(
         self, rng: np.random.Generator, factor: Factor, point: Point, margins: Floats
     ) -> Floats:
-        """Redraw each weight, then their common length, which single moves change only slowly."""
+        """Slice sample each weight, then their norm, which single updates change only slowly."""
         weights = self.as_matrix(factor, point[factor.variable])
         prior, strength = self.priors[factor.name], self.spec.hinge_strength
         grades, boundaries = point["true_grade"].astype(np.int8), tuple(range(margins.shape[1]))
@@ -121,21 +125,23 @@ class BoundarySampler(_BoundaryUpdate):
         draw_weights(rng, weights, margins, grades, labels, others, boundaries, prior, strength)
 
         parts = np.ascontiguousarray(margins.reshape(-1, weights.shape[1]).T)
-        stretch_weights(rng, weights, parts, prior, strength, self.reach)
+        stretch_weights(rng, weights, parts, prior, strength, self.slice_width)
         return parts.T.reshape(margins.shape)
 
-    def _turn(
+    def _draw_label_scores(
         self, rng: np.random.Generator, factor: Factor, point: Point, margins: Floats
     ) -> Floats:
-        """Move each boundary's label scores along a random great circle."""
+        """Slice sample each boundary's label scores along a random great circle."""
         scores = point[factor.variable]
         tangent = rng.standard_normal(scores.shape)
         tangent -= scores * (scores * tangent).sum(axis=0)
         tangent /= np.linalg.norm(tangent, axis=0)
         sideways = self.margins(point | {factor.variable: tangent})
-        lean = np.column_stack([factor.lean(scores), factor.lean(tangent)])
+        log_prior = np.column_stack([factor.lean(scores), factor.lean(tangent)])
         for t, (now, side) in enumerate(zip(margins.T, sideways.T, strict=True)):
-            angle = slice_circle(rng, now.copy(), side.copy(), lean[t], self.spec.hinge_strength)
+            angle = slice_circle(
+                rng, now.copy(), side.copy(), log_prior[t], self.spec.hinge_strength
+            )
             scores[:, t] = np.cos(angle) * scores[:, t] + np.sin(angle) * tangent[:, t]
             now[:] = np.cos(angle) * now + np.sin(angle) * side
         return margins
@@ -151,7 +157,7 @@ class BoundaryOptimizer(_BoundaryUpdate):
         for factor in self.spec.free_factors:  # a sphere comes last, and is then scaled back
             mean = self.mean(factor, point | new, inverse_gamma)
             self.as_matrix(factor, new[factor.variable])[:] = mean
-        new = self._settled(rng, new)
+        new = self._identified(rng, new)
         return new, self.scores(new)
 
     def mean(self, factor: Factor, point: Point, inverse_gamma: Floats) -> Floats:

@@ -1,6 +1,7 @@
-"""Redrawing the true grades with the confusion matrices and the grade distribution integrated out.
+"""Collapsed Gibbs sampling (Liu 1994) of the true grades, with every Dirichlet integrated out.
 
-Given the other items' grades, a label's probability is a ratio of counts. So a sweep needs no
+Given the other items' grades, worker j gives the label d to an item of grade k with probability
+(α_jkd + n_jkd) / Σ_d (α_jkd + n_jkd), where n counts their other labels. So a sweep needs no
 Dirichlet draws and no logarithms, and it mixes faster than one that alternates with eq. 1.
 """
 
@@ -17,7 +18,7 @@ from crowdgrade.inference.grade_kernels import look_ahead
 _SAFE_COUNTS = np.uint64(10)  # this many counts multiply without overflow
 
 
-class Labels(NamedTuple):
+class LabelArrays(NamedTuple):
     """The labels by item. The last two count the earlier labels on the same item that share a
     label's worker, and its worker and grade."""
 
@@ -28,7 +29,7 @@ class Labels(NamedTuple):
     same_cell: Floats
 
 
-def lay_out(ratings: Ratings) -> Labels:
+def lay_out(ratings: Ratings) -> LabelArrays:
     starts = np.searchsorted(ratings.item_codes, np.arange(len(ratings.items) + 1))
     cell, position = label_cells(ratings), np.arange(len(ratings))
 
@@ -36,7 +37,7 @@ def lay_out(ratings: Ratings) -> Labels:
         fresh = (np.diff(ratings.item_codes, prepend=-1) != 0) | (np.diff(key, prepend=-1) != 0)
         return (position - np.maximum.accumulate(position * fresh)).astype(np.float32)
 
-    return Labels(
+    return LabelArrays(
         starts.astype(np.uint64),
         ratings.worker_codes.astype(np.uint32),
         cell.astype(np.uint32),
@@ -49,7 +50,7 @@ def lay_out(ratings: Ratings) -> Labels:
 def redraw_grades(
     rng: np.random.Generator,
     grades: Ints,
-    labels: Labels,
+    labels: LabelArrays,
     counts: Floats,
     totals: Floats,
     potential: Floats,
@@ -59,9 +60,9 @@ def redraw_grades(
 ) -> Floats:
     """Redraw each grade in turn, in place, and return the weights of the last item's grades.
 
-    The grades' probabilities are laid around a circle. A point drawn within the current grade is
-    turned about halfway round, which keeps that distribution and changes grade more often than
-    an independent draw would.
+    The update is antithetic. The probabilities are laid around a circle. A point drawn within the
+    current grade is turned about halfway round, which leaves the conditional invariant and changes
+    grade more often than an independent draw would.
 
     Parameters
     ----------

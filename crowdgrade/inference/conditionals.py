@@ -21,7 +21,7 @@ from crowdgrade.models.crowd.spec import CrowdSpec, Point
 
 Update = Callable[[np.random.Generator, Point], Point]
 _BOUNDARY_UPDATES = {"sample": BoundarySampler, "optimize": BoundaryOptimizer}
-_SETTLING_SWEEPS = 40
+_INITIAL_SWEEPS = 40
 
 
 class Conditionals:
@@ -37,15 +37,15 @@ class Conditionals:
     def start(self, rng: np.random.Generator, place: float | None = None) -> Point:
         """Return a chain's first grades and boundaries. ``place`` is as for ``CrowdSpec.start``.
 
-        Weights settle first, with any unanchored label scores held. Scores that move while every
-        worker still counts alike can bend into a poor mode, which a chain seldom leaves.
+        The weights warm up first, with any unanchored label scores fixed. Scores that move while
+        every worker still counts alike can fall into a poor mode, which a chain seldom leaves.
         """
         spec, point = self.spec, self.spec.start(rng, place)
         if all(f.prior != "sphere" or f.pull is not None for f in spec.boundaries):
             return point
-        held = [replace(f, prior="fixed") if f.prior == "sphere" else f for f in spec.boundaries]
-        settling = Conditionals(replace(spec, boundaries=tuple(held)))
-        return point | settling.sweep(rng, point | spec.concentrations(), _SETTLING_SWEEPS)
+        fixed = [replace(f, prior="fixed") if f.prior == "sphere" else f for f in spec.boundaries]
+        initial = Conditionals(replace(spec, boundaries=tuple(fixed)))
+        return point | initial.sweep(rng, point | spec.concentrations(), _INITIAL_SWEEPS)
 
     def confusion_parameters(self, point: Point) -> Floats:
         """Return the Dirichlet parameters of eq. 1."""
@@ -65,8 +65,8 @@ class Conditionals:
 
         Where the point has no ω it is integrated out, which leaves all grades equally likely.
         """
-        chances = point.get("prevalence", point.get("item_difficulty"))
-        weights = self.evidence.log_likelihood(point["confusion"], chances)
+        prior = point.get("prevalence", point.get("item_difficulty"))
+        weights = self.evidence.log_likelihood(point["confusion"], prior)
         return normalise(weights + self.log_potential(self.draw_boundaries.scores(point)))
 
     def add_probabilities(self, point: Point, sums: Floats) -> float:
@@ -131,7 +131,7 @@ class Conditionals:
 
 
 def short_run(blocks: Conditionals, rng: np.random.Generator, draws: int) -> Floats:
-    """Return item probabilities from one chain in this process, after as many draws of burn-in."""
+    """Return item probabilities from one chain in this process, after as many draws of warm-up."""
     point = blocks.start(rng) | blocks.spec.concentrations()
     point |= blocks.sweep(rng, point, 2 * draws)
     total = np.zeros((blocks.evidence.n_items, blocks.evidence.n_grades))

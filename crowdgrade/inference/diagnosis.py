@@ -1,4 +1,4 @@
-"""A plain verdict on whether the computation can be trusted."""
+"""Convergence diagnostics, and a plain statement of whether the computation can be trusted."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -129,7 +129,7 @@ def _gaps(chains: Floats) -> Floats:
 
 
 def _modes(chains: Floats) -> list[list[int]]:
-    """Put each chain with the first group whose founder it agrees with."""
+    """Put each chain with the first group whose first chain it agrees with."""
     modes: list[list[int]] = []
     for number in range(len(chains)):
         for mode in modes:

@@ -50,11 +50,11 @@ class Evidence:
         others, :meth:`log_likelihood` is slower but cannot underflow.
         """
         flat = np.full(self.n_grades, 1 / self.n_grades)
-        chances = flat if prevalence is None else np.array(prevalence, dtype=np.float64)
+        prior = flat if prevalence is None else np.array(prevalence, dtype=np.float64)
         by_cell = np.ascontiguousarray(confusion.transpose(0, 2, 1), dtype=np.float64)
         answers, scale = by_cell.reshape(-1, self.n_grades), tuple(range(self.n_grades))
         starts = self.labels.starts
-        return kernels.weigh_items(starts, self.cell, answers, chances, potential, sums, scale)
+        return kernels.weigh_items(starts, self.cell, answers, prior, potential, sums, scale)
 
     def log_hinge(self, votes: Floats, strength: float) -> Floats:
         """Return the hinge potential by (item, grade)."""

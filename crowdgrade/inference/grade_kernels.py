@@ -45,21 +45,21 @@ def weigh_items(
     starts: Ints,
     cell: Ints,
     answers: Floats,
-    chances: Floats,
+    prior: Floats,
     potential: Floats,
     sums: Floats,
     scale: tuple[int, ...],
 ) -> Floats:
     """Return each item's log weight over all grades, and add its probabilities to ``sums``.
 
-    A grade weighs its chance, its potential and the probabilities of the item's labels, which are
-    multiplied as they are, with no logarithms. An empty ``potential`` or ``sums`` is left out.
+    A grade's weight is the product of its prior, its potential and the probabilities of the item's
+    labels, computed with no logarithms. An empty ``potential`` or ``sums`` is left out.
     """
     n_grades = len(scale)
     weights, log_totals = np.empty(n_grades), np.empty(len(starts) - 1)
     for i in range(len(log_totals)):
         for k in range(n_grades):
-            weights[k] = chances[k] * (potential[i, k] if len(potential) else 1.0)
+            weights[k] = prior[k] * (potential[i, k] if len(potential) else 1.0)
         log_total, first = 0.0, starts[i]
         while True:
             last = min(first + np.uint64(SAFE_PRODUCT), starts[i + 1])

@@ -70,22 +70,23 @@ def slice_line(
 
 @kernel()
 def circle_log_density(
-    angle: float, margins: Floats, sideways: Floats, lean: Floats, strength: float
+    angle: float, margins: Floats, sideways: Floats, log_prior: Floats, strength: float
 ) -> float:
     """Return the log conditional, up to a constant, of turning the label scores by ``angle``.
 
-    ``lean`` is the log prior at no turn, and at the quarter turn that leads to ``sideways``.
+    ``log_prior`` is the log prior at no turn, and at the quarter turn that leads to ``sideways``.
     """
     x, y = math.cos(angle), math.sin(angle)
-    return x * lean[0] + y * lean[1] - 2 * strength * hinge_loss(margins, sideways, x, y)
+    return x * log_prior[0] + y * log_prior[1] - 2 * strength * hinge_loss(margins, sideways, x, y)
 
 
 @kernel()
 def slice_circle(
-    rng: np.random.Generator, margins: Floats, sideways: Floats, lean: Floats, strength: float
+    rng: np.random.Generator, margins: Floats, sideways: Floats, log_prior: Floats, strength: float
 ) -> float:
-    """Draw the angle to turn along a great circle."""
-    given = (margins, sideways, lean, strength)
+    """Slice sample the angle along a great circle, shrinking a bracket of the whole circle as
+    elliptical slice sampling does (Murray, Adams and MacKay 2010)."""
+    given = (margins, sideways, log_prior, strength)
     level = circle_log_density(0.0, *given) - rng.standard_exponential()
     high = 2 * math.pi * rng.random()
     low = high - 2 * math.pi
@@ -194,16 +195,22 @@ def stretch_weights(
     strength: float,
     width: float,
 ) -> None:
-    """Redraw the length of each column of weights, in place. ``margins`` has a row for each."""
+    """Slice sample the norm of each column of weights, in place. ``margins`` has a row for each."""
     for t in range(weights.shape[1]):
-        square = penalty = pull = 0.0  # array expressions would take seconds to compile
+        square = penalty = weighted_centre = 0.0  # array expressions would take seconds to compile
         for row in range(len(weights)):
             weight = weights[row, t]
             square += weight * weight
             penalty += prior.penalties[row, t] * weight * weight
-            pull += prior.penalties[row, t] * weight * prior.centres[row, t]
+            weighted_centre += prior.penalties[row, t] * weight * prior.centres[row, t]
         # Along the ray the prior is normal too, and the present weights are at one.
-        given = (pull / penalty, penalty, strength, width / math.sqrt(square), len(weights))
+        given = (
+            weighted_centre / penalty,
+            penalty,
+            strength,
+            width / math.sqrt(square),
+            len(weights),
+        )
         growth = slice_line(rng, 1.0, margins[t], margins[t], *given)
         for row in range(len(weights)):
             weights[row, t] *= growth

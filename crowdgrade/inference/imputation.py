@@ -3,7 +3,7 @@
 import numpy as np
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.inference.batches import Lots, find_batches
+from crowdgrade.inference.batches import CopulaUniforms, find_batches
 from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.spec import Design, TruthSpec, regression
 from crowdgrade.models.truth.terms import Variables
@@ -23,7 +23,7 @@ def impute(
 
     There is a row of grades for each row of ``crowd_grades``, the crowd model's own draws. An item
     keeps the crowd model's grade with probability ``trust``, so that where the crowd model is
-    right, the draws carry its doubt about the raters.
+    right, the draws carry its uncertainty about the raters.
     """
     n_items, n_grades = features.crowd.shape
     items = np.arange(n_items) if items is None else items
@@ -31,20 +31,23 @@ def impute(
     grades = np.ascontiguousarray(grades[:, items].T)
     coefficients, trust = (x.astype(np.float32) for x in (spec.terms.gather(draws), draws["trust"]))
     n_drawn, probabilities = grades.shape[1], features.crowd[items] * draws["trust"].mean()
-    lots = Lots(find_batches(features.ratings)[items], n_drawn, rng)
+    if n_drawn:
+        uniforms = CopulaUniforms(find_batches(features.ratings)[items], n_drawn, rng)
 
     size = max(_CELLS // (n_grades * len(trust)), 100)
     for start in range(0, len(items), size):
         part = slice(start, start + size)
         design = Design(*(x.astype(np.float32) for x in spec.design(features, items[part])))
-        chances = regression(design, coefficients)[0]
-        probabilities[part] += (chances @ (1 - trust)).T / len(trust)
+        modelled = regression(design, coefficients)[0]
+        probabilities[part] += (modelled @ (1 - trust)).T / len(trust)
+        if not n_drawn:
+            continue
 
         # One uniform number picks the source and, below 1 − trust, the regression's grade.
-        left = lots.draw(part)
+        left = uniforms.draw(part)
         regressed, drawn = left < 1 - trust[:n_drawn], np.zeros(left.shape, np.int8)
-        for chance in chances[:-1, :, :n_drawn]:
-            left -= chance * (1 - trust[:n_drawn])
+        for probability in modelled[:-1, :, :n_drawn]:
+            left -= probability * (1 - trust[:n_drawn])
             drawn += left >= 0
         np.copyto(grades[part], drawn, where=regressed)
     return probabilities / probabilities.sum(axis=1, keepdims=True), grades.T

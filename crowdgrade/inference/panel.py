@@ -16,8 +16,8 @@ from crowdgrade.models.crowd.spec import CrowdSpec
 
 _PILOT_SWEEPS = 150
 # With this many labels, a panel that exists has decided half of the items after a few sweeps.
-_MANY_LABELS, _GLANCE = 20_000, (30, 0.5)
-_GLANCED_LABELS = 100_000  # of a larger crowd, where a panel shows in a sample of the items
+_MANY_LABELS, _SCREENING = 20_000, (30, 0.5)
+_SCREENED_LABELS = 100_000  # of a larger crowd, where a panel shows in a sample of the items
 _QUORUM = 3  # the fewest who can outvote one of their own
 _MOST = 0.75
 
@@ -32,12 +32,12 @@ def find_panel(ratings: Ratings) -> Floats | None:
     if per_worker(ratings).max() > _MOST * n_items or (per_item(ratings) > _QUORUM).mean() < _MOST:
         return None
 
-    if len(ratings) > 2 * _GLANCED_LABELS:
-        some = spaced(n_items, n_items * _GLANCED_LABELS // len(ratings))
-        if _pilot(on_items(ratings, np.isin(np.arange(n_items), some)), [_GLANCE]) is None:
+    if len(ratings) > 2 * _SCREENED_LABELS:
+        some = spaced(n_items, n_items * _SCREENED_LABELS // len(ratings))
+        if _pilot(on_items(ratings, np.isin(np.arange(n_items), some)), [_SCREENING]) is None:
             return None
-    glance = [_GLANCE] if len(ratings) > _MANY_LABELS else []
-    return _pilot(ratings, [*glance, (_PILOT_SWEEPS, _MOST)])
+    screening = [_SCREENING] if len(ratings) > _MANY_LABELS else []
+    return _pilot(ratings, [*screening, (_PILOT_SWEEPS, _MOST)])
 
 
 def _pilot(ratings: Ratings, stages: list[tuple[int, float]]) -> Floats | None:

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 _PAUSE = 0.2  # seconds between a notebook's frames
-_GLANCE = 0.1  # seconds between looks at the jobs
+_POLL = 0.1  # seconds between looks at the jobs
 
 
 @dataclass
@@ -38,7 +38,7 @@ def gather(
         while len(results) < len(jobs):
             waiting = futures[len(results)]
             with suppress(TimeoutError):
-                waiting.exception(_GLANCE)
+                waiting.exception(_POLL)
             if waiting.done():
                 watches[len(results)].draws = length  # another process counted on a copy
                 results.append(waiting.result())

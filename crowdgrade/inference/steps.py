@@ -65,7 +65,7 @@ class DirichletStep(GibbsStep):
 
 
 class RecordedStep(DirichletStep):
-    """A block that the sweep integrates out and only the recorder reads, so burn-in skips it."""
+    """A block that the sweep integrates out and only the recorder reads, so warm-up skips it."""
 
     tune = False
 

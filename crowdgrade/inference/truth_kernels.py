@@ -1,4 +1,4 @@
-"""The compiled moves of one chain of the model of an exact true grade."""
+"""The compiled updates of one chain of the model of an exact true grade."""
 
 import math
 from typing import NamedTuple
@@ -14,8 +14,8 @@ _SLICE = 3.0  # the width, in the logarithm of a scale, within which it moves
 _summing = kernel(fastmath={"reassoc", "contract"}, error_model="numpy")
 
 
-class Seen(NamedTuple):
-    """The gold. Each item has K + 2 rows of a CSR matrix: for μ, log σ and each grade's pull."""
+class GoldArrays(NamedTuple):
+    """The gold. Each item has K + 2 rows of a CSR matrix: for μ, log σ and each grade's offset."""
 
     starts: Ints
     columns: Ints
@@ -26,132 +26,135 @@ class Seen(NamedTuple):
     n_grades: int
 
 
-class Beliefs(NamedTuple):
-    """The priors: the first four as in ``Terms``, the learned scales', and the log of trust's."""
+class PriorArrays(NamedTuple):
+    """The priors: the coefficients' as in ``Terms``, the scales', and the log of trust's."""
 
     mean: Floats
-    deviation: Floats
-    freedom: Floats
+    sd: Floats
+    df: Floats
     scale_of: Ints
     log_medians: Floats
-    log_deviations: Floats
+    log_sds: Floats
     trust: Floats
 
 
 @_summing
-def log_likelihood(seen: Seen, at: Floats, trust: float, gradient: Floats, own: Floats) -> float:
+def log_likelihood(
+    data: GoldArrays, at: Floats, trust: float, gradient: Floats, own: Floats
+) -> float:
     """Add its gradient to ``gradient`` unless that is empty, and put q at the gold in ``own``."""
-    n_grades, total = seen.n_grades, 0.0
-    sums, chances = np.empty(n_grades + 2), np.empty(n_grades)
-    for item in range(len(seen.grades)):
-        first, gold = item * len(sums), seen.grades[item]
+    n_grades, total = data.n_grades, 0.0
+    sums, weights = np.empty(n_grades + 2), np.empty(n_grades)
+    for item in range(len(data.grades)):
+        first, gold = item * len(sums), data.grades[item]
         for row in range(len(sums)):
             value = 0.0
-            for entry in range(seen.starts[first + row], seen.starts[first + row + 1]):
-                value += seen.values[entry] * at[seen.columns[entry]]
+            for entry in range(data.starts[first + row], data.starts[first + row + 1]):
+                value += data.values[entry] * at[data.columns[entry]]
             sums[row] = value
-        centre = min(max(seen.mean[item] + sums[0], -FARTHEST), FARTHEST)
-        sharpness, most, norm = math.exp(-min(max(sums[1], -WIDEST), WIDEST)), -np.inf, 0.0
+        centre = min(max(data.mean[item] + sums[0], -FARTHEST), FARTHEST)
+        inverse_sd, most, norm = math.exp(-min(max(sums[1], -WIDEST), WIDEST)), -np.inf, 0.0
         for grade in range(n_grades):
-            chances[grade] = sums[grade + 2] - ((grade - centre) * sharpness) ** 2 / 2
-            most = max(most, chances[grade])
+            weights[grade] = sums[grade + 2] - ((grade - centre) * inverse_sd) ** 2 / 2
+            most = max(most, weights[grade])
         for grade in range(n_grades):
-            chances[grade] = math.exp(chances[grade] - most)
-            norm += chances[grade]
-        own[item] = chances[gold] / norm
-        likelihood = trust * seen.crowd[item] + (1 - trust) * own[item] + _TINY
+            weights[grade] = math.exp(weights[grade] - most)
+            norm += weights[grade]
+        own[item] = weights[gold] / norm
+        likelihood = trust * data.crowd[item] + (1 - trust) * own[item] + _TINY
         total += math.log(likelihood)
         if not len(gradient):
             continue
 
         share, sums[0], sums[1] = (1 - trust) * own[item] / likelihood, 0.0, 0.0
         for grade in range(n_grades):
-            surprise = share * ((grade == gold) - chances[grade] / norm)
-            distance = (grade - centre) * sharpness
-            sums[0] += surprise * distance * sharpness
-            sums[1] += surprise * distance**2
-            sums[grade + 2] = surprise
+            residual = share * ((grade == gold) - weights[grade] / norm)
+            distance = (grade - centre) * inverse_sd
+            sums[0] += residual * distance * inverse_sd
+            sums[1] += residual * distance**2
+            sums[grade + 2] = residual
         for row in range(len(sums)):
-            for entry in range(seen.starts[first + row], seen.starts[first + row + 1]):
-                gradient[seen.columns[entry]] += seen.values[entry] * sums[row]
+            for entry in range(data.starts[first + row], data.starts[first + row + 1]):
+                gradient[data.columns[entry]] += data.values[entry] * sums[row]
     return total
 
 
 @_summing
-def log_prior(beliefs: Beliefs, at: Floats, scales: Floats, gradient: Floats) -> float:
-    """Return that of the coefficients given the scales, and write its gradient."""
+def log_prior(priors: PriorArrays, at: Floats, scales: Floats, gradient: Floats) -> float:
+    """Return the log prior of the coefficients given the scales, and write its gradient."""
     total = 0.0
     for n in range(len(at)):
-        learned, freedom = beliefs.scale_of[n], beliefs.freedom[n]
-        deviation = scales[learned] if learned >= 0 else beliefs.deviation[n]
-        standard = (at[n] - beliefs.mean[n]) / deviation
-        cost, gradient[n] = standard**2, -standard / deviation
-        if freedom < np.inf:
-            gradient[n] *= (freedom + 1) / (freedom + cost)
-            cost = (freedom + 1) * math.log(1 + cost / freedom)
-        total -= cost / 2 + (math.log(deviation) if learned >= 0 else 0.0)
+        learned, df = priors.scale_of[n], priors.df[n]
+        sd = scales[learned] if learned >= 0 else priors.sd[n]
+        standard = (at[n] - priors.mean[n]) / sd
+        cost, gradient[n] = standard**2, -standard / sd
+        if df < np.inf:
+            gradient[n] *= (df + 1) / (df + cost)
+            cost = (df + 1) * math.log(1 + cost / df)
+        total -= cost / 2 + (math.log(sd) if learned >= 0 else 0.0)
     return total
 
 
 @_summing
 def move(
     rng: np.random.Generator,
-    seen: Seen,
-    beliefs: Beliefs,
+    data: GoldArrays,
+    priors: PriorArrays,
     at: Floats,
     scales: Floats,
     trust: float,
     root: Floats,
     step: float,
-    leaps: int,
+    steps: int,
 ) -> tuple[float, float]:
-    """Update the coefficients and the scales in place. Return trust, and the leap's gain in energy.
+    """Update the coefficients and the scales in place. Return trust, and the log acceptance ratio.
 
-    ``root`` is the lower triangular inverse of the mass's Cholesky factor.
+    The coefficients follow ``steps`` leapfrog steps. ``root`` is the lower triangular inverse of
+    the mass matrix's Cholesky factor.
     """
-    size, own = len(at), np.empty(len(seen.grades))
-    new, gradient, momentum, gain = at.copy(), np.empty(size), np.empty(size), 0.0
+    size, own = len(at), np.empty(len(data.grades))
+    new, gradient, momentum, log_ratio = at.copy(), np.empty(size), np.empty(size), 0.0
     for n in range(size):
         momentum[n] = rng.standard_normal()
-        gain += momentum[n] ** 2 / 2
-    for leap in range(leaps + 1):
-        density = log_prior(beliefs, new, scales, gradient)
-        density += log_likelihood(seen, new, trust, gradient, own)
-        end = (leap == leaps) - (leap == 0)
-        gain += end * density
+        log_ratio += momentum[n] ** 2 / 2
+    for leapfrog in range(steps + 1):
+        density = log_prior(priors, new, scales, gradient)
+        density += log_likelihood(data, new, trust, gradient, own)
+        end = (leapfrog == steps) - (leapfrog == 0)
+        log_ratio += end * density
         for n in range(size):
             row, push = root[n], 0.0
             for m in range(n + 1):
                 push += row[m] * gradient[m]
             momentum[n] += push * (step / 2 if end else step)
-            if leap == leaps:
-                gain -= momentum[n] ** 2 / 2
+            if leapfrog == steps:
+                log_ratio -= momentum[n] ** 2 / 2
                 continue
             push = step * momentum[n]
             for m in range(n + 1):
                 new[m] += push * row[m]
-    if gain > -rng.standard_exponential():
+    if log_ratio > -rng.standard_exponential():
         for n in range(size):
             at[n] = new[n]
 
-    # Each scale is slice sampled twice: with its coefficients held, and with them stretched along.
+    # Each scale is slice sampled twice: centred, and then non-centred (Yu and Meng 2011).
     for turn in range(2 * len(scales)):
-        number, stretch = turn // 2, turn % 2
+        number, non_centred = turn // 2, turn % 2
         before, level = scales[number], -np.inf
         low = -_SLICE * rng.random()
         high, change = low + _SLICE, 0.0
         while True:
             growth = math.exp(change)
             scales[number] = before * growth
-            standard = math.log(scales[number]) - beliefs.log_medians[number]
-            density = -((standard / beliefs.log_deviations[number]) ** 2) / 2
+            standard = math.log(scales[number]) - priors.log_medians[number]
+            density = -((standard / priors.log_sds[number]) ** 2) / 2
             for n in range(size):
-                grows = stretch and beliefs.scale_of[n] == number
-                new[n] = at[n] + grows * (growth - 1) * (at[n] - beliefs.mean[n])
-            if stretch:
-                density += log_likelihood(seen, new, trust, gradient[:0], own)
+                grows = non_centred and priors.scale_of[n] == number
+                new[n] = at[n] + grows * (growth - 1) * (at[n] - priors.mean[n])
+            if non_centred:
+                density += log_likelihood(data, new, trust, gradient[:0], own)
             else:
-                density += log_prior(beliefs, new, scales, gradient)
+                density += log_prior(priors, new, scales, gradient)
             if level == -np.inf:
                 level = density - rng.standard_exponential()
             elif not density < level:
@@ -161,15 +164,15 @@ def move(
         for n in range(size):
             at[n] = new[n]
 
-    if not len(beliefs.trust):
-        return trust, gain
-    log_likelihood(seen, at, trust, gradient[:0], own)
+    if not len(priors.trust):
+        return trust, log_ratio
+    log_likelihood(data, at, trust, gradient[:0], own)
     best = -np.inf
-    for steps in range(TRUST_STEPS + 1):  # the largest after Gumbel noise is a draw
-        share = steps / TRUST_STEPS
-        density = beliefs.trust[steps] - math.log(rng.standard_exponential())
+    for point in range(TRUST_STEPS + 1):  # the Gumbel-max trick, over the grid of trust
+        share = point / TRUST_STEPS
+        density = priors.trust[point] - math.log(rng.standard_exponential())
         for item in range(len(own)):
-            density += math.log(share * seen.crowd[item] + (1 - share) * own[item] + _TINY)
+            density += math.log(share * data.crowd[item] + (1 - share) * own[item] + _TINY)
         if density > best:
             best, trust = density, share
-    return trust, gain
+    return trust, log_ratio

@@ -101,7 +101,7 @@ class TruthSampler(Sampler[State]):
 
     def _mode(self) -> Floats:
         """Return the regression's posterior mode, with next to no weight on the crowd model."""
-        mean, unit = self.priors.mean, self.priors.deviation.clip(max=1)
+        mean, unit = self.priors.mean, self.priors.sd.clip(max=1)
         trust, scales = min(0.05, self.spec.trust), np.exp(self.priors.log_medians)
 
         def loss(standard: Floats) -> tuple[float, Floats]:
@@ -146,7 +146,7 @@ def _information(design: Design, coefficients: Floats, trust: float) -> Floats:
     return flat.T @ flat
 
 
-def _gold_arrays(gold: Gold) -> kernels.Seen:
+def _gold_arrays(gold: Gold) -> kernels.GoldArrays:
     design, (n, n_grades, n_pulls) = gold.design, gold.design.pull.shape
     blocks = [design.location, design.noise, design.pull.reshape(-1, n_pulls)]
     rows = np.column_stack(
@@ -155,12 +155,12 @@ def _gold_arrays(gold: Gold) -> kernels.Seen:
     matrix = sparse.block_diag([*map(sparse.csr_array, blocks)], format="csr")[rows.ravel()]
     starts, columns = (x.astype(np.uint32) for x in (matrix.indptr, matrix.indices))
     grades, crowd = gold.grades.astype(np.int64), design.crowd[np.arange(n), gold.grades]
-    return kernels.Seen(starts, columns, matrix.data, design.mean, grades, crowd, n_grades)
+    return kernels.GoldArrays(starts, columns, matrix.data, design.mean, grades, crowd, n_grades)
 
 
-def _prior_arrays(spec: TruthSpec) -> kernels.Beliefs:
+def _prior_arrays(spec: TruthSpec) -> kernels.PriorArrays:
     terms = spec.terms
-    return kernels.Beliefs(
+    return kernels.PriorArrays(
         *(terms.mean, terms.deviation, terms.freedom, terms.scale_of),
         np.log([scale.median for scale in terms.scales]),
         np.array([scale.deviation for scale in terms.scales], float),

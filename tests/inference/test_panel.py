@@ -43,7 +43,7 @@ def test_a_large_pilot_gives_up_early_only_where_there_is_no_panel(monkeypatch):
 def test_a_sample_of_a_huge_crowd_decides_whether_to_look_further(monkeypatch):
     ratings, _ = experts_among_a_crowd(np.random.default_rng(0), 1500)
     whole, pilot, sizes = find_panel(ratings), panel._pilot, []
-    monkeypatch.setattr(panel, "_GLANCED_LABELS", 3600)
+    monkeypatch.setattr(panel, "_SCREENED_LABELS", 3600)
     np.testing.assert_array_equal(find_panel(ratings), whole)
     monkeypatch.setattr(panel, "_pilot", lambda r, s: sizes.append(len(r)) or pilot(r, s))
     assert find_panel(cg.simulate(1500, 30, labels_per_item=6, mix={"ordinary": 1}).ratings) is None

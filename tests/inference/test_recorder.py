@@ -54,10 +54,10 @@ def test_the_likelihood_is_of_the_labels_alone(variant):
     blocks = Conditionals(spec := tiny_spec(variant))
     (point,) = draw_points(blocks, spec.start() | concentrations(spec), 1)
     recorded = record_points(blocks, [[point]])["log_likelihood"]["item_labels"][0, 0]
-    chances = point.get("prevalence", np.full(3, 1 / 3))
+    probabilities = point.get("prevalence", np.full(3, 1 / 3))
 
     def likelihood(workers, labels):
-        return chances @ point["confusion"][workers, :, labels].prod(axis=0)
+        return probabilities @ point["confusion"][workers, :, labels].prod(axis=0)
 
     for item, value in enumerate(recorded.to_numpy()):
         workers, labels = (

@@ -50,9 +50,9 @@ def tiny():
 
 def standard_bounds(problem, state):
     """Return each label's boundaries as z-scores, from the model's definition."""
-    mean = state.latent[problem.item] + problem.signs @ state.coefficients[problem.leanings]
+    mean = state.latent[problem.item] + problem.signs @ state.coefficients[problem.rater_columns]
     sharp = np.exp(state.clarity[problem.item] + state.consistency[problem.rater])
-    cuts = np.outer(np.exp(state.stretch[problem.rater]), state.boundaries)
+    cuts = np.outer(np.exp(state.stretch[problem.rater]), state.cutpoints)
     return (cuts - mean[:, None]) * sharp[:, None]
 
 
@@ -68,8 +68,8 @@ def test_the_sampler_works_on_the_declared_likelihood(tiny):
         scales = [name for name in named if name.endswith("_scale")]
         point = named | {f"{name}_log__": np.log(named[name]) for name in scales}
         point = {name: x for name, x in point.items() if name not in scales}
-        chances = np.diff(ndtr(standard_bounds(problem, state)))
-        ours = np.log(chances[np.arange(len(chances)), problem.grade]).sum()
+        probabilities = np.diff(ndtr(standard_bounds(problem, state)))
+        ours = np.log(probabilities[np.arange(len(probabilities)), problem.grade]).sum()
         assert declared(point) == pytest.approx(ours, rel=1e-8)
 
 
@@ -190,10 +190,12 @@ def test_a_new_item_is_drawn_from_its_exact_posterior():
 
     latent, log = np.meshgrid(np.linspace(-7, 9, 300), np.linspace(-3, 3, 100))
     cuts = np.r_[-np.inf, spec.boundaries(draws)[0], np.inf]
-    chances = np.diff(ndtr((cuts[:, None, None] - latent) / np.exp(log)), axis=0)
+    probabilities = np.diff(ndtr((cuts[:, None, None] - latent) / np.exp(log)), axis=0)
     prior = stats.norm.pdf(latent, 0.2, 1.5) * stats.norm.pdf(log, 0, 0.5)
     for i, labels in enumerate([[0, 1, 2], [2, 2, 2]]):
-        exact = [np.average(x, weights=prior * chances[labels].prod(axis=0)) for x in (latent, log)]
+        exact = [
+            np.average(x, weights=prior * probabilities[labels].prod(axis=0)) for x in (latent, log)
+        ]
         drawn = np.column_stack([items.latent[:, i], np.log(items.difficulty[:, i])])
         assert (np.abs(drawn.mean(axis=0) - exact) / standard_errors(drawn)).max() < 4
 

@@ -7,7 +7,7 @@ from scipy import stats
 
 import crowdgrade as cg
 from crowdgrade.inference import batches
-from crowdgrade.inference.batches import CORRELATION, Lots, find_batches
+from crowdgrade.inference.batches import CORRELATION, CopulaUniforms, find_batches
 
 
 def ratings_by(raters_of_items):
@@ -32,13 +32,13 @@ def test_anonymous_raters_make_no_batches():
 
 def test_the_lots_are_uniform_with_the_correlations_of_centred_effects():
     batch, n = np.array([0, 0, 0, 1, 1, 2, 2, -1]), 200_000
-    lots = Lots(batch, n, np.random.default_rng(0)).draw(slice(None)).astype(float)
-    assert min(stats.kstest(row, "uniform").pvalue for row in lots) > 1e-3
+    uniforms = CopulaUniforms(batch, n, np.random.default_rng(0)).draw(slice(None)).astype(float)
+    assert min(stats.kstest(row, "uniform").pvalue for row in uniforms) > 1e-3
     member = (batch[:, None] == np.arange(3)) * 1.0
     member[:-1] -= member[:-1].mean(axis=0)
     exact = CORRELATION * member @ member.T
     np.fill_diagonal(exact, 1)
-    seen = np.corrcoef(stats.norm.ppf(lots.clip(1e-7, 1 - 1e-7)))
+    seen = np.corrcoef(stats.norm.ppf(uniforms.clip(1e-7, 1 - 1e-7)))
     assert seen == pytest.approx(exact, abs=4 / np.sqrt(n))
 
 

@@ -7,8 +7,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.inference.reference.linear import by_item, doubts
-from crowdgrade.inference.reference.state import TERMS, Design, Problem, State
+from crowdgrade.inference.reference.linear import by_item, conditional_variances
+from crowdgrade.inference.reference.state import TERMS, PaddedMatrix, Problem, State
 from crowdgrade.models.reference.features import StudyFeatures
 from crowdgrade.models.reference.spec import ReferenceSpec, entries
 from crowdgrade.models.truth.terms import Factor, Scale, Terms, Variables
@@ -26,11 +26,11 @@ class Arrays:
         self.scales = [own[n].prior.scale if n in own else None for n in _OWN] + [*linear.scales]
         kind, shared, single = _designs(spec.location, features)
         rows = np.arange(labels)
-        leanings, signs = np.empty((labels, 0), np.uint32), np.empty(0)
+        rater_columns, signs = np.empty((labels, 0), np.uint32), np.empty(0)
         for term in spec.raters:
             columns, more = entries(term, features, rows)
             columns = (columns + linear.places[term.name].start).astype(np.uint32)
-            leanings, signs = np.hstack([leanings, columns]), np.r_[signs, -more]
+            rater_columns, signs = np.hstack([rater_columns, columns]), np.r_[signs, -more]
         n_items, rater = len(features.rated), features.rater * ("severity" in linear.places)
         cells, cell = np.unique(rater.astype(int) * n_items + features.place, return_inverse=True)
         positions = (
@@ -47,29 +47,29 @@ class Arrays:
             *(x.astype(np.uint32) for x in positions),
             shared,
             single,
-            np.ascontiguousarray(leanings.T),
+            np.ascontiguousarray(rater_columns.T),
             signs,
             linear.mean,
             linear.deviation,
             np.where(linear.scale_of < 0, -1, linear.scale_of + TERMS),
             np.where(np.isfinite(linear.freedom), linear.freedom, 0.0),
-            *_lumps(spec, linear, features),
+            *_blocks(spec, linear, features),
             np.array(own["log_width"].prior.mean if "log_width" in own else [], float),
             np.array([name in own for name in _OWN]),
         ])  # fmt: skip
 
     def start(self, rng: np.random.Generator) -> State:
-        """Scatter the scales and boundaries about their priors' medians."""
+        """Scatter the scales and cutpoints about their priors' medians."""
         problem, priors = self.problem, [s if isinstance(s, Scale) else None for s in self.scales]
         moments = np.array([(np.log(s.median), s.deviation**2) if s else (0, 1) for s in priors])
         scales = np.column_stack([rng.normal(moments[:, 0], 0.4), moments])
-        boundaries = self.spec.to_boundaries @ np.exp(rng.normal(problem.log_width, 0.3))
+        cutpoints = self.spec.to_boundaries @ np.exp(rng.normal(problem.log_width, 0.3))
         n_items, n_raters = len(problem.starts) - 1, int(problem.rater.max()) + 1
         return State._make([
             problem.mean.copy(),
             by_item(problem, problem.mean, np.empty(n_items)),
             *(np.zeros(n) for n in (n_items, n_items, n_raters, n_raters)),
-            np.r_[-np.inf, boundaries, np.inf],
+            np.r_[-np.inf, cutpoints, np.inf],
             scales,
             self.linear.deviation**-2,
             *np.ones((3, len(problem.item))),
@@ -82,7 +82,7 @@ class Arrays:
         named = {scale.name: value for scale, value in scales if isinstance(scale, Scale)}
         named["shift"] = state.coefficients[self.linear.places["shift"].start]
         if len(self.problem.log_width):
-            named["log_width"] = np.log(np.diff(state.boundaries[1:-1]))
+            named["log_width"] = np.log(np.diff(state.cutpoints[1:-1]))
         return named
 
     def variables(self, state: State) -> Variables:
@@ -95,41 +95,44 @@ class Arrays:
 
 
 def precondition(problem: Problem, state: State) -> State:
-    """Invert the coefficients' present precision, with each large term's lumped into one.
+    """Invert the coefficients' present precision, with each large term aggregated into blocks.
 
-    It only guides the solver, so it may change at any time and leave the draws' law as it is.
+    It only guides the solver, so changing it at any time leaves the target distribution as it is.
     """
     size = len(problem.mean)
     shape = len(state.effect), size
-    lumps, items = _marks(problem.coarse[:, None], problem.coarse.max() + 1), problem.item[:, None]
+    blocks = _indicators(problem.coarse[:, None], problem.coarse.max() + 1)
+    items = problem.item[:, None]
     shared, single = (
-        _marks(x.columns.T, size, x.values.T) @ lumps for x in (problem.shared, problem.single)
+        _indicators(x.columns.T, size, x.values.T) @ blocks
+        for x in (problem.shared, problem.single)
     )
     design = shared[problem.kind] + single
-    leanings = _marks(problem.leanings.T, size, problem.signs) @ lumps
-    weighted = sparse.diags_array(state.weight) @ leanings
-    totals, sums = np.bincount(problem.item, state.weight), _marks(items, shape[0]).T @ weighted
-    doubt, diagonal = doubts(problem, state)
+    rater_columns = _indicators(problem.rater_columns.T, size, problem.signs) @ blocks
+    weighted = sparse.diags_array(state.weight) @ rater_columns
+    totals = np.bincount(problem.item, state.weight)
+    sums = _indicators(items, shape[0]).T @ weighted
+    effect_variance, diagonal = conditional_variances(problem, state)
 
     def product(left: Any, weights: Floats, right: Any) -> Floats:
         return (left.T @ sparse.diags_array(weights) @ right).toarray()
 
-    cross = product(design, 1 - doubt * totals, sums)
-    precision = product(design, totals * (1 - doubt * totals), design) + cross + cross.T
-    precision += (leanings.T @ weighted).toarray() - product(sums, doubt, sums)
+    cross = product(design, 1 - effect_variance * totals, sums)
+    precision = product(design, totals * (1 - effect_variance * totals), design) + cross + cross.T
+    precision += (rater_columns.T @ weighted).toarray() - product(sums, effect_variance, sums)
     precision += np.diag(np.bincount(problem.coarse, state.precision))
     units = np.sqrt(np.bincount(problem.coarse, diagonal))
     return state._replace(inverse=np.linalg.inv(precision / np.outer(units, units)))
 
 
-def _marks(columns: Ints, width: int, signs: Floats | float = 1.0) -> sparse.csr_array:
+def _indicators(columns: Ints, width: int, signs: Floats | float = 1.0) -> sparse.csr_array:
     """Return a matrix with the ``signs`` in each row's ``columns``."""
     starts = np.arange(len(columns) + 1) * columns.shape[1]
     values = np.broadcast_to(signs, columns.shape).ravel()
     return sparse.csr_array((values, columns.ravel(), starts), (len(columns), width))
 
 
-def _designs(terms: Terms, features: StudyFeatures) -> tuple[Ints, Design, Design]:
+def _designs(terms: Terms, features: StudyFeatures) -> tuple[Ints, PaddedMatrix, PaddedMatrix]:
     """Split the items' design, so that what many items share is computed once for each kind."""
     items, rng = features.rated, np.random.default_rng(0)
     design = terms.matrix(features, items)
@@ -144,20 +147,20 @@ def _designs(terms: Terms, features: StudyFeatures) -> tuple[Ints, Design, Desig
     return kind, _by_entry(parts[0]), _by_entry(parts[1])
 
 
-def _by_entry(matrix: sparse.csr_array) -> Design:
+def _by_entry(matrix: sparse.csr_array) -> PaddedMatrix:
     matrix.eliminate_zeros()
     sizes = np.diff(matrix.indptr)
-    held = np.arange(sizes.max()) < sizes[:, None]
-    columns, values = np.zeros(held.shape, np.uint32), np.zeros(held.shape)
-    columns[held], values[held] = matrix.indices, matrix.data
-    return Design(np.ascontiguousarray(columns.T), np.ascontiguousarray(values.T))
+    filled = np.arange(sizes.max()) < sizes[:, None]
+    columns, values = np.zeros(filled.shape, np.uint32), np.zeros(filled.shape)
+    columns[filled], values[filled] = matrix.indices, matrix.data
+    return PaddedMatrix(np.ascontiguousarray(columns.T), np.ascontiguousarray(values.T))
 
 
-def _lumps(spec: ReferenceSpec, terms: Terms, features: StudyFeatures) -> tuple[Ints, Ints]:
-    """Return each coefficient's row in the dense part of the preconditioner, and its linked set.
+def _blocks(spec: ReferenceSpec, terms: Terms, features: StudyFeatures) -> tuple[Ints, Ints]:
+    """Return each coefficient's row in the dense part of the preconditioner, and its connected set.
 
-    The smallest terms' coefficients get a row each. A larger term gets one for each group, whose
-    effect it could otherwise trade with, or just one. Where its levels enter only as differences,
+    The smallest terms' coefficients get a row each. A larger term gets one for each group, with
+    whose effect it is confounded, or just one. Where its levels enter only as differences,
     the mean of each set of levels that are ever compared rests on the prior alone.
     """
     coarse, linked = np.zeros((2, len(terms.mean)), np.uint32)

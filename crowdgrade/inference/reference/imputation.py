@@ -69,7 +69,7 @@ def new_items(spec: ReferenceSpec, features: Any, draws: Variables, raters: Ints
     """Return new items, given any reference labels that they have. The fit learns nothing of them.
 
     ``raters`` has each label's rater among the fit's reference raters, or −1. A group or prompt
-    that the fit has not seen widens an item's prior, and a rater's unknown leanings their noise.
+    that the fit has not seen widens an item's prior, and a new rater's random effects their noise.
     """
     rng, population, none = np.random.default_rng(0), Population.of(spec, draws), 0 * draws["shift"]
     mean = _predicted(spec, features, draws)
@@ -92,12 +92,12 @@ def new_items(spec: ReferenceSpec, features: Any, draws: Variables, raters: Ints
             draws[name][s, raters] * named if name in draws else np.zeros(len(raters))
             for name in ("severity", "log_consistency", "log_stretch")
         )
-        stranger = population.severity[s] + np.expm1(2 * population.consistency[s] ** 2)
-        noise = np.sqrt(np.exp(-2 * consistency) + population.interaction[s] + stranger * ~named)
+        new_rater = population.severity[s] + np.expm1(2 * population.consistency[s] ** 2)
+        noise = np.sqrt(np.exp(-2 * consistency) + population.interaction[s] + new_rater * ~named)
         ends = [boundaries[s, features.grade + up] * np.exp(stretch) + severity for up in (0, 1)]
         labels = np.column_stack([*ends, noise]).astype(float)
         prior = np.column_stack([mean[s, rated], variance[s, rated]]).astype(float)
-        _settle(rng, starts, labels, prior, float(scale[s]), now, clarity)
+        _sample_items(rng, starts, labels, prior, float(scale[s]), now, clarity)
         latent[s, rated], difficulty[s, rated] = now, np.exp(-clarity)
     return ItemDraws(latent, difficulty)
 
@@ -112,7 +112,7 @@ def _normal(scale: Floats, n: int, rng: np.random.Generator) -> Floats:
 
 
 @kernel()
-def _settle(
+def _sample_items(
     rng: Rng,
     starts: Ints,
     labels: Floats,
@@ -121,20 +121,23 @@ def _settle(
     latent: Floats,
     clarity: Floats,
 ) -> None:
-    """Sample the items alone. ``labels`` has each one's bounds and noise, and ``prior`` each latent
-    score's mean and variance. ``scale`` is that of the difficulties."""
+    """Gibbs sample the items alone. ``labels`` has each one's bounds and noise, and ``prior``
+    each latent score's mean and variance. ``scale`` is that of the difficulties."""
     for i in range(len(latent)):
         n_labels = float(starts[i + 1] - starts[i])
         for _ in range(_SWEEPS):
             total, own, squares = 0.0, 0.0, 0.0
             for n in range(starts[i], starts[i + 1]):
-                sharp = math.exp(clarity[i]) / labels[n, 2]
-                low, high = (labels[n, 0] - latent[i]) * sharp, (labels[n, 1] - latent[i]) * sharp
+                inverse_sd = math.exp(clarity[i]) / labels[n, 2]
+                low = (labels[n, 0] - latent[i]) * inverse_sd
+                high = (labels[n, 1] - latent[i]) * inverse_sd
                 error = truncated_normal(rng, low, high)
-                total, own, squares = total + sharp**2, own + sharp * error, squares + error**2
-            doubt = 1 / (total + 1 / prior[i, 1])
-            moved = doubt * (own + (prior[i, 0] - latent[i]) / prior[i, 1])
-            moved += math.sqrt(doubt) * rng.standard_normal()
+                total = total + inverse_sd**2
+                own = own + inverse_sd * error
+                squares = squares + error**2
+            variance_of_score = 1 / (total + 1 / prior[i, 1])
+            moved = variance_of_score * (own + (prior[i, 0] - latent[i]) / prior[i, 1])
+            moved += math.sqrt(variance_of_score) * rng.standard_normal()
             latent[i] += moved
             if scale > 0:
                 squares += moved * (moved * total - 2 * own)

@@ -1,4 +1,4 @@
-"""Two more moves of each rater's consistency, which the latent labels would hold nearly still."""
+"""Two more updates of each rater's consistency, which given the latent labels would barely move."""
 
 import math
 from typing import Any
@@ -10,9 +10,9 @@ from crowdgrade.inference.compiling import kernel
 from crowdgrade.inference.reference.scalars import (
     Rng,
     Shape,
-    held_by,
-    misfit,
-    relaxed_step,
+    likelihood_share,
+    marginal_form,
+    overrelaxed_step,
     slice_step,
 )
 from crowdgrade.inference.reference.state import CONSISTENCY, ITEM, STRETCH, Problem, State
@@ -20,51 +20,56 @@ from crowdgrade.inference.reference.state import CONSISTENCY, ITEM, STRETCH, Pro
 
 @kernel()
 def _consistency_shape(x: float, given: Any) -> Shape:
-    n_labels, totals, squares, within, now, grip = given
-    form, logs = misfit(x, totals, squares, within)
-    growth, free, steep, bent = math.exp(2 * x), float(n_labels - len(totals)), within, within
+    n_labels, totals, squares, within, now, prior_precision = given
+    form, logs = marginal_form(x, totals, squares, within)
+    growth, free, steep, curved = math.exp(2 * x), float(n_labels - len(totals)), within, within
     room = free
     for cell in range(len(totals)):
         own = 1 / (1 + growth * totals[cell])  # the share of its variance that is the rater's
         free, room = free + own, room + own**2
-        steep, bent = steep + squares[cell] * own**2, bent + squares[cell] * own**3
-    density = n_labels * x - (growth * form + logs + grip * (now + x) ** 2) / 2
-    return density, free - growth * steep - grip * (now + x), room + growth * bent + grip
+        steep, curved = steep + squares[cell] * own**2, curved + squares[cell] * own**3
+    density = n_labels * x - (growth * form + logs + prior_precision * (now + x) ** 2) / 2
+    slope = free - growth * steep - prior_precision * (now + x)
+    return density, slope, room + growth * curved + prior_precision
 
 
 @register_jitable
 def draw_consistency(rng: Rng, problem: Problem, state: State) -> None:
-    """Draw each rater's in turn, with the items' own effects integrated out.
+    """Update each in turn by Metropolis–Hastings, with the items' random effects integrated out.
 
-    Given those effects, a rater who is much sharper than the rest would vouch for themselves.
+    Conditioning on those would mix slowly for a precise rater, whose own labels determine them.
     """
     item, rater, cell, cell_item = problem.item, problem.rater, problem.cell, problem.cell_item
     weight, residual, starts = state.weight, state.residual, problem.cell_starts
-    least, grip = math.exp(-2 * state.scales[ITEM, 0]), math.exp(-2 * state.scales[CONSISTENCY, 0])
+    item_precision = math.exp(-2 * state.scales[ITEM, 0])
+    prior_precision = math.exp(-2 * state.scales[CONSISTENCY, 0])
     # Sums of the weights, and of the weighted residuals.
     items, cells = np.zeros((len(state.effect), 2)), np.zeros((len(cell_item), 2))
     counts, whole = np.zeros(len(starts) - 1, np.int64), np.zeros(len(starts) - 1)
     for n in range(len(item)):
-        pull = weight[n] * residual[n]
+        weighted = weight[n] * residual[n]
         items[item[n], 0] += weight[n]
-        items[item[n], 1] += pull
+        items[item[n], 1] += weighted
         cells[cell[n], 0] += weight[n]
-        cells[cell[n], 1] += pull
+        cells[cell[n], 1] += weighted
         counts[rater[n]] += 1
-        whole[rater[n]] += pull * residual[n]
+        whole[rater[n]] += weighted * residual[n]
 
     totals, squares, growth = np.empty(counts.max()), np.empty(counts.max()), np.empty(len(counts))
     for j in range(len(counts)):
         size, within = starts[j + 1] - starts[j], whole[j]
         for at in range(starts[j], starts[j + 1]):
             i, total, own = cell_item[at], cells[at, 0], cells[at, 1]
-            doubt, mean = 1 / (least + max(items[i, 0] - total, 0.0)), own / total
-            totals[at - starts[j]] = total * doubt
-            squares[at - starts[j]] = total * (mean - (items[i, 1] - own) * doubt) ** 2
+            effect_variance = 1 / (item_precision + max(items[i, 0] - total, 0.0))
+            mean = own / total
+            totals[at - starts[j]] = total * effect_variance
+            squares[at - starts[j]] = total * (mean - (items[i, 1] - own) * effect_variance) ** 2
             within -= own * mean
         now = state.consistency[j]
-        given = counts[j], totals[:size], squares[:size], max(within, 0.0), now, grip
-        x = relaxed_step(rng, _consistency_shape, given, held_by(counts[j], grip))
+        given = counts[j], totals[:size], squares[:size], max(within, 0.0), now, prior_precision
+        x = overrelaxed_step(
+            rng, _consistency_shape, given, likelihood_share(counts[j], prior_precision)
+        )
         state.consistency[j], growth[j] = now + x, math.exp(2 * x)
         for at in range(starts[j], starts[j + 1]):
             items[cell_item[at], 0] += (growth[j] - 1) * cells[at, 0]
@@ -75,20 +80,21 @@ def draw_consistency(rng: Rng, problem: Problem, state: State) -> None:
 
 @kernel()
 def _slope_density(x: float, given: Any) -> float:
-    cross, square, severity, pull, precision = given
+    cross, square, severity, prior_slope, precision = given
     slope = math.exp(-x)
-    priors = x * (1 + pull - precision * x / 2) - severity / slope**2 / 2
+    priors = x * (1 + prior_slope - precision * x / 2) - severity / slope**2 / 2
     return slope * (cross - square * slope / 2) + priors
 
 
 @register_jitable
 def draw_slopes(rng: Rng, problem: Problem, state: State) -> None:
-    """Multiply each rater's noise, boundaries, severity and latent labels by one factor.
+    """Multiply each rater's noise, cutpoints, severity and latent labels by one factor.
 
-    That changes only how steeply their labels follow the items. It spoils the residuals.
+    This generalised Gibbs step (Liu and Sabatti 2000) changes only how steeply their labels follow
+    the items. The factor is slice sampled. The residuals are left out of date.
     """
     rater, label, residual, weight = problem.rater, state.label, state.residual, state.weight
-    places, coefficients, scales = problem.leanings[0], state.coefficients, state.scales
+    places, coefficients, scales = problem.rater_columns[0], state.coefficients, state.scales
     sums, place = np.zeros((len(state.stretch), 2)), np.zeros(len(state.stretch), np.int64)
     counts = np.zeros(len(sums))
     for n in range(len(label)):
@@ -96,13 +102,15 @@ def draw_slopes(rng: Rng, problem: Problem, state: State) -> None:
         sums[j, 0] += weight[n] * own * (own - residual[n])
         sums[j, 1] += weight[n] * (own - residual[n]) ** 2
         place[j], counts[j] = places[n], counts[j] + 1
-    sharp, wide = math.exp(-2 * scales[CONSISTENCY, 0]), math.exp(-2 * scales[STRETCH, 0])
-    wide *= problem.learned[STRETCH]
-    harsh = math.exp(-2 * scales[problem.owner[place[0]], 0])
+    # The precisions of the three priors.
+    of_consistency = math.exp(-2 * scales[CONSISTENCY, 0])
+    of_stretch = math.exp(-2 * scales[STRETCH, 0]) * problem.learned[STRETCH]
+    of_severity = math.exp(-2 * scales[problem.scale_row[place[0]], 0])
+    precision = of_consistency + of_stretch
     for j in range(len(sums)):
-        pull = sharp * state.consistency[j] - wide * state.stretch[j]
-        given = sums[j, 0], sums[j, 1], harsh * coefficients[place[j]] ** 2, pull, sharp + wide
-        x = slice_step(rng, _slope_density, 0.0, 6 / math.sqrt(sharp + wide + counts[j] / 2), given)
+        slope = of_consistency * state.consistency[j] - of_stretch * state.stretch[j]
+        given = sums[j, 0], sums[j, 1], of_severity * coefficients[place[j]] ** 2, slope, precision
+        x = slice_step(rng, _slope_density, 0.0, 6 / math.sqrt(precision + counts[j] / 2), given)
         coefficients[place[j]] *= math.exp(x)
         state.consistency[j] -= x
         state.stretch[j] += x * problem.learned[STRETCH]

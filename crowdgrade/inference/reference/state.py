@@ -8,7 +8,7 @@ from crowdgrade.data.arrays import Bools, Floats, Ints
 ITEM, DIFFICULTY, CONSISTENCY, STRETCH, TERMS = range(5)
 
 
-class Design(NamedTuple):
+class PaddedMatrix(NamedTuple):
     """A sparse matrix, by (entry, row). A row with fewer entries than the rest ends in zeros."""
 
     columns: Ints
@@ -26,22 +26,22 @@ class Problem(NamedTuple):
     cell_item: Ints  # (cell,)
     cell_starts: Ints  # (rater + 1,)
     kind: Ints  # (item,): its row of ``shared``
-    shared: Design  # the terms in which many items are alike
-    single: Design  # and the rest, with a row for each item
-    leanings: Ints  # (entry, label): the coefficients that go into one label alone
+    shared: PaddedMatrix  # the terms in which many items are alike
+    single: PaddedMatrix  # and the rest, with a row for each item
+    rater_columns: Ints  # (entry, label): the raters' coefficients that go into a label
     signs: Floats  # (entry,): and their signs
     mean: Floats  # (coefficient,), as are the next four: the prior
-    unit: Floats  # its scale, if that is fixed
-    owner: Ints  # or else the row of ``State.scales``
-    freedom: Floats  # zero for a normal prior
+    unit: Floats  # its SD, if that is fixed
+    scale_row: Ints  # or else the row of ``State.scales``
+    df: Floats  # its degrees of freedom, or zero for a normal prior
     coarse: Ints  # the row of ``State.inverse`` that stands for it
-    linked: Ints  # the set that it can only be compared within, or zero
-    log_width: Floats  # (inner grade,): the prior's mean. Its deviation is one.
+    linked: Ints  # the connected set within which it is identified, or zero
+    log_width: Floats  # (inner grade,): the prior's mean. Its SD is one.
     learned: Bools  # which of the first rows of ``State.scales`` the model has
 
 
 class State(NamedTuple):
-    """One chain. Clarity is minus the log difficulty."""
+    """One chain. ``clarity`` is minus the log difficulty, and ``stretch`` a threshold scale."""
 
     coefficients: Floats
     predicted: Floats  # (item,), as are the next two: the sum of the terms
@@ -49,7 +49,7 @@ class State(NamedTuple):
     clarity: Floats
     consistency: Floats  # (rater,), in logarithms, as is the next
     stretch: Floats
-    boundaries: Floats  # (grade + 1,), from −∞ to ∞
+    cutpoints: Floats  # (grade + 1,), from −∞ to ∞
     scales: Floats  # a row for each: its logarithm, and its prior's mean and variance
     # The rest is redrawn in each sweep, or only makes it quicker.
     precision: Floats  # (coefficient,): Student's t is a normal with a random multiple of this
