@@ -52,17 +52,13 @@ def test_nothing_needs_to_be_writable(tmp_path):
     assert printed == f"60 {package / '__init__.py'}\n"
 
 
-@pytest.mark.parametrize(("limit", "cached"), [(-1, True), (100, False)])
-def test_kernels_are_cached_unless_the_disk_is_full(tmp_path, limit, cached):
-    script = f"""
-import resource
+def test_kernels_are_cached(tmp_path):
+    script = """
 from crowdgrade.inference.compiling import kernel
-resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, -1))
-double = kernel()(lambda x: 2 * x)
-print(double(4))
+print(kernel()(lambda x: 2 * x)(4))
 """
     assert python(tmp_path, script, NUMBA_CACHE_DIR=str(tmp_path / "cache")) == "8\n"
-    assert any(tmp_path.rglob("*.nbc")) == cached
+    assert any(tmp_path.rglob("*.nbc"))
 
 
 def test_single_precision_changes_no_result(tmp_path):

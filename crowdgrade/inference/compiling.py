@@ -1,10 +1,9 @@
 """Compiling the kernels, and saying when that is why a fit waits."""
 
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -12,11 +11,9 @@ from numba import njit, types
 from numba.core import event  # Numba's documented Event API
 from numba.extending import intrinsic
 
-_ROOM = 2**22  # bytes: more than the kernels of one fit take in the cache
-
 
 def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
-    """Return ``numba.njit`` for a function that frees the GIL, so that chains can be threads.
+    """Return ``numba.njit`` for a function that releases the GIL, so that chains can be threads.
 
     It is cached wherever Numba can write. Where it can write nowhere, each process compiles it.
     """
@@ -24,23 +21,10 @@ def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     def decorate(function: Callable[..., Any]) -> Any:
         jit = partial(njit, nogil=True, no_cfunc_wrapper=True, **options)
         with suppress(RuntimeError):  # no folder is writable
-            cached = jit(cache=True)(function)
-            if _has_room(cached.stats.cache_path):
-                return cached
+            return jit(cache=True)(function)
         return jit()(function)
 
     return decorate
-
-
-@cache
-def _has_room(folder: str) -> bool:
-    """Try the cache's folder, since a full disk or quota would make Numba fail the fit."""
-    try:
-        with tempfile.TemporaryFile(dir=folder) as file:
-            file.write(bytes(_ROOM))
-    except OSError:
-        return False
-    return True
 
 
 @intrinsic

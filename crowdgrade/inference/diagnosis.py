@@ -167,7 +167,7 @@ def diagnose_baseline(ratings: Ratings, probabilities: Floats, converged: bool) 
     remedy = "The default model, auto, ties the grades to the labels; gold labels also do."
     problems = _collapse(ratings, probabilities[None], "it", remedy)
     if not converged:
-        problems.append("The method stopped before it settled. Try the default model, auto.")
+        problems.append("The method stopped before it converged. Try the default model, auto.")
     return Diagnosis(tuple(problems), pd.DataFrame(columns=["r_hat", "ess_bulk"], dtype=float), 0.0)
 
 

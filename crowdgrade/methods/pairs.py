@@ -26,11 +26,8 @@ from crowdgrade.models.truth.terms import Terms, Variables
 from crowdgrade.storage import layout, truth_layout
 from crowdgrade.storage.layout import Record
 
-_UNSTORED = (
-    "rated_item",
-    ANSWER,
-    TASTE,
-)  # these grow with the data, and no table reads them
+# These grow with the data, and no table reads them.
+_UNSTORED = ("rated_item", ANSWER, TASTE)
 _RIVALS = 30  # the most that a monitored win probability is averaged over
 
 
@@ -49,8 +46,7 @@ class PairMonitor(Monitor):
         followed = _stored(spec.location, (*_UNSTORED, MATCHUP))
         self.slices = {term.name: spec.location.places[term.name] for term in followed}
         self.scalars = [term.name for term in followed if not term.dim]
-        blocks = vars(spec).values()
-        self.unstored = [term.name for block in blocks for term in block if term.dim in _UNSTORED]
+        self.unstored = [term.name for term in spec.terms if term.dim in _UNSTORED]
 
     def read(self, state: State) -> Variables:
         found = {name: state.coefficients[at].copy() for name, at in self.slices.items()}
@@ -82,24 +78,23 @@ class PairMethod(Reference):
         assert isinstance(pairs, Pairs)
         spec = specify(features := PairFeatures(pairs), priors)
         chains, done = self.sample(request, features, spec, rng)
-        stored = {name: _stored(block) for name, block in vars(spec).items()}
-        posterior = _with_win_probabilities(chains.draws, features, ReferenceSpec(**stored), rng)
+        stored = ReferenceSpec(_stored(spec.location), _stored(spec.raters), _stored(spec.own))
+        posterior = _with_win_probabilities(chains.draws, features, stored, rng)
         votes = vote_counts(ratings).astype(np.float32)
         votes /= votes.sum(axis=1, keepdims=True)
         groups = layout.pack_ratings(ratings, request.gold, request.prior_counts) | {
-            "posterior": truth_layout.pack_terms(posterior, **stored),
+            "posterior": truth_layout.pack_reference(stored, posterior),
             "truth_monitor": chains.monitor,
             "estimates": layout.pack_estimates(votes, votes),
             "pairs": _pack_pairs(pairs),
         }
-        terms = [term.name for block in vars(spec).values() for term in block]
+        terms = [*spec.terms.places]
         kind = {"truth": "pairs", "terms": terms, "reference_priors": asdict(priors)}
         return Outcome(groups, kind | done)
 
     def read(self, record: Record) -> Model:
-        blocks, draws = truth_layout.unpack_terms(record.tree["posterior"].to_dataset())
-        draws = {name: x.reshape(-1, *x.shape[2:]) for name, x in draws.items()}
-        return Model(PairFeatures(_unpack_pairs(record)), ReferenceSpec(**blocks), draws)
+        features = PairFeatures(_unpack_pairs(record))
+        return Model(features, *truth_layout.unpack_reference(record.tree))
 
     def cautions(self, record: Record) -> list[str]:
         return []

@@ -30,12 +30,13 @@ from crowdgrade.models.reference.features import JudgeWeights, StudyFeatures
 from crowdgrade.models.reference.population import Population
 from crowdgrade.models.reference.priors import ReferencePriors
 from crowdgrade.models.reference.spec import FEWEST_RATERS, ReferenceSpec, specify
-from crowdgrade.models.truth.terms import Terms, Variables
+from crowdgrade.models.truth.terms import Variables
 from crowdgrade.storage import layout, truth_layout
 from crowdgrade.storage.layout import Record
 
 _FIRST_DRAWS = 200
 _CONFUSION_CELLS = 1e7
+_JUDGE_WEIGHTS = ("weight", "slope", "offset")  # as they are stored
 
 
 class Model(NamedTuple):
@@ -99,7 +100,7 @@ class Reference(Method):
         grades = pooled(posterior["true_grade"])
         probabilities = grade_probabilities(grades, len(ratings.scale))
         groups = layout.pack_ratings(ratings, request.gold, request.prior_counts) | {
-            "posterior": truth_layout.pack_terms(posterior, **vars(spec)),
+            "posterior": truth_layout.pack_reference(spec, posterior),
             "truth_monitor": chains.monitor,
             "estimates": layout.pack_estimates(probabilities, probabilities),
             "consensus": layout.pack_consensus(
@@ -107,7 +108,7 @@ class Reference(Method):
             ),
             "study": _pack_study(study, features.judge_weights),
         }
-        terms = [term.name for block in vars(spec).values() for term in block]
+        terms = [*spec.terms.places]
         kind = {"truth": "reference", "terms": terms, "reference_priors": asdict(priors)}
         return Outcome(groups, kind | done)
 
@@ -119,7 +120,7 @@ class Reference(Method):
         rng: np.random.Generator,
     ) -> tuple[Chains, dict[str, int]]:
         """Sample until the diagnosis passes. Also return the settings to record."""
-        followed, terms = self.monitor(spec, features), _all_terms(spec)
+        followed, terms = self.monitor(spec, features), spec.terms
 
         def monitored(run: Run) -> xr.Dataset:
             group = second_stage.label(run.monitor, terms, scales=("learned_scale",))
@@ -151,17 +152,12 @@ class Reference(Method):
             codes = (group[name].to_numpy() for name in ("criterion_code", "subject_code"))
             crossing = Crossing._make([*json.loads(group.attrs["criteria"]), *codes])
         study = Study(record.ratings, is_reference, fine, conversions, crossing)
-        judge_weights = JudgeWeights(*(group[name].to_numpy() for name in JudgeWeights._fields))
-        blocks, draws = truth_layout.unpack_terms(record.tree["posterior"].to_dataset())
-        draws = {name: x.reshape(-1, *x.shape[2:]) for name, x in draws.items()}
-        return Model(
-            StudyFeatures(study, judge_weights, record.metadata), ReferenceSpec(**blocks), draws
-        )
+        judge_weights = JudgeWeights(*(group[name].to_numpy() for name in _JUDGE_WEIGHTS))
+        features = StudyFeatures(study, judge_weights, record.metadata)
+        return Model(features, *truth_layout.unpack_reference(record.tree))
 
     def count_parameters(self, record: Record) -> int:
-        spec = self.read(record).spec
-        shared = [t for block in vars(spec).values() for t in block if t.dim != "rated_item"]
-        return sum(map(len, shared))
+        return sum(len(term) for term in self.read(record).spec.terms if term.dim != "rated_item")
 
     def draws(self, record: Record) -> Draws:
         """The confusion matrices are not in the model, and are drawn only when they are read."""
@@ -203,13 +199,9 @@ def declare(spec: ReferenceSpec, features: StudyFeatures) -> Any:
 
     from crowdgrade.models.reference.declaration import declare_reference
 
-    with pm.Model(coords=second_stage.coordinates(_all_terms(spec)), model=None) as model:
+    with pm.Model(coords=second_stage.coordinates(spec.terms), model=None) as model:
         declare_reference(spec, features)
     return model
-
-
-def _all_terms(spec: ReferenceSpec) -> Terms:
-    return Terms([*spec.location, *spec.raters, *spec.own])
 
 
 def _with_scores(
@@ -236,7 +228,8 @@ def _with_scores(
 
 
 def _pack_study(study: Study, judge_weights: JudgeWeights) -> xr.Dataset:
-    by_worker = {"is_reference": study.is_reference.astype(np.int8), **judge_weights._asdict()}
+    by_worker = {"is_reference": study.is_reference.astype(np.int8)}
+    by_worker |= zip(_JUDGE_WEIGHTS, judge_weights, strict=True)
     group = xr.Dataset({name: ("worker", values) for name, values in by_worker.items()})
     if study.fine is not None:
         group["fine"] = "observation", study.fine

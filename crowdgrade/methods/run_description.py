@@ -14,6 +14,7 @@ import xarray as xr
 from crowdgrade.data.wording import count
 from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS, Diagnosis, scalar_traces
 from crowdgrade.methods import second_stage
+from crowdgrade.methods.description import listed
 from crowdgrade.methods.registry import find_method
 from crowdgrade.storage.layout import Record
 
@@ -206,7 +207,7 @@ def _quantities(record: Record, group: str, words: dict[str, str], measured: Any
         else name
         for name, n in families.items()
     ]
-    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+    return listed(phrases) if phrases else ""
 
 
 def _some_of(n: int, total: int, noun: str) -> str:

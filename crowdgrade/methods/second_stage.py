@@ -63,7 +63,7 @@ def diagnose(monitor: xr.Dataset) -> Diagnosis:
     summary, problems = summarise(summaries(monitor)), []
     if shortfall_of(summary) > 1:
         problems.append(
-            "The draws behind the tables have not settled: R-hat is up to "
+            "The draws behind the tables have not converged: R-hat is up to "
             f"{summary['r_hat'].max():.3f}, and ESS down to {summary['ess_bulk'].min():,.0f}. "
             "Raise draws, or try another seed."
         )

@@ -45,7 +45,7 @@ def test_any_sampler_runs_in_rounds_until_it_passes():
 @pytest.mark.parametrize(
     ("spoil", "problem"),
     [
-        (lambda draws: {"shift": draws["shift"] + np.arange(4)[:, None]}, "not settled"),
+        (lambda draws: {"shift": draws["shift"] + np.arange(4)[:, None]}, "not converged"),
         (lambda draws: draws | {"diverging": draws["shift"] > 2}, "divergences"),
         (lambda draws: {"shift": np.where(draws["shift"] > 3, np.nan, draws["shift"])}, "finite"),
     ],
@@ -65,5 +65,5 @@ def test_a_fit_fails_when_only_its_groups_effects_are_stuck(monkeypatch):
     monkeypatch.setattr(TruthSampler, "monitor", stuck)
     fit = cg.fit(crowd.ratings, crowd.truth[:30], groups=crowd.groups, progressbar=False)
     diagnosis = fit.diagnose()
-    assert ["tables have not settled" in problem for problem in diagnosis.problems] == [True]
+    assert ["tables have not converged" in problem for problem in diagnosis.problems] == [True]
     assert diagnosis.summary["r_hat"].idxmax().startswith("expected_mean[")

@@ -4,17 +4,18 @@ from dataclasses import replace
 from itertools import product
 
 import numpy as np
+import pandas as pd
 import pytensor
 import pytest
 from arviz_stats.base import array_stats
 from scipy.optimize import approx_fprime
 
 import crowdgrade as cg
-from crowdgrade.data.metadata import ItemMetadata
+from crowdgrade.data.metadata import Grouping, ItemMetadata
 from crowdgrade.inference import batches
 from crowdgrade.inference.imputation import impute
 from crowdgrade.inference.truth_sampler import TruthSampler
-from crowdgrade.methods.exact_gold import exact_stage
+from crowdgrade.methods.exact_gold import ExactStage
 from crowdgrade.models.consensus import fit_consensus
 from crowdgrade.models.truth.default import specify
 from crowdgrade.models.truth.features import Features
@@ -24,7 +25,8 @@ from crowdgrade.models.truth.terms import Prior, Scale, Terms
 
 CROWD = cg.simulate(12, 3, labels_per_item=2, scale=3, groups=3)
 METADATA = ItemMetadata(
-    np.arange(12) % 3, CROWD.groups.drop_duplicates(), None, CROWD.truth.to_frame("length") * 1.0
+    {"group": Grouping(np.arange(12) % 3, pd.Index(CROWD.groups.drop_duplicates()))},
+    covariates=CROWD.truth.to_frame("length") * 1.0,
 )
 FEATURES = Features(
     CROWD.ratings,
@@ -59,7 +61,7 @@ def chances(design, at):
 def test_the_density_and_the_priors_are_the_declared_ones(trust):
     spec = replace(SPEC, trust=trust)
     with pytensor.config.change_flags(mode="FAST_COMPILE", cxx=""):
-        declared = exact_stage(FEATURES, spec, Gold(DESIGN, GOLD)).declare().compile_logp()
+        declared = ExactStage(FEATURES, spec, Gold(DESIGN, GOLD)).declare().compile_logp()
     at, density, gaps = spec.draw_prior(12, np.random.default_rng(1)), sampler().log_density, []
     named, steps = spec.name(at), np.rint(at.trust * TRUST_STEPS).astype(int)
     for s in range(12):

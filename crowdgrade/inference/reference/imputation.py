@@ -58,10 +58,12 @@ def fitted_items(spec: ReferenceSpec, features: Any, draws: Variables) -> ItemDr
     latent = _predicted(spec, features, draws)
     difficulty = np.ones_like(latent)
     latent[:, rated] += draws["item_effect"]
-    latent[:, unrated] += _normal(draws["item_scale"], len(unrated), rng)
+    latent[:, unrated] += _normal(spec.scale("item_effect", draws), len(unrated), rng)
     if "log_difficulty" in draws:
         difficulty[:, rated] = np.exp(draws["log_difficulty"])
-        difficulty[:, unrated] = np.exp(_normal(draws["difficulty_scale"], len(unrated), rng))
+        difficulty[:, unrated] = np.exp(
+            _normal(spec.scale("log_difficulty", draws), len(unrated), rng)
+        )
     return ItemDraws(latent, difficulty)
 
 
@@ -71,14 +73,14 @@ def new_items(spec: ReferenceSpec, features: Any, draws: Variables, raters: Ints
     ``raters`` has each label's rater among the fit's reference raters, or −1. A group or prompt
     that the fit has not seen widens an item's prior, and a new rater's random effects their noise.
     """
-    rng, population, none = np.random.default_rng(0), Population.of(spec, draws), 0 * draws["shift"]
+    rng, population = np.random.default_rng(0), Population.of(spec, draws)
     mean = _predicted(spec, features, draws)
-    variance = np.zeros_like(mean) + draws["item_scale"][:, None] ** 2
+    variance = np.zeros_like(mean) + spec.scale("item_effect", draws)[:, None] ** 2
     for term in spec.location:
         if isinstance(term, Factor):
             unseen = features.levels(term.dim, features.items) < 0
-            variance += np.outer(draws[f"{term.dim}_scale"] ** 2, unseen)
-    scale, named = draws.get("difficulty_scale", none), (raters >= 0) & ("severity" in draws)
+            variance += np.outer(term.variance(draws), unseen)
+    scale, named = spec.scale("log_difficulty", draws), (raters >= 0) & ("severity" in draws)
     latent = mean + np.sqrt(variance) * rng.standard_normal(mean.shape, np.float32)
     difficulty = np.exp(_normal(scale, mean.shape[1], rng))
     if not len(rated := features.rated):

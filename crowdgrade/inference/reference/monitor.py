@@ -102,10 +102,8 @@ class Monitor:
         priors. They are seeded by the draws, so that no round repeats another."""
         rng = np.random.default_rng(draws["shift"][:1].view(np.uint64))
         noise = rng.standard_normal((2, *draws["unrated_latent"].shape))
-        item, difficulty = (
-            draws.get(name, 0 * draws["shift"])[:, None]
-            for name in ("item_scale", "difficulty_scale")
-        )
+        item = self.spec.scale("item_effect", draws)[:, None]
+        difficulty = self.spec.scale("log_difficulty", draws)[:, None]
         latent = np.hstack([draws["sample_latent"], draws["unrated_latent"] + item * noise[0]])
         return ItemDraws(
             latent, np.exp(np.hstack([-draws["sample_clarity"], difficulty * noise[1]]))

@@ -162,8 +162,8 @@ def with_effects_prior(
 
 @kernel(inline="always")
 def _non_centred(level: Floats, prior_precision: float) -> tuple[float, float, float]:
-    """Return a level's effect under a prior of precision ``prior_precision``, the mean of its approximate
-    conditional, and the prior's share in that."""
+    """Return a level's effect under a prior of this precision, the mean of its approximate
+    conditional, and the prior's share of that conditional's precision."""
     effect_variance = 1 / (level[_CURVATURE] + prior_precision)
     mean = level[_SLOPE] * effect_variance
     return (

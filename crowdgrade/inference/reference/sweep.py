@@ -100,7 +100,7 @@ def _draw_labels(rng: Rng, problem: Problem, state: State) -> None:
 def _z_scores(problem: Problem, state: State) -> Floats:
     """Return each item's effect as a z-score in its conditional.
 
-    These are independent of all else, so they stay valid through the updates that integrate the effects out.
+    These are independent of all else, so updates that integrate the effects out keep them.
     """
     starts, weight, residual = problem.starts, state.weight, state.residual
     item_precision, z_scores = math.exp(-2 * state.scales[ITEM, 0]), np.empty(len(state.effect))
