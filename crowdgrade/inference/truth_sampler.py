@@ -14,7 +14,7 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import minimize
 
 from crowdgrade.data.arrays import Floats
-from crowdgrade.inference import truth_kernels as kernels
+from crowdgrade.inference import hamiltonian_kernels as kernels
 from crowdgrade.inference.running import Chain, Sampler, run_chains
 from crowdgrade.inference.schedule import Schedule
 from crowdgrade.models.truth.spec import Design, Gold, Parameters, TruthSpec, regression

@@ -228,7 +228,7 @@ def _with_scores(
 
 
 def _pack_study(study: Study, judge_weights: JudgeWeights) -> xr.Dataset:
-    by_worker = {"is_reference": study.is_reference.astype(np.int8)}
+    by_worker: dict[str, Any] = {"is_reference": study.is_reference.astype(np.int8)}
     by_worker |= zip(_JUDGE_WEIGHTS, judge_weights, strict=True)
     group = xr.Dataset({name: ("worker", values) for name, values in by_worker.items()})
     if study.fine is not None:
