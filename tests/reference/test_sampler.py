@@ -24,7 +24,7 @@ from crowdgrade.models.reference.features import JudgeWeights, StudyFeatures
 from crowdgrade.models.reference.population import Population
 from crowdgrade.models.reference.priors import ReferencePriors
 from crowdgrade.models.reference.spec import specify
-from crowdgrade.results.tables import parts_of
+from crowdgrade.storage.truth_layout import unpack_reference
 from tests.inference.tiny import standard_errors
 
 PEOPLE = list("abcde")
@@ -113,7 +113,7 @@ def test_one_yes_or_no_an_item_matches_quadrature():
     """Only the ridge between the items' scale and the unit is free here."""
     table = pd.DataFrame({"item": range(30), "label": [1] * 24 + [0] * 6})
     fit = cg.fit(table, reference="all", draws=1500, chains=2, sweeps=4, progressbar=False)
-    prior = parts_of(fit).model.spec.location.terms[0].prior
+    prior = unpack_reference(fit.idata)[0].location["shift"].prior
     shift, log_scale = np.meshgrid(np.linspace(-3, 12, 400), np.linspace(-4, 4, 200))
     chance = ndtr(shift / np.hypot(1, np.exp(log_scale)))
     weight = chance**24 * (1 - chance) ** 6 * stats.norm.pdf(shift, prior.mean, prior.scale)
