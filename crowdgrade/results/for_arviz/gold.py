@@ -30,9 +30,8 @@ class GoldGrades(Observations):
         self.spec, self.draws = unpack_truth(record.tree)
         self.design, grades = unpack_gold(record.tree)
         self.observed = xr.DataArray(grades, dims="gold_item", name="gold")
-        known = record.gold >= 0
-        if record.format > 2 and known.sum() == len(grades):  # all were used, and in order
-            self.observed.coords["gold_item"] = plain(record.ratings.items[known])
+        if (used := record.tree["truth_gold"].to_dataset().indexes.get("used_item")) is not None:
+            self.observed.coords["gold_item"] = plain(used)
 
     def log_likelihood(self, chosen: Ints) -> Iterator[Floats]:
         own = np.arange(len(self.observed)), self.observed.to_numpy()

@@ -10,9 +10,8 @@ from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.tallies import grade_probabilities
 from crowdgrade.errors import InputError
 from crowdgrade.inference.conditionals import draw_dirichlet
-from crowdgrade.inference.evidence import Evidence, normalise
 from crowdgrade.inference.prediction import simulate_labels
-from crowdgrade.methods.crowd_reader import CrowdReader, pooled
+from crowdgrade.methods.draws import pooled
 from crowdgrade.methods.interface import Method
 from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.storage.layout import Record
@@ -22,9 +21,9 @@ _LEAST = 1e-37  # single precision rounds the least likely answers to zero
 _PRIORS = {"confusion", "worker_concentration", "prevalence", "item_difficulty"}
 
 
-def crowd_posterior(record: Record, method: Method) -> xr.Dataset | None:
+def crowd_posterior(record: Record, method: Method | None = None) -> xr.Dataset | None:
     """Return the draws of the crowd model, which explains the labels. None for a baseline."""
-    return method.crowd_posterior(record) if isinstance(method, CrowdReader) else None
+    return record.crowd_posterior
 
 
 def confusion_prior(record: Record) -> Floats:
@@ -34,10 +33,10 @@ def confusion_prior(record: Record) -> Floats:
 
 
 class CrowdLabels(Observations):
-    """The hinge and the gold are potentials, and so in neither the likelihood nor the prior."""
+    """The hinge and the gold are potentials, so the likelihood and predictions leave them out."""
 
-    def __init__(self, record: Record, method: Method) -> None:
-        if (crowd := crowd_posterior(record, method)) is None:
+    def __init__(self, record: Record, method: Method | None = None) -> None:
+        if (crowd := record.crowd_posterior) is None:
             raise InputError(
                 f"{record.settings['model']} is a baseline, and has no draws for ArviZ."
             )
@@ -78,10 +77,4 @@ class CrowdLabels(Observations):
         return prior.assign_coords(coords), labels
 
     def by_item(self) -> xr.Dataset:
-        if self.record.format > 1:  # format 1 stored values that include the hinge and the gold
-            return self.record.tree["log_likelihood"].to_dataset().copy()
-        evidence, confusion = Evidence(self.ratings), self.draws["confusion"].clip(_LEAST)
-        shares = self.draws.get("prevalence", [None] * len(confusion))
-        values = [normalise(x)[1] for x in map(evidence.log_likelihood, confusion, shares)]
-        like = self.crowd["true_grade"]
-        return like.copy(data=np.reshape(values, like.shape)).to_dataset(name="item_labels")
+        return self.record.tree["log_likelihood"].to_dataset().copy()

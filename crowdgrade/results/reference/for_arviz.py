@@ -10,7 +10,7 @@ from scipy import sparse
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.methods.reference import Model
 from crowdgrade.models.reference.spec import ReferenceSpec
-from crowdgrade.models.truth.terms import Scale, Term, Terms, Variables
+from crowdgrade.models.truth.terms import Scale, Term, Variables
 from crowdgrade.results.for_arviz.observations import Observations, labelled
 from crowdgrade.results.reference.replicas import Latent, latent_labels
 
@@ -45,7 +45,7 @@ class ReferenceObservations(Observations):
             draws |= terms.name(*terms.quantiles(*levels))
         labels = latent_labels(Model(self.model.features, self.whole, draws), range(n))
         stored = {name: x for name, x in draws.items() if name in self.model.draws}
-        return labelled(stored, all_terms(self.whole)), (x.simulate(rng) for x in labels)
+        return labelled(stored, self.whole.terms), (x.simulate(rng) for x in labels)
 
     def _labels(self, chosen: Ints) -> Iterator[Latent]:
         draws, integrated = dict(self.model.draws), []
@@ -54,8 +54,7 @@ class ReferenceObservations(Observations):
             if term.name in draws:
                 levels = (design != 0).sum(axis=0) == 1
                 draws[term.name] = draws[term.name] * ~levels
-            assert isinstance(term.prior.scale, Scale)
-            integrated.append((draws[term.prior.scale.name], design**2 @ levels))
+            integrated.append((term.scale(draws), design**2 @ levels))
 
         def variance(s: int) -> Floats:
             return np.sum([sd[s] ** 2 * weight for sd, weight in integrated], axis=0)
@@ -70,9 +69,5 @@ class ReferenceObservations(Observations):
         for term, at in rows:
             if isinstance(term.prior.scale, Scale) and math.isinf(term.prior.freedom):
                 yield term, term.matrix(features, at)
-        items = next(term for term in whole.own if term.name == "item_effect")
+        items = whole.own["item_effect"]
         yield items, sparse.eye_array(len(items), format="csr")[features.place]
-
-
-def all_terms(spec: ReferenceSpec) -> Terms:
-    return Terms(term for terms in vars(spec).values() for term in terms)
