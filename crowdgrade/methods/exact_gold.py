@@ -40,11 +40,11 @@ class ExactStage:
     ) -> Chains:
         """Make ``draws`` a chain, and at ``least`` so many in all. With gold, then go on in rounds
         until the diagnosis passes."""
-        spec, draws = self.spec, max(draws, -(-least // chains))
+        spec, terms, draws = self.spec, self.spec.terms, max(draws, -(-least // chains))
         if self.gold is None:  # the draws are independent, so there is nothing to diagnose
             drawn = spec.name(spec.draw_prior(chains * draws, rng))
             drawn = {name: x.reshape(chains, draws, *x.shape[1:]) for name, x in drawn.items()}
-            return Chains(label(drawn, spec.terms), xr.Dataset())
+            return Chains(label(drawn, terms.dims, terms.coords), xr.Dataset())
 
         schedule = Schedule(draws=draws, chains=chains, most_draws=_MOST_DRAWS)
         sampler = _MonitoredSampler(self.features, spec, self.gold, chains, rng)
@@ -52,7 +52,7 @@ class ExactStage:
             sampler, schedule, rng, lambda run: next_round(run.done, self._monitor(run))
         )
         variables = {n: x for n, x in run.monitor.items() if n not in (*_EXPECTED, DIVERGING)}
-        return Chains(label(variables, spec.terms), self._monitor(run))
+        return Chains(label(variables, terms.dims, terms.coords), self._monitor(run))
 
     def _monitor(self, run: Run) -> xr.Dataset:
         """Return the scalar parameters, and the shares and means that each draw expects."""
@@ -61,7 +61,7 @@ class ExactStage:
         values = {name: run.monitor[name] for name in names if name in run.monitor}
         values[DIVERGING] = run.monitor[DIVERGING].astype(np.int8)
         ran = {"tune": sum(WARM_UP), "most_draws": run.done.most_draws}
-        return label(values, terms, **_EXPECTED).assign_attrs(ran)
+        return label(values, terms.dims | _EXPECTED, terms.coords).assign_attrs(ran)
 
     def declare(self) -> Any:
         """Return the PyMC model."""
@@ -69,7 +69,7 @@ class ExactStage:
 
         from crowdgrade.models.truth.declaration import declare_truth
 
-        with pm.Model(coords=coordinates(self.spec.terms), model=None) as model:
+        with pm.Model(coords=coordinates(self.spec.terms.coords), model=None) as model:
             declare_truth(self.spec, self.gold)
         return model
 

@@ -43,6 +43,8 @@ class PairMonitor(Monitor):
 
     def __init__(self, spec: ReferenceSpec, features: Any) -> None:
         self.spec, self.features, self.attrs = spec, features, {}
+        self.systems = spaced(len(features.study.systems), GROUPS)
+        self.coords = {"monitored_group": features.study.systems[self.systems]}
         followed = _stored(spec.location, (*_UNSTORED, MATCHUP))
         self.slices = {term.name: spec.location.places[term.name] for term in followed}
         self.scalars = [term.name for term in followed if not term.dim]
@@ -53,14 +55,13 @@ class PairMonitor(Monitor):
         return found | {name: found[name][0] for name in self.scalars}
 
     def quantities(self, draws: Variables) -> Variables:
-        features, spec, names = self.features, self.spec, self.features.study.systems
+        features, spec, n = self.features, self.spec, len(self.features.study.systems)
         wins = WinProbabilities(features, spec, draws | _scores(features, spec, draws))
-        found = {"shift": draws["shift"]}
-        for system in spaced(len(names), GROUPS):
-            rivals = np.delete(np.arange(len(names)), system)[spaced(len(names) - 1, _RIVALS)]
-            probability = wins.of(np.full_like(rivals, system), rivals).mean(axis=1)
-            found[f"win_probability[{names[system]}]"] = probability
-        return found
+        means = []
+        for system in self.systems:
+            rivals = np.delete(np.arange(n), system)[spaced(n - 1, _RIVALS)]
+            means.append(wins.of(np.full_like(rivals, system), rivals).mean(axis=1))
+        return {"shift": draws["shift"], "win_probability": np.column_stack(means)}
 
 
 class PairMethod(Reference):

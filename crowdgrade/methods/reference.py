@@ -14,7 +14,7 @@ from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import Diagnosis, scalar_traces
 from crowdgrade.inference.reference.arrays import Arrays
 from crowdgrade.inference.reference.imputation import fitted_items
-from crowdgrade.inference.reference.monitor import Monitor
+from crowdgrade.inference.reference.monitor import DIMS, Monitor
 from crowdgrade.inference.reference.sampler import ReferenceSampler
 from crowdgrade.inference.running import Run, run_chains
 from crowdgrade.inference.schedule import FEWEST_STORED, Schedule, plan
@@ -123,8 +123,9 @@ class Reference(Method):
         followed, terms = self.monitor(spec, features), spec.terms
 
         def monitored(run: Run) -> xr.Dataset:
-            group = second_stage.label(run.monitor, terms, scales=("learned_scale",))
-            return group.assign_attrs(followed.attrs)
+            return second_stage.label(run.monitor, DIMS, followed.coords).assign_attrs(
+                followed.attrs
+            )
 
         run = run_chains(
             ReferenceSampler(Arrays(spec, features), followed),
@@ -135,7 +136,7 @@ class Reference(Method):
             executor=request.settings.executor,
         )
         return Chains(
-            second_stage.label(run.pop_stored(), terms), monitored(run)
+            second_stage.label(run.pop_stored(), terms.dims, terms.coords), monitored(run)
         ), run.done.settings
 
     def draw_bytes(self, request: Request) -> int:
@@ -199,7 +200,7 @@ def declare(spec: ReferenceSpec, features: StudyFeatures) -> Any:
 
     from crowdgrade.models.reference.declaration import declare_reference
 
-    with pm.Model(coords=second_stage.coordinates(spec.terms), model=None) as model:
+    with pm.Model(coords=second_stage.coordinates(spec.terms.coords), model=None) as model:
         declare_reference(spec, features)
     return model
 

@@ -50,7 +50,8 @@ _OF_SECOND_STAGE = {
     "consistency": "the consistencies of {raters}",
     "group_mean": "the means of {groups}{sample}",
     "variance_share": "the shares of the variance{sample}",
-    "reliability": "the reliability of the scores{sample}",
+    "mean_score": "the mean score{sample}",
+    "score_reliability": "the reliability of the scores{sample}",
     "latent_reliability": "the items' share of the latent variance",
     "score_at_group_mean": _AT_MEAN + " of {groups}",
     "win_probability": "approximate mean win probabilities of {systems}",
@@ -198,7 +199,7 @@ def _quantities(record: Record, group: str, words: dict[str, str], measured: Any
         "systems": (0 if names is None else len(names), "system"),
     }
     if names is None:
-        words = words | {"group_mean": "the mean score{sample}", "score_at_group_mean": _AT_MEAN}
+        words = words | {"score_at_group_mean": _AT_MEAN}
     size = monitor.attrs.get("items", n_items)
     sample = f" (estimated from a sample of {size:,} items)" if size < n_items else ""
     phrases = [

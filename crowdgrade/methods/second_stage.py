@@ -1,6 +1,7 @@
 """What the second stages share: their rule for further rounds, and their diagnosis."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from crowdgrade.data.tallies import spaced
 from crowdgrade.data.wording import count
 from crowdgrade.inference.diagnosis import Diagnosis, shortfall_of, summarise
 from crowdgrade.inference.schedule import Schedule
-from crowdgrade.models.truth.terms import Terms, Variables
+from crowdgrade.models.truth.terms import Variables
 from crowdgrade.storage.layout import plain
 
 DIVERGING = "diverging"
@@ -38,15 +39,14 @@ class Chains(NamedTuple):
         return self.draws.isel(chain=chain, draw=draw)
 
 
-def coordinates(terms: Terms) -> dict[str, Any]:
-    return {dim: plain(pd.Index(x, tupleize_cols=False)) for dim, x in terms.coords.items()}
+def coordinates(labels: Mapping[str, Any]) -> dict[str, Any]:
+    return {dim: plain(pd.Index(x, tupleize_cols=False)) for dim, x in labels.items()}
 
 
-def label(draws: Variables, terms: Terms, **more: tuple[str, ...]) -> xr.Dataset:
-    """Name the dimensions of draws of the ``terms``, and of any ``more`` variables."""
-    dims = terms.dims | more
+def label(draws: Variables, dims: Mapping[str, Any], coords: Mapping[str, Any]) -> xr.Dataset:
+    """Name and label the dimensions that follow chain and draw."""
     group = xr.Dataset({n: (("chain", "draw", *dims.get(n, ())), x) for n, x in draws.items()})
-    return group.assign_coords({d: x for d, x in coordinates(terms).items() if d in group.dims})
+    return group.assign_coords(coordinates({d: x for d, x in coords.items() if d in group.dims}))
 
 
 def next_round(done: Schedule, monitor: xr.Dataset) -> Schedule | None:

@@ -9,6 +9,7 @@ import pymc as pm
 import pytest
 
 import crowdgrade as cg
+from crowdgrade.inference.diagnosis import scalar_traces
 from crowdgrade.methods.run_description import WORKS, describe_run
 from crowdgrade.storage.layout import Record
 
@@ -69,8 +70,8 @@ def traces_and_tables(n_items):
     fit = cg.fit(crowd.ratings, reference="all", groups=crowd.groups, generalize=False, **options)
     reported = {f"variance_share[{name}]": x for name, x in fit.variance["share"].items()}
     reported |= {f"group_mean[{name}]": x for name, x in fit.groups["mean"].items()}
-    reported["reliability[score]"] = fit.reliability.loc["score", "reliability"]
-    monitor = fit.idata["truth_monitor"]
+    reported["score_reliability"] = fit.reliability.loc["score", "reliability"]
+    monitor = scalar_traces(fit.idata["truth_monitor"].to_dataset())
     return fit, pd.Series({n: float(monitor[n].mean()) for n in reported}), pd.Series(reported)
 
 
@@ -78,7 +79,7 @@ def test_the_traces_of_a_small_study_are_the_tables_own_quantities():
     fit, traced, reported = traces_and_tables(60)
     np.testing.assert_allclose(traced, reported, rtol=1e-4)
     assert "the scores of 5 of the 60 items" in described(fit)
-    assert "the means of the 3 groups, the shares of the variance and the" in described(fit)
+    assert "the reliability of the scores and the means of the 3 groups." in described(fit)
 
 
 def test_a_larger_study_is_followed_through_a_sample_and_says_so():
@@ -86,5 +87,21 @@ def test_a_larger_study_is_followed_through_a_sample_and_says_so():
     assert "the shares of the variance (estimated from a sample of 100 items)" in described(fit)
     means = fit.idata["posterior"]["group_mean"]
     for group in means["group"].to_numpy():
-        trace = fit.idata["truth_monitor"][f"group_mean[{group}]"]
+        trace = fit.idata["truth_monitor"]["group_mean"].sel(monitored_group=group)
         assert np.corrcoef(np.ravel(trace), np.ravel(means.sel(group=group)))[0, 1] > 0.8
+
+
+def test_ids_with_slashes_are_monitored_and_saved(tmp_path):
+    options = {"draws": 10, "tune": 5, "chains": 2, "sweeps": 1, "progressbar": False}
+    table, rng = CROWD.ratings.to_frame(), np.random.default_rng(0)
+    table = table.assign(item="a/" + table["item"], worker="b/" + table["worker"])
+    groups = ("c/" + CROWD.groups.astype(str)).add_prefix("a/")
+    first, second = np.array([rng.permutation(["c/x", "c/y", "c/z"])[:2] for _ in range(200)]).T
+    pairs = pd.DataFrame({"first": first, "second": second, "label": rng.integers(1, 4, 200)})
+    for fit, family in [
+        (cg.fit(table, reference="all", groups=groups, **options), "group_mean"),
+        (cg.fit_pairs(pairs, scale=[1, 2, 3], **options), "win_probability"),
+    ]:
+        fit.save(tmp_path / "fit.nc")
+        diagnosed = cg.load(tmp_path / "fit.nc").diagnose().summary.index
+        assert {f"{family}[{group}]" for group in fit.groups.index} < set(diagnosed)

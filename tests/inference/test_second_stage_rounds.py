@@ -8,7 +8,6 @@ from crowdgrade.inference.running import Sampler, run_chains
 from crowdgrade.inference.schedule import Schedule
 from crowdgrade.inference.truth_sampler import TruthSampler
 from crowdgrade.methods.second_stage import diagnose, label, next_round
-from crowdgrade.models.truth.terms import Terms
 
 
 class Noise(Sampler):
@@ -29,7 +28,7 @@ class Noise(Sampler):
 
 def sample(sampler):
     def monitor(run):
-        return label(run.monitor, Terms([]))
+        return label(run.monitor, {}, {})
 
     first, rng = Schedule(draws=250, chains=4, most_draws=3000), np.random.default_rng(0)
     return monitor(run_chains(sampler, first, rng, lambda run: next_round(run.done, monitor(run))))

@@ -1,6 +1,7 @@
 """What is diagnosed of the model of reference raters: the quantities that its tables report."""
 
 from collections.abc import Collection
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +17,13 @@ from crowdgrade.models.truth.terms import Variables
 
 _ITEMS, _RATERS, GROUPS = 5, 3, 20  # the most that are diagnosed one by one
 _SAMPLE = 100  # items, from which each draw's averages over all items are estimated
+DIMS = {
+    **dict.fromkeys(["score", "difficulty"], ("monitored_item",)),
+    **dict.fromkeys(["severity", "consistency"], ("monitored_rater",)),
+    **dict.fromkeys(["group_mean", "win_probability"], ("monitored_group",)),
+    "variance_share": ("source",),
+    "scales": ("learned_scale",),
+}
 
 
 class Monitor:
@@ -48,10 +56,11 @@ class Monitor:
         self.of_sample = _averaging(members[:, np.r_[inside, outside]]).T.toarray()
         self.of_rated = _averaging(members)[:, rated]
         self.of_terms = _averaging(members)[:, unrated] @ spec.location.matrix(features, unrated)
-        self.labels = {
-            "item": ratings.items[rated[self.items]],
-            "rater": ratings.workers[features.raters[self.raters]],
-            "group": ["all"] if names is None else names[groups],
+        self.coords: dict[str, Any] = {
+            "monitored_item": ratings.items[rated[self.items]],
+            "monitored_rater": ratings.workers[features.raters[self.raters]],
+            "monitored_group": [] if names is None else names[groups],
+            "source": ["items", "raters", "noise"],
         }
 
     def read(self, state: State) -> Variables:
@@ -69,7 +78,7 @@ class Monitor:
         }
 
     def quantities(self, draws: Variables) -> Variables:
-        """Return the scalars to diagnose, from pooled draws of those and of the scales."""
+        """Return the quantities to diagnose, from pooled draws of those and of the scales."""
         population, sample = Population.of(self.spec, draws), self._sample(draws)
         scores = sample.expect(population, self.values)
         variances = np.c_[scores.var(axis=1), sample.label_variance(population, self.values)]
@@ -78,24 +87,18 @@ class Monitor:
             population.expect(self.values, latent, 1.0)
             for latent in (draws["group_latent"], sample.latent @ self.of_sample)
         )
-        difficulty, labels = np.exp(-draws["clarity"]), self.labels
-        families = {
-            "score": (labels["item"], population.expect(self.values, draws["latent"], difficulty)),
-            "difficulty": (labels["item"], difficulty),
-            "severity": (labels["rater"], draws["severity"]),
-            "consistency": (labels["rater"], np.exp(draws["consistency"])),
-            "group_mean": (labels["group"], scores @ self.of_sample + known - sampled),
-            "variance_share": (
-                ["items", "raters", "noise"],
-                variances / variances.sum(axis=1, keepdims=True),
-            ),
-            "reliability": (["score"], score_reliability(scores)[:, None]),
+        difficulty, means = np.exp(-draws["clarity"]), scores @ self.of_sample + known - sampled
+        found = {
+            "score": population.expect(self.values, draws["latent"], difficulty),
+            "difficulty": difficulty,
+            "severity": draws["severity"],
+            "consistency": np.exp(draws["consistency"]),
+            "variance_share": variances / variances.sum(axis=1, keepdims=True),
+            "score_reliability": score_reliability(scores),
         }
-        return {
-            f"{name}[{level}]": x
-            for name, (levels, values) in families.items()
-            for level, x in zip(levels, values.T, strict=True)
-        }
+        grouped = len(self.coords["monitored_group"]) > 0
+        found |= {"group_mean": means} if grouped else {"mean_score": means[:, 0]}
+        return {name: x for name, x in found.items() if x.size}
 
     def _sample(self, draws: Variables) -> ItemDraws:
         """Complete the sample: an item without reference labels has random effects from their
