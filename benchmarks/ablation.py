@@ -29,7 +29,7 @@ from crowdgrade.models import consensus
 from crowdgrade.models.truth import default
 from crowdgrade.models.truth.predictors import FEATURES, PULLS
 from crowdgrade.models.truth.terms import Prior, Terms
-from crowdgrade.storage import format2
+from crowdgrade.storage import legacy
 
 SHORT = {"draws": 50, "tune": 20, "sweeps": 1, "cores": 1, "progressbar": False}
 MOST_LABELS = 30_000
@@ -75,7 +75,7 @@ def with_plain_mean(term: Any, features: Any) -> list[Any]:
         return [term]
     only = np.arange(5) == 2
     prior, given = Prior(0.16 * only + 1e-6, 0.1 * only, 3), {"group_means": term.group_means}
-    old = format2.OldSlopes("old", prior, "old_reading", range(5), centres=np.zeros(5), **given)
+    old = legacy.OldSlopes("old", prior, "old_reading", range(5), centres=np.zeros(5), **given)
     return [term, replace(old, centres=old.columns(features, features.items).mean(axis=0))]
 
 
@@ -83,12 +83,12 @@ def with_votes(term: Any, _: Any) -> list[Any]:
     if term.name != "pull":
         return [term]
     prior = replace(term.prior, mean=np.insert(term.prior.mean, 1, 0))
-    return [format2.OldPulls(**vars(term) | {"prior": prior, "labels": range(4)})]
+    return [legacy.OldPulls(**vars(term) | {"prior": prior, "labels": range(4)})]
 
 
 def with_rater_slopes(spec: Any, _: Any) -> Any:
-    pulls = spec.pull.terms[-1]
-    old = format2.OldRaterSlopes(**vars(pulls) | {"name": "old", "prior": Prior(0.15)})
+    votes = spec.pull["rater_pull"]
+    old = legacy.OldRaterSlopes(**vars(votes) | {"name": "old", "prior": Prior(0.15)})
     return replace(spec, location=Terms([*spec.location, old]))
 
 
@@ -97,7 +97,7 @@ def upright(*given: Any, **options: Any) -> consensus.Consensus:
     return replace(found, reversed=found.reversed & False)
 
 
-def equal_voices(ratings: cg.Ratings) -> np.ndarray:
+def equal_weights(ratings: cg.Ratings) -> np.ndarray:
     return np.ones(len(ratings.workers))
 
 
@@ -114,7 +114,9 @@ SECOND_STAGE = {
 FIRST_STAGE = {
     "panel": [patch.object(variants, "find_panel", lambda ratings: None)],
     "reversed": [patch.object(variants, "fit_consensus", upright)],
-    "duplicates": [patch.object(m, "share_of_voice", equal_voices) for m in (consensus, cross_fit)],
+    "duplicates": [
+        patch.object(m, "duplicate_weights", equal_weights) for m in (consensus, cross_fit)
+    ],
 }
 
 
@@ -189,7 +191,7 @@ def main() -> None:
         fires = {
             "panel": whole.settings["kind"] == "panel",
             "reversed": whole.idata["consensus"]["reversed"].any(),
-            "duplicates": (consensus.share_of_voice(ratings) < 1).any(),
+            "duplicates": (consensus.duplicate_weights(ratings) < 1).any(),
             "batches": (batches.find_batches(ratings) >= 0).any(),
         }
         for name in only:

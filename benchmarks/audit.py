@@ -16,8 +16,9 @@ from common import CROWD, print_table
 from reference_accuracy import load, sets
 
 import crowdgrade as cg
+from crowdgrade.data.groupings import NAME_OF
 from crowdgrade.data.level import Level
-from crowdgrade.data.metadata import ItemMetadata
+from crowdgrade.data.metadata import Grouping, ItemMetadata
 from crowdgrade.data.ratings import keep_labels
 from crowdgrade.results.audit.items import NEARLY
 from crowdgrade.results.audit.table import LITTLE, SOME, audit_table
@@ -59,14 +60,12 @@ def quick_audit(judges: pd.DataFrame, people: pd.DataFrame, metadata: dict) -> p
     both = pd.concat([judges[judges["item"].isin(people["item"])], people], ignore_index=True)
     ratings = cg.read_ratings(both, range(1, both["label"].max() + 1))
     human = ratings.workers.isin(people["worker"])[ratings.worker_codes]
-    codes = {k: pd.factorize(v[ratings.items])[0] for k, v in metadata.items()}
-    found = ItemMetadata(codes.get("groups"), None, codes.get("prompts"))
+    codes = {NAME_OF[k]: pd.factorize(v[ratings.items])[0] for k, v in metadata.items()}
+    found = ItemMetadata({name: Grouping.of(x) for name, x in codes.items()})
     gold = np.array([(people["worker"] == "gold").all() - 1])
-    record = SimpleNamespace(ratings=ratings, metadata=found, gold=gold, settings={})
+    record = SimpleNamespace(ratings=ratings, metadata=found, gold=gold, settings={}, level=Level())
     ours, theirs = (keep_labels(ratings, keep) for keep in (human, ~human))
-    parts = SimpleNamespace(record=record, people=ours, judges=theirs, random_gold=False)
-    parts.level = Level()
-    return audit_table(parts, pd.DataFrame())
+    return audit_table(record, ours, theirs, None, pd.DataFrame())
 
 
 def plain_figures(judges: pd.DataFrame, people: pd.DataFrame, metadata: dict) -> pd.DataFrame:

@@ -14,7 +14,6 @@ from scipy.stats import norm
 
 import crowdgrade as cg
 from crowdgrade.models.crowd.declaration import declare
-from crowdgrade.results.tables import parts_of
 from tests.inference.test_exact import COUNTS, STATES, TOLERANCE, exact, grade_features, log_beta
 from tests.inference.tiny import CONCENTRATIONS, concentrations, deviations, tiny_spec
 
@@ -157,7 +156,7 @@ def test_other_labels_are_refused():
 
 def values_of(fit, model):
     """Yield each stored draw of the second stage as a point of its declared model."""
-    stored = parts_of(fit).record.tree["truth_model"]
+    stored = fit.idata["truth_model"]
     draws = {name: x.to_numpy() for name, x in stored.data_vars.items()}
     draws["trust_steps"] = np.rint(20 * draws["trust"])
     for s in range(len(draws["trust"])):

@@ -3,63 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.groupings import GROUPINGS
+from crowdgrade.data.groupings import METADATA as METADATA  # TRANSITIONAL
 from crowdgrade.data.ids import id_text
 from crowdgrade.data.pairs import Pairs
 
 _ROUNDING = 2e-7  # of a number's size. A value may have passed through single precision
 _LONGEST = 40  # characters of each half of a crossed label
-
-
-class GroupingKind(NamedTuple):
-    """A way to group the items. Reading, storage, updates and both models follow from its row.
-
-    Attributes
-    ----------
-    argument, help : str or None
-        The keyword of ``fit`` and option of the command that gives it, and that option's help.
-    reference_prior : str
-        The field of ``ReferencePriors`` that is the median scale of its random effects.
-    gold_prior : float or None
-        The same in the model of the true grade, as a multiple of the groups' usual scale. With
-        None that model adds no term for it.
-    crosses : two names, optional
-        The groupings of which it is the interaction.
-    """
-
-    name: str
-    argument: str | None = None
-    help: str = ""
-    reference_prior: str = "prompt"
-    gold_prior: float | None = None
-    crosses: tuple[str, str] | None = None
-
-
-_KINDS = (
-    GroupingKind(
-        "group", "groups", "Each item's system, model or condition, to compare them.", "group"
-    ),
-    GroupingKind("prompt", "prompts", "What each item answers, to pair the groups for new items."),
-    GroupingKind("criterion", reference_prior="group"),
-    GroupingKind("subject", reference_prior="item"),
-    GroupingKind(
-        "slice",
-        "slices",
-        "Each item's language or task, to compare the groups in each.",
-        gold_prior=0.5,
-    ),
-    GroupingKind("cell", reference_prior="taste", gold_prior=0.5, crosses=("slice", "group")),
-)
-GROUPINGS = {kind.name: kind for kind in _KINDS}
-NAME_OF = {kind.argument: kind.name for kind in _KINDS if kind.argument}
-# Every argument that describes the items, with its help.
-METADATA = {"groups": "", "covariates": "Numbers that may bias the raters, such as length."}
-METADATA |= {kind.argument: kind.help for kind in _KINDS if kind.argument}
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,13 +66,8 @@ class ItemMetadata:
             groupings = {n: Grouping.of(x) for n, x in codes.items() if x is not None}
             if names is not None:
                 groupings["group"] = Grouping(codes["group"], names)
-        if "group" in given:
-            groupings = {**groupings, "group": Grouping.of(given.pop("group"))}
         vars(self).update(given, groupings=groupings or {})
 
-    slice = property(lambda self: self.get("slice") and self.get("slice").codes)
-    slice_names = property(lambda self: self.get("slice") and self.get("slice").labels)
-    cell = property(lambda self: self.get("cell") and self.get("cell").codes)
     # END
 
     @classmethod
@@ -140,13 +91,9 @@ class ItemMetadata:
         """Return the same items in other groups."""
         return replace(self, groupings={**self.groupings, "group": Grouping.of(codes)})
 
-    if TYPE_CHECKING:  # TRANSITIONAL: keep only the property
-        group: Ints | None = None
-    else:
-
-        @property
-        def group(self) -> Ints | None:
-            return found.codes if (found := self.groupings.get("group")) else None
+    @property
+    def group(self) -> Ints | None:
+        return found.codes if (found := self.groupings.get("group")) else None
 
     @property
     def group_names(self) -> pd.Index | None:
@@ -159,7 +106,7 @@ class ItemMetadata:
     @cached_property
     def _interactions(self) -> dict[str, Grouping]:
         found = {}
-        for kind in _KINDS:
+        for kind in GROUPINGS.values():
             if kind.crosses and self.groupings.keys() >= {*kind.crosses}:
                 first, second = (self.groupings[name] for name in kind.crosses)
                 codes = first.codes * len(second.labels) + second.codes

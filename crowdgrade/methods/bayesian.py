@@ -34,7 +34,7 @@ from crowdgrade.methods.draws import (
     group_draws,
     pooled,
 )
-from crowdgrade.methods.exact_gold import exact_stage
+from crowdgrade.methods.exact_gold import ExactStage
 from crowdgrade.methods.interface import Method, Outcome, Outputs, Request
 from crowdgrade.methods.sampling import plan_run, sample_crowd
 from crowdgrade.methods.variants import Variant, auto_variant, paper_variant
@@ -208,7 +208,7 @@ class Bayesian(Method):
             return super().declare_truth(record)
         gold = truth_layout.unpack_gold(record.tree) if record.truth == "gold" else None
         spec = truth_layout.unpack_truth(record.tree)[0]
-        return exact_stage(features_of(record), spec, gold).declare()
+        return ExactStage(features_of(record), spec, gold).declare()
 
     def declare_items(self, record: Record, model: Any, items: Ints) -> None:
         from crowdgrade.models.truth.declaration import declare_items
@@ -277,7 +277,7 @@ def _second_stage(
             check = beside.submit(folds.check, model, checking)
             if request.settings.cores == 1:
                 check.result()
-            chains = exact_stage(features, spec, seen).sample(sampling, least=n)
+            chains = ExactStage(features, spec, seen).sample(sampling, least=n)
         variables = chains.pooled(n, len(grades))
         used = ratings.items[np.sort(np.concatenate(folds.used))]
         groups = {
@@ -286,7 +286,7 @@ def _second_stage(
             "calibration": layout.pack_calibration(check.result()),
         }
     else:
-        variables = exact_stage(features, spec, None).sample(rng, draws=n, chains=1).pooled(n)
+        variables = ExactStage(features, spec, None).sample(rng, draws=n, chains=1).pooled(n)
     values = {str(name): x.to_numpy() for name, x in variables.items()}
     probabilities, grades = impute(features, spec, values, rng, grades)
     grades[:, gold >= 0] = gold[gold >= 0]

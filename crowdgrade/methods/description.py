@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from crowdgrade.data.metadata import GROUPINGS
+from crowdgrade.data.groupings import GROUPINGS
 from crowdgrade.data.tallies import per_item, per_worker
 from crowdgrade.data.wording import count
 from crowdgrade.models.pairs.spec import integrated_terms

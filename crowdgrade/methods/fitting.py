@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from crowdgrade import __version__
-from crowdgrade.data.metadata import METADATA
+from crowdgrade.data.groupings import METADATA
 from crowdgrade.io.item_columns import names_columns
 from crowdgrade.methods.interface import Method, Outcome, Request
 from crowdgrade.methods.reference import REFERENCE

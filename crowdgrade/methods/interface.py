@@ -113,9 +113,6 @@ class Method(ABC):
         """Return the draws of the model of the labels, where that is not the whole model."""
         return self.draws(record)
 
-    def reader(self, record: Record) -> "Method":  # TRANSITIONAL
-        return self
-
     def outputs(self, record: Record) -> Outputs:
         return Outputs()
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from crowdgrade.data.groupings import METADATA as METADATA  # TRANSITIONAL
 from crowdgrade.data.level import COVERAGE, Level
-from crowdgrade.data.metadata import METADATA as METADATA  # TRANSITIONAL
 from crowdgrade.data.wording import option
 from crowdgrade.errors import InputError
 from crowdgrade.inference.conditionals import check_boundaries

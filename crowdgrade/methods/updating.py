@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Ints
+from crowdgrade.data.groupings import METADATA, NAME_OF
 from crowdgrade.data.ids import find_ids
 from crowdgrade.data.joining import join_studies
-from crowdgrade.data.metadata import METADATA, NAME_OF, ItemMetadata
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings, on_items
 from crowdgrade.data.study import Study
 from crowdgrade.data.tallies import per_item

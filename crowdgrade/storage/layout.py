@@ -17,7 +17,6 @@ from crowdgrade.data.metadata import Grouping, ItemMetadata
 from crowdgrade.data.ratings import Ratings, coordinates
 from crowdgrade.models.consensus import Consensus
 from crowdgrade.models.crowd.spec import CrowdSpec, Point
-from crowdgrade.storage.migration import migrate
 
 
 class Record:
@@ -35,7 +34,6 @@ class Record:
     """
 
     def __init__(self, tree: xr.DataTree) -> None:
-        tree = migrate(tree)  # TRANSITIONAL, until read_tree does
         notes = json.loads(tree.attrs["notes"])
         self.tree, self.notes = tree, tuple(notes["fit"])
         self.settings: dict[str, Any] = json.loads(tree.attrs["settings"])
@@ -148,7 +146,7 @@ def pack_consensus(consensus: Consensus) -> xr.Dataset:
 
 
 def unpack_consensus(tree: xr.DataTree) -> Consensus:
-    group = migrate(tree)["consensus"]  # TRANSITIONAL
+    group = tree["consensus"]
     variances = float(group["label_variance"]), float(group["typical_spread"])
     precision, offset, backwards = (
         group[n].to_numpy() for n in ("precision", "offset", "reversed")

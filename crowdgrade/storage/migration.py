@@ -5,6 +5,7 @@ layout adds a step to ``_STEPS``, and fixtures to the tests.
 """
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -184,6 +185,15 @@ def _from_3(fit: _Contents) -> None:
     gold, known = fit.groups.get("truth_gold"), constants["gold"].to_numpy() >= 0
     if fit.first_version == 3 and gold is not None and gold.sizes["used_item"] == known.sum():
         gold.coords["used_item"] = constants["item"].to_numpy()[known]
+
+    # Some traces had the name of a table's quantity, but were only related to it.
+    if (truth := fit.settings.get("truth")) in ("reference", "pairs"):
+        monitor = fit.groups["truth_monitor"]
+        mean = "win_probability[" if truth == "pairs" else "score_at_group_mean["
+        names = {str(n): re.sub(r"^group_mean\[", mean, str(n)) for n in monitor}
+        if "reliability" in names:
+            names["reliability"] = "latent_reliability"
+        fit.groups["truth_monitor"] = monitor.rename_vars(names)
 
     # Two grades that are words counted 1 and 2.
     scale = pd.Index(constants["grade"].to_numpy().tolist())

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdgrade.data.groupings import METADATA
 from crowdgrade.data.ids import distinct, id_text, natural_order
-from crowdgrade.data.metadata import METADATA
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.study import Crossing, Study
 from crowdgrade.data.wording import some

@@ -7,16 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from crowdgrade.data.groupings import GROUPINGS, METADATA, NAME_OF
 from crowdgrade.data.ids import find_ids, folded
 from crowdgrade.data.limits import MAX_COVARIATES, MAX_GROUPS
-from crowdgrade.data.metadata import (
-    GROUPINGS,
-    METADATA,
-    NAME_OF,
-    Grouping,
-    ItemMetadata,
-    is_constant,
-)
+from crowdgrade.data.metadata import Grouping, ItemMetadata, is_constant
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError

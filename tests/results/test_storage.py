@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import crowdgrade as cg
+from crowdgrade.methods.description import describe_model
 from crowdgrade.storage.migration import FORMAT_VERSION, migrate
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -40,9 +41,11 @@ def test_a_fit_of_every_format_opens_whole(path, tmp_path):
         now = pd.read_csv(tmp_path / "now.csv")[then.columns]
         pd.testing.assert_frame_equal(now, then, atol=1e-5)
     assert path.stem in (fit.settings["model"], fit.settings.get("truth"))
-    assert any("predate" in note for note in fit.notes) == (version == 1)
+    assert sum("predate" in note for note in fit.notes) == (version == 1)
+    assert describe_model(fit.record)[0] in fit.methods()
     fit.save(tmp_path / "again.nc")
     again = cg.load(tmp_path / "again.nc")
+    assert again.idata.attrs["crowdgrade_format"] == FORMAT_VERSION
     xr.testing.assert_identical(again.idata, fit.idata)
     pd.testing.assert_frame_equal(again.workers, fit.workers)
     fit.report(tmp_path / "report.html")
@@ -52,7 +55,7 @@ def test_a_fit_of_every_format_opens_whole(path, tmp_path):
 def test_format_1s_log_likelihood_is_that_of_the_labels_alone():
     """It was stored with the hinge and the gold in it."""
     fit = cg.load(FIXTURES / "format-1" / "auto.nc")
-    tree, ratings = migrate(fit.idata), fit.ratings
+    tree, ratings = fit.idata, fit.ratings
     draw, own = tree["posterior"].to_dataset().isel(chain=1, draw=3), ratings.item_codes == 0
     each = draw["confusion"].to_numpy()[ratings.worker_codes[own], :, ratings.grade_codes[own]]
     expected = np.log(each.prod(axis=0) @ draw["prevalence"].to_numpy())

@@ -18,7 +18,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.metadata import GROUPINGS
+from crowdgrade.data.groupings import GROUPINGS
 from crowdgrade.data.tallies import per_worker
 from crowdgrade.models.reference.features import BY_RATER, RATER_AND, JudgeSlopes, StudyFeatures
 from crowdgrade.models.reference.priors import ReferencePriors

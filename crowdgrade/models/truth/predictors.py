@@ -10,7 +10,8 @@ from typing import Self
 import numpy as np
 
 from crowdgrade.data.arrays import Floats, Ints
-from crowdgrade.data.metadata import GROUPINGS, is_constant
+from crowdgrade.data.groupings import GROUPINGS
+from crowdgrade.data.metadata import is_constant
 from crowdgrade.data.tallies import per_worker
 from crowdgrade.data.wording import count, quote
 from crowdgrade.models.truth.features import Features

@@ -89,7 +89,7 @@ class _Forecast:
     """Each variance has a part that all items share, one that a group shares, and its own."""
 
     def __init__(self, fit: ReferenceFit) -> None:
-        features, _, draws = fit.model
+        features, spec, draws = fit.model
         scores, metadata = draws["score"], fit.record.metadata
         self.fit, self.rated = fit, fit.rated
         self.variance = scores.var(axis=0, dtype=float)
@@ -101,7 +101,10 @@ class _Forecast:
         self.item_noise = spread * self.noise / (self.noise + self.severity + _TINY)
         self.interaction = 0.0
         if "group_taste" in draws:
-            ratio = np.mean(draws["group_taste_scale"] ** 2) / np.mean(draws["severity_scale"] ** 2)
+            interaction, severity = (
+                spec.raters[n].variance(draws) for n in ("group_taste", "severity")
+            )
+            ratio = interaction.mean() / severity.mean()
             self.interaction = min(self.severity * ratio, self.noise)
 
         self.group = np.zeros(len(self.variance), int) if metadata.group is None else metadata.group

@@ -1,3 +1,0 @@
-"""TRANSITIONAL: delete once results/tables.py no longer imports it."""
-
-NOTE = "Refit."
