@@ -14,10 +14,6 @@ QUICK = {"draws": 100, "tune": 30, "chains": 2, "sweeps": 1, "progressbar": Fals
 STRENGTHS = np.array([-0.8, -0.3, 0, 0.3, 0.8])
 
 
-def said(fit):
-    return said(fit)
-
-
 def meetings(*rows, times=20):
     """Each row is a winner and a loser, who meet in both orders."""
     both = [x for a, b in rows for x in [(a, b, a), (b, a, a)]]

@@ -14,10 +14,6 @@ TABLES = ["items", "workers", "groups", "contrasts", "shares", "variance", "reli
 LABELS = ["item", "worker", "label"]
 
 
-def said(fit):
-    return said(fit)
-
-
 def width(table, prefix=""):
     return (table[f"{prefix}upper"] - table[f"{prefix}lower"]).mean()
 

@@ -7,9 +7,10 @@ from click.testing import CliRunner
 
 import crowdgrade as cg
 from crowdgrade.cli import main
-from crowdgrade.display.report import render
 from crowdgrade.models.truth.selection import signs_of_choice
 from crowdgrade.results.grades.planning.next_label import NextLabel, next_label
+from crowdgrade.results.grades.sections import planning
+from crowdgrade.results.report import fill
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 NOISE = {"sharp": 0.35, "<b>keen": 0.4, "vague": 1.5, "hazy": 1.5, "lost": 3.0}
@@ -158,21 +159,25 @@ def test_unusual_fits_get_a_plan(judges, quick_fit, case, said):
     }[case]()
     plan = fit.plan()
     assert said in repr(plan)
-    assert said in render("planning.html", plan=plan_parts(fit), level="90%") + plan.notes["raters"]
+    assert said in planning_section(fit)
     assert not any(table.isna().any(axis=None) for table in (plan.gold, plan.labels, plan.raters))
+
+
+def planning_section(fit):
+    return "".join(html for _, html in fill(fit, (planning,)))
 
 
 def test_uncorrected_fits_pick_gold_but_forecast_nothing(judges, quick_fit):
     raw = [quick_fit(judges[0], model=model) for model in ("majority", "dawid-skene")]
     for fit in (*raw, cg.load(FORMAT_1 / "auto.nc")):
         assert len(fit.suggest_gold(5)) == 5
-        assert plan_parts(fit) == {}
+        assert planning_section(fit) == ""
         with pytest.raises(cg.InputError, match="default model"):
             fit.plan()
 
 
 def test_names_stay_text_in_the_report(panel):
-    assert "&lt;b&gt;keen" in render("planning.html", plan=plan_parts(panel), level="90%")
+    assert "&lt;b&gt;keen" in planning_section(panel)
 
 
 def test_the_command_writes_picks_that_come_back_as_gold(judges, panel, tmp_path):

@@ -10,8 +10,10 @@ import pytest
 
 import crowdgrade as cg
 from crowdgrade.data.level import Level
-from crowdgrade.results import pages, review, verdict
-from crowdgrade.results.grades.gold_check import GoldCheck
+from crowdgrade.display.text import percent
+from crowdgrade.results.grades.fit import GradeFit
+from crowdgrade.results.grades.gold_check import GoldCheck, describe_check
+from crowdgrade.results.overall import assess
 
 SHORT = {"draws": 30, "tune": 20, "chains": 2, "cores": 1, "sweeps": 1, "progressbar": False}
 SCALE = ["<u>bad", "=1+1", "$5$", "a&b"]
@@ -82,13 +84,14 @@ def page(fit, tmp_path_factory):
 
 @pytest.fixture
 def no_pictures(monkeypatch):
-    monkeypatch.setattr(Presenter, "possible_plots", lambda self: [])
+    monkeypatch.setattr(GradeFit, "plots", lambda self: {})
 
 
 def test_the_sections_come_in_the_order_that_a_reader_needs(page):
-    order = "answer verdict next audit items raters planning agreement pictures input settings"
+    order = "answer confidence shares verdict next audit items raters planning agreement pictures"
+    order += " input settings"
     assert list(page.text)[1:] == order.split()
-    assert len(" ".join(page.text[name] for name in order.split()[:3]).split()) < 400
+    assert len(" ".join(page.text[name] for name in order.split()[:5]).split()) < 400
     assert (page.source.count("<details>"), "<details open" in page.source) == (8, False)
 
 
@@ -105,19 +108,20 @@ def test_the_page_needs_nothing_else_and_its_pictures_are_well_formed(page):
 def test_users_text_stays_text(page, fit):
     assert not {"em", "u"} & set(page.tags)
     assert page.tags.count("script") == page.source.count("</script>") == 1
-    assert [row[0] for row in page.table("answer")] == SCALE
+    assert [row[0] for row in page.table("shares")] == SCALE
     summary = Page(fit._repr_html_())
     assert not {"u", "style", "script"} & set(summary.tags)
     assert all(grade in summary.text[None] for grade in SCALE)
 
 
 def test_the_verdict_passes_on_the_diagnosis_and_the_check_on_gold(page, fit):
-    text, diagnosis = page.text["answer"] + page.text["verdict"], fit.diagnose()
+    text = page.text["answer"] + page.text["confidence"] + page.text["verdict"]
+    diagnosis = fit.diagnose()
     assert "Do not rely on this fit yet." in page.text["answer"]
     assert all(problem in text for problem in diagnosis.problems)
     confidence = fit.items.query("not gold")["confidence"]
     assert f"expects {confidence.mean():.0%} of its 240 estimated grades" in text
-    assert f"{(confidence < 0.6).sum()} doubtful" in text
+    assert f"{(confidence < 0.6).sum()} uncertain" in text
     assert "on 60 held-out gold items" in text
     assert INVISIBLE not in text
 
@@ -145,7 +149,7 @@ def test_the_raters_to_check_are_those_simulated_to_be_bad(page, fit, crowd):
 
 def test_shares_notes_and_settings_are_the_fits(page, fit):
     for row, (share, lower, upper) in zip(
-        page.table("answer"), fit.shares.values[:, :3], strict=True
+        page.table("shares"), fit.shares.values[:, :3], strict=True
     ):
         assert row[1] == f"{share:.1%} {lower:.1%} to {upper:.1%}"
     assert page.table("agreement")[-3][1] == f"{fit.check_agreement()['observed'].iloc[0]:.1%}"
@@ -163,9 +167,8 @@ def test_raters_who_copy_each_other_fail_the_agreement_check(crowd):
     labels = crowd.ratings.to_frame()
     copied = pd.concat([labels, labels.assign(worker=labels["worker"] + " again")])
     fit = cg.fit(cg.read_ratings(copied, scale=SCALE), model="ds-em")
-    unanimous = review.agreement_rows(fit)[-1]
-    assert "checks of how the raters agree (unanimous items" in " ".join(verdict.judge(fit).lines)
-    assert (unanimous["statistic"], unanimous["finding"]) == ("unanimous items", "differs")
+    assert "checks of how the raters agree (unanimous items" in said(fit, "failed_predictive_check")
+    assert assess(fit.check_agreement()).loc["unanimous items", "finding"] == "differs"
 
 
 @pytest.mark.parametrize("model", ["auto", "dawid-skene", "majority", "ds-em"])
@@ -199,16 +202,14 @@ def test_a_baseline_with_gold_for_every_item_claims_no_calibration(crowd, tmp_pa
 )
 def test_the_check_on_gold_is_put_into_words(n, confidence, finding):
     right, ones = np.arange(n) % 4 > 0, np.ones(n, dtype=int)
-    text = verdict._evidence(
-        GoldCheck(ones, ones, confidence * ones, right, ones > 0, ones, Level())
-    )
+    text = describe_check(GoldCheck(ones, ones, confidence * ones, right, ones > 0, ones, Level()))
     assert finding in text
     assert "75% right" in text
 
 
 def test_ranges_that_miss_fail_the_check_on_gold():
     right, ones = np.arange(200) % 4 > 0, np.ones(200, dtype=int)
-    assert "too narrow" in verdict._evidence(
+    assert "too narrow" in describe_check(
         GoldCheck(ones, ones, 0.75 * ones, right, right, ones, Level())
     )
 
@@ -232,9 +233,9 @@ def test_a_large_crowd_gets_capped_tables(tmp_path):
 
 def test_a_failure_leaves_the_old_report(fit, tmp_path, monkeypatch):
     (tmp_path / "report.html").write_text("old")
-    monkeypatch.setattr(pages, "draw_picture", lambda fit, kind: 1 / 0)
+    monkeypatch.setattr(GradeFit, "plots", lambda self: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        fit.report(tmp_path / "report.html")
+        fit.report(tmp_path / "report.html", overwrite=True)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
     with pytest.raises(cg.InputError, match="it is a folder"):
         fit.report(tmp_path)
@@ -242,4 +243,31 @@ def test_a_failure_leaves_the_old_report(fit, tmp_path, monkeypatch):
 
 def test_a_percentage_is_never_rounded_to_all_or_nothing():
     shares = [0, 0.001, 0.5, 0.999, 1]
-    assert list(map(verdict.percent, shares)) == ["0%", "<1%", "50%", ">99%", "100%"]
+    assert list(map(percent, shares)) == ["0%", "<1%", "50%", ">99%", "100%"]
+
+
+@pytest.mark.parametrize("method", ["save", "report"])
+@pytest.mark.usefixtures("no_pictures")
+def test_only_a_file_of_its_own_kind_is_replaced(crowd, method, tmp_path):
+    crowd.ratings.to_frame().to_csv(labels := tmp_path / "labels.csv", index=False)
+    before, write = labels.read_bytes(), getattr(cg.fit(labels, model="mean", scale=SCALE), method)
+    with pytest.raises(cg.InputError, match="overwrite=True"):
+        write(labels)
+    assert labels.read_bytes() == before
+    labels.chmod(0o600)
+    write(labels, overwrite=True)
+    write(labels)  # which is now of its own kind
+    assert (labels.read_bytes() != before, labels.stat().st_mode & 0o777) == (True, 0o600)
+
+
+@pytest.mark.parametrize("scale", [[False, True], ["fail", "pass"], [1, 2]])
+@pytest.mark.usefixtures("no_pictures")
+def test_two_grades_show_as_a_percentage_under_the_users_own_noun(scale, tmp_path):
+    passed = np.r_[np.arange(30) < 25, np.arange(30) < 15] * 1
+    table = pd.DataFrame({"item": range(60), "worker": "ann", "label": np.array(scale)[passed]})
+    table["system_id"] = ["new"] * 30 + ["old"] * 30
+    gold = table.set_index("item")["label"]
+    page = page_of(cg.fit(table, gold, groups="system_id", scale=scale, model="mean"), tmp_path)
+    assert [row[2].split()[0] for row in page.table("answer")] == ["83.3%", "50.0%"]
+    assert page.table("groups")[-1][2].startswith("+33.3 points")
+    assert "Which of 2 systems is best?" in page.source

@@ -6,7 +6,6 @@ import pytest
 
 import crowdgrade as cg
 from crowdgrade.results.sensitivity import prior_share
-from tests.findings import said
 
 CROWD = cg.simulate(240, 6, labels_per_item=3, scale=4, groups=["a", "b", "c"], random_seed=2)
 RESTS = "rest more on the priors"
