@@ -13,7 +13,7 @@ _Z = 4  # standard errors
 
 def is_conventional(code: float) -> bool:
     """Tell whether a number is one that surveys and scripts use for no answer."""
-    return code in (-1, 0) or bool(_CONVENTIONAL.fullmatch(f"{abs(code):g}"))
+    return code == -1 or bool(_CONVENTIONAL.fullmatch(f"{abs(code):g}"))
 
 
 def missing_codes(scores: Floats) -> list[float]:
@@ -41,7 +41,7 @@ def _apart(values: Floats) -> Floats:
         if gap < max(span / 2, 3 * step) or (ends % 1).any():
             continue
         are_grades = np.diff(rest).min() == 1 and len(rest) > 2 and abs(rest).max() <= 10
-        is_stray = are_grades and n == 1 and (ends[0] == 0 or (rest[0] >= 0 and gap > span))
+        is_stray = are_grades and n == 1 and rest[0] >= 0 and gap > span
         if is_stray or all(end > 1 and is_conventional(end) for end in ends):
             return ends
     return values[:0]
@@ -68,8 +68,10 @@ def unrelated_codes(scores: Floats, item: Ints, worker: Ints) -> list[float]:
             continue
         is_next = ~is_code & (values <= np.quantile(values[usable & ~is_code], 0.1))
         at_code, at_next = mean[usable & is_code], mean[usable & is_next]
-        error = mean[usable].std() * np.sqrt(1 / len(at_code) + 1 / len(at_next))
-        bound = max(_Z * error, 0.6 * (mean[usable].mean() - at_next.mean()))
-        if at_code.mean() - at_next.mean() > bound:
+        sd = mean[usable].std()
+        error = sd * np.sqrt(1 / len(at_code) + 1 / len(at_next))
+        to_average, to_code = (x.mean() - at_next.mean() for x in (mean[usable], at_code))
+        is_telling = to_average > _Z * sd / np.sqrt(len(at_next))
+        if is_telling and to_code > max(_Z * error, 0.6 * to_average):
             found.append(code)
     return found

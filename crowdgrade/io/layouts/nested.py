@@ -25,6 +25,7 @@ from crowdgrade.io.numbers import is_number, rough_key
 from crowdgrade.io.table import ReadOptions, Table
 
 _SAMPLE_ROWS = 1000
+_LONGEST_LITERAL = 1_000_000  # characters: Python's parser takes a kilobyte for each value
 _BARE_LIST = re.compile(r"\[[\w\s.,;+-]*\]")  # as NumPy prints one
 _WITHDRAWN = "discarded|draft|rejected|skipped"
 
@@ -93,6 +94,8 @@ def _parsed(cell: Any) -> Any:
     except (ValueError, RecursionError):
         if _BARE_LIST.fullmatch(cell):
             return _split(cell[1:-1])
+    if len(cell) > _LONGEST_LITERAL:
+        return cell
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.literal_eval(cell)  # as pandas writes lists and dicts into a CSV file
@@ -100,8 +103,16 @@ def _parsed(cell: Any) -> Any:
         return cell
 
 
+def _check_size(table: Table, cells: pd.Series) -> None:
+    """Refuse text that would be too large once it is parsed."""
+    texts = [cell for cell in cells.tolist() if isinstance(cell, str) and _may_be_packed(cell)]
+    lists, records, commas = (sum(text.count(mark) for text in texts) for mark in "[{,")
+    limits.check_size(table.name, containers=lists + records, values=commas)
+
+
 def _fields(table: Table, cells: pd.Series) -> dict[str, np.ndarray]:
     """Return the columns inside a column, by their path, if most of its cells are packed."""
+    _check_size(table, cells)
     sample = cells[~is_blank(cells)].iloc[:_SAMPLE_ROWS].tolist()
     packed = [isinstance(_parsed(cell), list | dict) for cell in sample]
     spelled = all(isinstance(cell, str) for cell in sample) and table.unit == "row"
@@ -115,7 +126,8 @@ def _fields(table: Table, cells: pd.Series) -> dict[str, np.ndarray]:
             raise InputError(f"{table.locate(row)} is nested too deeply. Flatten it.") from error
         for path, value in leaves.items():
             if path not in fields:
-                limits.check_size(table.name, cells=len(cells) * (len(fields) + 1))
+                width = len(fields) + 1
+                limits.check_size(table.name, columns=width, cells=len(cells) * width)
                 fields[path] = np.full(len(cells), "", dtype=object)
             fields[path][row] = value
     if len(fields) == 2 and "" in fields:  # some cells wrap their value, and some do not
@@ -169,6 +181,7 @@ def _spells_lists(cells: pd.Series, request: ReadOptions, decimal_comma: bool) -
         return key in grades or not np.isnan(number_in(key)) or is_no_answer(key, numeric=True)
 
     texts = [cell for cell in cells.iloc[:_SAMPLE_ROWS].tolist() if isinstance(cell, str) and cell]
+    texts = [text for text in texts if len(text) <= _LONGEST_LITERAL]
     lists = [text for text in texts if len(_split(text)) > 1 and all(map(is_grade, _split(text)))]
     return 4 * len(lists) > len(texts) and not all(map(is_grade, lists))
 
@@ -272,7 +285,8 @@ def _without_withdrawn(table: Table, label: Hashable) -> Table:
 
 def _by_position(table: Table, label: Hashable) -> Table:
     cells = columns.column(table, label)
-    limits.check_size(table.name, cells=_lengths(cells).max() * len(cells))
+    width = int(_lengths(cells).max())
+    limits.check_size(table.name, columns=width, cells=width * len(cells))
     lists = (cell if isinstance(cell, Several) else [cell] for cell in cells)
     new = {str(i): entries for i, entries in enumerate(zip_longest(*lists, fillvalue=""), 1)}
     table = table.spread(np.arange(len(cells)), new, [label])
