@@ -45,9 +45,9 @@ class CrowdGrade:
     probas_ : DataFrame
         Each task's probability of each grade, lowest first.
     skills_ : Series
-        Each worker's chance of giving the true grade, named ``skill``.
+        Each worker's probability of giving the true grade, named ``skill``.
     errors_ : DataFrame
-        The chance of each (worker, label) in the rows, given the true grade in the columns.
+        The probability of each (worker, label) in the rows, given the true grade in the columns.
     fit_ : Fit
         Everything else: intervals, diagnosis, plots and prediction.
 

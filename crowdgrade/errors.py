@@ -20,7 +20,7 @@ class InputError(ValueError):
 
 
 class InputWarning(UserWarning):
-    """A sign that the input is not what was meant. The notes or the verdict hold it too."""
+    """A sign that the input is not what was meant. The notes or the findings hold it too."""
 
     note = ""  # the message, without the name of the source
 

@@ -18,7 +18,7 @@ _MAX_COMPARISONS = 1_000_000_000
 def near_duplicates(ratings: Ratings) -> pd.DataFrame:
     """Find pairs who, with 99% confidence, disagree far less often than independent raters.
 
-    That is under a fifth as often as chance (Cohen's κ above 0.8), and under a third as often as
+    That is under a fifth as often as by chance (Cohen's κ above 0.8), and under a third as often as
     the crowd does, so that an easy task does not make duplicates of everyone.
 
     Returns
@@ -46,12 +46,12 @@ def near_duplicates(ratings: Ratings) -> pd.DataFrame:
     n_shared = (rated[suspects] @ rated.T)[place, right]
     close = (n_shared >= _MIN_SHARED_ITEMS) & (5 * n_agreed > 4 * n_shared)
     left, right, n_shared, n_agreed = (x[close] for x in (left, right, n_shared, n_agreed))
-    habits = np.bincount(label_cells(ratings), minlength=n_workers * n_grades)
-    habits = habits.reshape(n_workers, n_grades) / per_worker(ratings).clip(1)[:, None]
-    chance = 1 - (habits[left] * habits[right]).sum(axis=1)
+    margins = np.bincount(label_cells(ratings), minlength=n_workers * n_grades)
+    margins = margins.reshape(n_workers, n_grades) / per_worker(ratings).clip(1)[:, None]
+    expected = 1 - (margins[left] * margins[right]).sum(axis=1)
     at_most = betaincinv(n_shared - n_agreed + 1, n_agreed, 0.99)
     pairs = pd.DataFrame({"worker": left, "twin": right, "shared": n_shared})
-    return pairs[at_most < np.minimum(chance / 5, crowd / 3)]
+    return pairs[at_most < np.minimum(expected / 5, crowd / 3)]
 
 
 def _overlaps(rows: sparse.csr_array, least: int) -> Ints:

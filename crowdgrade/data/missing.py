@@ -8,6 +8,7 @@ from crowdgrade.data.arrays import Floats, Ints
 
 _CONVENTIONAL = re.compile(r"[89]|6{2,}|7{2,}|8{2,}|9+[5-9]")
 _MOST_CODES = 3  # at one end: don't know, refused and not applicable
+_MANY = 21  # different scores, which make a slider
 _Z = 4  # standard errors
 
 
@@ -19,8 +20,8 @@ def is_conventional(code: float) -> bool:
 def missing_codes(scores: Floats) -> list[float]:
     """Return the values at the ends that stand apart from the rest as such codes do.
 
-    They are conventional codes beyond a gap, or a few negative numbers under a scale that is not
-    centred on zero.
+    They are conventional codes beyond a gap, one value far above all others, or a few negative
+    numbers under a scale that is not centred on zero.
     """
     values = np.unique(scores[~np.isnan(scores)])
     high = _apart(values)
@@ -38,10 +39,10 @@ def _apart(values: Floats) -> Floats:
     for n in range(min(_MOST_CODES, (len(values) + 1) // 3, len(values) - 2), 0, -1):
         rest, ends = values[:-n], values[-n:]
         gap, span, step = ends[0] - rest[-1], np.ptp(rest), np.median(np.diff(rest))
-        if gap < max(span / 2, 3 * step) or (ends % 1).any():
+        if gap < max(span / 2, 3 * step):
             continue
-        are_grades = np.diff(rest).min() == 1 and len(rest) > 2 and abs(rest).max() <= 10
-        is_stray = are_grades and n == 1 and rest[0] >= 0 and gap > span
+        is_scale = len(rest) > _MANY or (len(rest) > 2 and np.diff(rest).min() <= 1)
+        is_stray = is_scale and n == 1 and rest[0] >= 0 and gap > span
         if is_stray or all(end > 1 and is_conventional(end) for end in ends):
             return ends
     return values[:0]

@@ -55,7 +55,7 @@ def simulate(
     groups : int or sequence, optional
         Deal the items among groups, such as systems, whose true grades rise from first to last.
     favour : float
-        The standard deviation, in grades, of a shared error that goes with the group.
+        The standard deviation, in grades, of the raters' shared bias for each group.
 
     Returns
     -------

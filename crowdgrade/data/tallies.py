@@ -53,7 +53,7 @@ def draw_categories(rng: np.random.Generator, probabilities: Floats) -> Ints:
 
 
 def for_workers(values: Floats, known: Ints, typical: Floats | None = None) -> Floats:
-    """Pick rows by worker. A stranger, at −1, gets the ``typical`` row or else the mean."""
+    """Pick rows by worker. A new worker, at −1, gets the ``typical`` row or else the mean."""
     return np.concatenate([values, [values.mean(axis=0) if typical is None else typical]])[known]
 
 

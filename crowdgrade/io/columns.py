@@ -19,7 +19,7 @@ KEY = "_key"  # the column that holds the keys of a JSON mapping
 FILE, POSITION = "file", "position"  # columns that are made: of a folder's files, and in a list
 COLUMN = "column"  # the column that is made of a wide table's headings
 PART = "part"  # the column that names an item or a region of a Label Studio task
-SEAT = "_seat"  # the column that holds a label's place in its innermost list
+SLOT = "_slot"  # the column that holds a label's place in its innermost list
 FILE_NAMES, HEADINGS = "the name of the file", "the headings"  # sources of ids, beside columns
 NO_RATERS = (
     f"If they are criteria, choose one with {option('label')}, or fit each with --per {COLUMN}. If "
@@ -281,7 +281,7 @@ def lacking(table: Table, roles: Sequence[str]) -> InputError:
         remedy = f"Say which is which, as in {option('item', 1)} --worker 2 --label 3."
     else:
         missing = " and no ".join(f"{role} column ({', '.join(NAMES[role])})" for role in roles)
-        names = some((name for name in table.columns if name != SEAT), 30)
+        names = some((name for name in table.columns if name != SLOT), 30)
         start = f"{table.name} has no {missing} among {names}."
         remedy = f"Name {'them' if roles[1:] else 'it'} with {', '.join(map(option, roles))}."
         if table.headless:

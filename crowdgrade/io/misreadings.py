@@ -95,10 +95,10 @@ class _Sample:
         self.entries, self.item, self.label = entries, item[entries], labels.label.iloc[entries]
         self.worker, self.workers = distinct(labels.worker.iloc[entries])
         self.anonymous = [*self.workers] == [ANONYMOUS]
-        seats = None if self.across == "item" else labels.seats
-        self.seats = None if seats is None else distinct(seats.iloc[entries])[0]
+        slots = None if self.across == "item" else labels.slots
+        self.slots = None if slots is None else distinct(slots.iloc[entries])[0]
         # Without ids, the places in a list stand for the raters, whom a second list repeats.
-        places = np.arange(len(entries)) if self.seats is None else self.seats
+        places = np.arange(len(entries)) if self.slots is None else self.slots
         self.rater = places if self.anonymous else self.worker
         self.repeated = pd.DataFrame({0: self.item, 1: self.rater}).duplicated().to_numpy()
 
@@ -119,9 +119,9 @@ class _Sample:
     @cached_property
     def grid(self) -> pd.DataFrame:
         """The numbers of a table with a column for each of a few raters, or else nothing."""
-        if self.across != "worker" or self.labels.seats is None:
+        if self.across != "worker" or self.labels.slots is None:
             return pd.DataFrame()
-        column, names = distinct(self.labels.seats)
+        column, names = distinct(self.labels.slots)
         if not 1 < len(names) <= limits.MAX_GRADES:
             return pd.DataFrame()
         grid = np.full((len(self.labels.others), len(names)), np.nan)
@@ -240,7 +240,7 @@ def _unshared(found: _Sample) -> Iterator[str]:
 def _telling_apart(found: _Sample) -> list[Hashable]:
     """Return the columns that explain the repeats, or part of them if most labels are repeats."""
     n, repeats, sure, possible = len(found.item), found.repeated.sum(), {}, {}
-    if 100 * repeats <= n:  # any column may explain so few by chance
+    if 100 * repeats <= n:  # any column may explain so few by coincidence
         return []
     for name, codes in found.others.items():
         left, size = n - _kinds(found.item, found.rater, codes), _kinds(codes)
@@ -256,7 +256,7 @@ def _parts_of_items(found: _Sample) -> list[Hashable]:
     """Return the columns that may divide the items, although no rater repeats a label."""
     n, n_items, sources = len(found.item), _kinds(found.item), found.sources
     few = n_items <= _FEW_ITEMS and n > 3 * n_items and sources.get("item") != columns.HEADINGS
-    unasked = found.anonymous and found.seats is not None and "worker" in found.guessed
+    unasked = found.anonymous and found.slots is not None and "worker" in found.guessed
     by_file = found.anonymous or sources.get("worker") == columns.FILE_NAMES
 
     def divides(name: Hashable, codes: Ints) -> bool:
@@ -313,7 +313,7 @@ def _reach(found: _Sample) -> Iterator[str]:
     if not found.across or request.label or request.grades is not None or request.has_scores:
         return
     sizes = pd.Series(abs(scores_in(labels.label)))
-    tops = sizes.groupby(labels.seats, observed=True, sort=False).max().dropna()
+    tops = sizes.groupby(labels.slots, observed=True, sort=False).max().dropna()
     if len(odd := tops.index[tops > max(10, 2 * tops.quantile(0.5, "lower"))]):
         raise InputError(
             f"In {labels.name}, the numbers under {some(odd)} are far larger than the others. "
@@ -332,9 +332,9 @@ def _reach(found: _Sample) -> Iterator[str]:
 def _odd_names(found: _Sample) -> Iterator[str]:
     """A ``batch`` or a ``rater1_style`` stands beside ``rater1``, and passes for a rater."""
     labels, role = found.labels, found.across
-    if not role or labels.seats is None or found.request.label:
+    if not role or labels.slots is None or found.request.label:
         return
-    names, filled = distinct(labels.seats)[1], distinct(labels.seats[~is_blank(labels.label)])[1]
+    names, filled = distinct(labels.slots)[1], distinct(labels.slots[~is_blank(labels.label)])[1]
     odd = [name for name in names if not columns.is_numbered_as(name, role)]
     if 2 * len(odd) < len(names) and (odd := [name for name in odd if name in filled]):
         raise InputError(
@@ -424,7 +424,7 @@ def _no_raters(found: _Sample) -> Iterator[str]:
         )
     elif source == columns.FILE_NAMES:
         systems = f"If the files are systems, add {quote(columns.FILE)} to {option('item')}."
-        if (found.seats is not None and found.repeated.any()) or (many and not names):
+        if (found.slots is not None and found.repeated.any()) or (many and not names):
             sign = "Each file was taken for one rater, but gives an item several labels."
             yield f"{sign} {unnamed} {systems}"
         elif are_systems:

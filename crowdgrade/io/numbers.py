@@ -1,18 +1,17 @@
 """How the numbers of a column are written: which mark is decimal, and which parts thousands."""
 
 import re
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Floats
+from crowdgrade.data.binning import Locate
 from crowdgrade.data.ids import distinct
 from crowdgrade.data.scale import Key, grade_key
 from crowdgrade.data.wording import quote
 from crowdgrade.errors import InputError
 
-Locate = Callable[[int], str]
 _FORM = r"[+-]?(\d*|[1-9]\d{{0,2}}([{thousands}]\d{{3}})+)([{decimal}]\d+)?([eE][+-]?\d+)?"
 _COMMA, _POINT = _FORM.format(thousands=".", decimal=","), _FORM.format(thousands=",", decimal=".")
 _LONG_DECIMAL = re.compile(r"[+\-−]?\d+,\d{3,}")

@@ -162,7 +162,7 @@ class Labels:
     others: pd.DataFrame  # the columns that may describe the items or tell them apart
     rows: Ints  # each entry's row in ``others``
     sources: Mapping[str, str] = field(default_factory=dict)  # of each role, for messages
-    seats: pd.Series | None = None  # each entry's heading or place in a list, if a row has several
+    slots: pd.Series | None = None  # each entry's heading or place in a list, if a row has several
     numbered: bool = False  # whether the headings are only positions
     origin: Origin = field(default_factory=Origin)
     used: Roles = field(default_factory=dict)  # the columns of each role
@@ -178,7 +178,7 @@ class Labels:
             label=self.label.iloc[entries],
             locate=lambda entry: self.locate(entries[entry]),
             rows=self.rows[entries],
-            seats=None if self.seats is None else self.seats.iloc[entries],
+            slots=None if self.slots is None else self.slots.iloc[entries],
         )
 
     def noting(self, *notes: str) -> "Labels":
@@ -205,9 +205,9 @@ def join_labels(name: str, parts: Sequence[Labels], notes: Sequence[str]) -> Lab
     )
     offsets = np.cumsum([0, *(len(part.others) for part in parts)])
     rows = np.concatenate([part.rows + offsets[i] for i, part in enumerate(parts)])
-    listed = [part.seats for part in parts if part.seats is not None]
-    seats = pd.concat(listed, ignore_index=True) if len(listed) == len(parts) else None
-    about = parts[0].sources, seats, parts[0].numbered, parts[0].origin, parts[0].used
+    listed = [part.slots for part in parts if part.slots is not None]
+    slots = pd.concat(listed, ignore_index=True) if len(listed) == len(parts) else None
+    about = parts[0].sources, slots, parts[0].numbered, parts[0].origin, parts[0].used
     return Labels(
         name, item, worker, label, locate, tuple(notes), others, rows, *about, parts[0].reading
     )

@@ -29,7 +29,7 @@ _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 def read_later_ratings(source: Any, fitted: Ratings, **options: Any) -> Ratings:
     """Read them as the ``fitted`` ratings were read, except where ``options`` say otherwise."""
     if not isinstance(source, Ratings):
-        source = read_each(source, _request(fitted, options, _readings(fitted)[-1:]))[""]
+        source = read_each(source, _request(fitted, options, _records(fitted)[-1:]))[""]
     elif not source.scale.equals(fitted.scale):
         request = _request(fitted, {"bins": None} | options, [])
         source = read_each(source.to_frame().astype({"label": object}), request)[""]
@@ -43,7 +43,7 @@ def read_later_study(source: Any, fitted: Study, **options: Any) -> Study:
     """
     if isinstance(source, Study):
         return source
-    labels, request = _labels(source, fitted, options, _readings(fitted.ratings)[-1:])
+    labels, request = _labels(source, fitted, options, _records(fitted.ratings)[-1:])
     if ANONYMOUS_JUDGES in fitted.ratings.workers:
         labels = replace(labels, worker=renamed(labels.worker, {ANONYMOUS: ANONYMOUS_JUDGES}))
     study = _graded(labels, request, fitted)
@@ -56,8 +56,10 @@ def read_later_reference(source: Any, fitted: Study) -> Study:
     if isinstance(source, Mapping | pd.Series):
         labels = keyed_labels(source)
         source = pd.DataFrame({role: getattr(labels, role) for role in ROLES})
-    labels, request = _labels(source, fitted, {"secondary": True}, _readings(ratings))
+    labels, request = _labels(source, fitted, {"secondary": True}, _records(ratings))
     names = {str(name).removesuffix(AS_REFERENCE): name for name in raters}
+    if ANONYMOUS in ratings.workers[~fitted.is_reference]:  # the judges have that name
+        names[ANONYMOUS] = ANONYMOUS + AS_REFERENCE
     labels = replace(labels, worker=renamed(labels.worker, names))
     everyone = fitted.is_reference[fitted.is_reference]
     people = Study(replace(ratings, workers=raters), everyone, crossing=fitted.crossing)
@@ -95,15 +97,15 @@ def _labels(
 def _graded(labels: Labels, request: ReadOptions, fitted: Study) -> Study:
     ratings, is_reference, crossing = fitted.ratings, fitted.is_reference, fitted.crossing
     people = among(labels.worker, ratings.workers[is_reference]) | is_reference.all()
-    graded, fine = grade_again(labels, request, fitted.conversions, ratings.workers)
+    graded, normal_scores = grade_again(labels, request, fitted.conversions, ratings.workers)
     if not (graded.codes >= 0).any():
         raise InputError(f"{labels.name} has only blank labels. Check {option('label')}.")
     graded = graded._replace(edges=ratings.bins)
-    study = as_study(labels, people, graded, fine, fitted.conversions, request)
+    study = as_study(labels, people, graded, normal_scores, fitted.conversions, request)
     return replace(study, crossing=crossing and crossing_of(study.ratings, *crossing[:2]))
 
 
-def _readings(fitted: Ratings) -> list[Reading]:
+def _records(fitted: Ratings) -> list[Reading]:
     """Return how the reference raters' own table was read, if there was one, and the main one."""
     if fitted.reading:
         return [*filter(None, [fitted.reading.get("reference")]), fitted.reading]

@@ -60,10 +60,10 @@ def read_studies(
             people = among(labels.worker, ids) | (ids == ["all"])
         if not people.any():
             raise InputError(f"{labels.name} has no label by a reference rater.")
-        graded, fine, conversions = grade_study(labels, people, request, ends, orders)
+        graded, normal_scores, conversions = grade_study(labels, people, request, ends, orders)
         if isinstance(holder, Ratings) and holder.bins:
             graded = graded._replace(edges=holder.bins)
-        studies[name] = as_study(labels, people, graded, fine, conversions, request)
+        studies[name] = as_study(labels, people, graded, normal_scores, conversions, request)
     if jointly:
         ratings = studies[""].ratings
         ratings = replace(ratings, reading={**ratings.reading, "criterion": ""})
@@ -88,7 +88,7 @@ def as_study(
     labels: Labels,
     people: Bools,
     graded: Graded,
-    fine: Floats,
+    normal_scores: Floats,
     conversions: list[Conversion],
     request: ReadOptions,
 ) -> Study:
@@ -103,7 +103,9 @@ def as_study(
     )
     notes = dict.fromkeys([*[note] * bool(rated), *ratings.notes])
     ratings = replace(ratings, notes=tuple(notes))
-    return Study(ratings, is_reference, fine[entries] if conversions else None, conversions)
+    return Study(
+        ratings, is_reference, normal_scores[entries] if conversions else None, conversions
+    )
 
 
 def _order(labels: Labels) -> pd.Index | None:

@@ -59,7 +59,7 @@ def grade_study(
         )
     request = replace(request, scale=own.scale, bins=own.edges)
     uses = np.bincount(own.codes[own.codes >= 0], minlength=len(own.scale))
-    codes, fine = np.full(len(people), BLANK), np.full(len(people), np.nan)
+    codes, normal_scores = np.full(len(people), BLANK), np.full(len(people), np.nan)
     codes[people] = own.codes
     kept, conversions, notes = ~people, [], own.notes
     given = scores[people][own.codes >= 0]
@@ -75,7 +75,7 @@ def grade_study(
             continue
         kept[entries] = False
         entries, raw = _usable(labels, entries, raw, request, notes)
-        codes[entries], fine[entries], knots = match_quantiles(raw, uses)
+        codes[entries], normal_scores[entries], knots = match_quantiles(raw, uses)
         conversions.append({"workers": names, "words": words, **knots})
     if conversions:
         notes.append(
@@ -84,7 +84,7 @@ def grade_study(
         )
     if kept.any():
         codes[kept] = _as_they_are(labels, kept, request, notes)
-    return own._replace(codes=codes), fine, conversions
+    return own._replace(codes=codes), normal_scores, conversions
 
 
 def grade_again(
@@ -93,14 +93,14 @@ def grade_again(
     """Return the grades and normal scores of later labels. ``request`` has the fit's scale."""
     scores, (worker, ids) = scores_in(labels.label), distinct(labels.worker)
     names = pd.Index([*map(id_text, ids.tolist()), ""])
-    strangers = ~names.isin([*map(id_text, known.tolist())])[worker]
-    codes, fine = np.full(len(worker), BLANK), np.full(len(worker), np.nan)
+    is_new = ~names.isin([*map(id_text, known.tolist())])[worker]
+    codes, normal_scores = np.full(len(worker), BLANK), np.full(len(worker), np.nan)
     kept, notes = np.ones(len(worker), dtype=bool), list[str]()
     for conversion in conversions:
         low, high = conversion["scores"][0], conversion["scores"][-1]
         chosen = names.isin(conversion["workers"])[worker]
-        if conversion["workers"][1:] and not ((scores < low) | (scores > high))[strangers].any():
-            chosen |= strangers  # more of the same crowd
+        if conversion["workers"][1:] and not ((scores < low) | (scores > high))[is_new].any():
+            chosen |= is_new  # more of the same crowd
         kept &= ~chosen
         entries: Ints = np.flatnonzero(chosen)
         raw = scores[entries]
@@ -111,19 +111,19 @@ def grade_again(
         entries, raw = _usable(labels, entries, raw, request, notes)
         seen = f"that the fit saw from {some(conversion['workers'], 2)}"
         notes += check_far(raw, (low, high), seen, labels.take(entries).locate)
-        codes[entries], fine[entries] = convert(raw, conversion)
+        codes[entries], normal_scores[entries] = convert(raw, conversion)
     if kept.any():
         try:
             codes[kept] = _as_they_are(labels, kept, request, notes)
         except InputError as error:
-            if not strangers[kept].any():
+            if not is_new[kept].any():
                 raise
             raise InputError(
                 f"{error} Raters who are new to the fit must use the reference raters' scale: "
-                f"{some(distinct(labels.worker[strangers & kept])[1])}."
+                f"{some(distinct(labels.worker[is_new & kept])[1])}."
             ) from error
     edges = request.bins if isinstance(request.bins, tuple) else None
-    return Graded(request.scale, edges, codes, notes), fine
+    return Graded(request.scale, edges, codes, notes), normal_scores
 
 
 def _without_codes(
@@ -187,17 +187,6 @@ def _settle_scale(
         if (scale := _short_scale(numbers)) is not None:
             wider = _widened(scale, scores_in(people.label), judges)
             return request if len(wider) == len(scale) else replace(request, scale=wider)
-        rest = numbers[1:] if np.diff(numbers).argmax() == 0 else numbers[:-1]
-        if len(rest) > 1 and np.ptp(rest) < np.ptp(numbers) / 2:
-            if _short_scale(rest) is not None:
-                return request  # grades and a stray, of which the reader will speak
-            if len(rest) > _MOST_GRADES:
-                raise InputError(
-                    f"In {people.name}, the score {np.setdiff1d(numbers, rest)[0]:g} is far from "
-                    f"the others. If it is a code for no answer, give the slider's ends, as in "
-                    f"{option('scale', '0..100')}, and {option('skip_off_scale', True)}. "
-                    f"Otherwise give {option('bins')}."
-                )
     low, high = ends or (numbers[0], numbers[-1])
     centres = _round_grades(low, high, scores_in(people.label))
     first, last = map(float, ends or (-np.inf, np.inf))

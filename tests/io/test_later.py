@@ -204,3 +204,9 @@ def test_an_experts_sheet_names_joint_criteria_in_its_items():
     study = read_studies(table, "all", "aspect", jointly=True)[""]
     sheet = pd.DataFrame({"item": ["w1-3:tone", "w1-4:style"], "worker": "", "label": [2, 5]})
     assert holds(read_later_reference(sheet, study).ratings, sheet.assign(worker="anonymous"))
+
+
+def test_an_unsigned_reference_label_is_not_taken_for_an_anonymous_judges():
+    study = read_studies(plain(1)[["item", "label"]], plain(1, 1)[:9])[""]
+    joined = join_studies(study, read_later_reference({"w1-8": 2}, study))
+    assert joined.is_reference[joined.ratings.worker_codes].sum() == 10

@@ -158,3 +158,17 @@ def test_notes_name_files_without_their_folders(write, tmp_path):
         notes = " ".join(cg.read_ratings(source, "1..3", skip_off_scale=True).notes)
         assert "first in ann.csv, row 3" in notes
         assert str(tmp_path) not in notes
+
+
+def test_a_judge_who_uses_zero_and_then_the_upper_half_is_kept():
+    people = crowd(1, 5)
+    judge = people.assign(worker="gpt", label=people["label"].map({1: 0, 2: 5, 3: 6, 4: 7, 5: 8}))
+    assert len(cg.read_ratings(judge)) == len(judge)
+    assert len(read_studies(judge, people)[""].ratings) == 2 * len(judge)
+
+
+def test_lists_inside_cells_are_bounded_before_they_are_parsed(monkeypatch):
+    monkeypatch.setattr("crowdgrade.data.limits.MAX_CONTAINERS", 100)
+    table = pd.DataFrame({"item": ["a"], "label": [f"[{'[],' * 200}1]"]})
+    with pytest.raises(cg.InputError, match="past the limit of 100 lists"):
+        cg.read_ratings(table)

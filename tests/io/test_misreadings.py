@@ -36,7 +36,7 @@ BOTH = crossed(item=ITEMS, worker=RATERS, question=["q1", "q2"])
 LISTS = BOTH.groupby(["item", "question"], as_index=False)["label"].agg(list)
 
 
-def doubts(source, **options):
+def warnings_of(source, **options):
     with pytest.warns(UserWarning) as caught:  # noqa: PT030
         notes = cg.read_ratings(source, **options).notes
     heard = [str(warning.message).partition(": ")[2] for warning in caught]
@@ -173,7 +173,7 @@ def doubts(source, **options):
     ],
 )
 def test_a_sign_is_heard_and_its_remedy_ends_it(table, given, says, remedy, n_items):
-    assert re.search(says, doubts(table, **given))
+    assert re.search(says, warnings_of(table, **given))
     assert len(cg.read_ratings(table, **given | remedy).items) == n_items
 
 
@@ -214,15 +214,15 @@ def test_the_advice_on_the_cases_works(case, source, options, size):
 def test_a_file_for_each_criterion_or_system(write):
     for name, rows in BOTH.groupby("question"):
         folder = write(rows.drop(columns="question").to_csv(index=False), f"a/{name}.csv").parent
-    assert "differ in 'file'" in doubts(folder)
+    assert "differ in 'file'" in warnings_of(folder)
     assert len(cg.read_ratings(folder, where="file=q2")) == 24
     for name, rows in LONG.groupby("worker"):
         rows = rows.rename(columns={"worker": "system"})
         folder = write(rows.to_csv(index=False), f"b/{name}.csv").parent
-    assert "differ in 'system'" in doubts(folder)
+    assert "differ in 'system'" in warnings_of(folder)
     for name, rows in zip(("baseline", "ours"), (LONG[::3], LONG[1::3]), strict=True):
         folder = write(rows[["item", "label"]].to_csv(index=False), f"c/{name}.csv").parent
-    assert "If the files are systems, add 'file'" in doubts(folder)
+    assert "If the files are systems, add 'file'" in warnings_of(folder)
 
 
 def test_the_likelier_cause_comes_before_advice_to_drop_labels():

@@ -66,7 +66,7 @@ def counted_labels(table: Table, request: ReadOptions) -> Labels:
         label=pd.Series(label),
         used={"item": taken, "label": [*grades]},
         sources={"item": origin, "label": columns.HEADINGS},
-        seats=pd.Series(np.arange(len(label)) - np.searchsorted(votes.rows, votes.rows)),
+        slots=pd.Series(np.arange(len(label)) - np.searchsorted(votes.rows, votes.rows)),
     )
 
 

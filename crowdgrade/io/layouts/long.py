@@ -52,7 +52,7 @@ def long_labels(table: Table, request: ReadOptions, judge: str | None = None) ->
             unsigned = blank & ~is_blank(cells["label"])
             cells["worker"] = cells["worker"].astype(object).mask(unsigned, ANONYMOUS)
     used = [name for found in names.values() for name in found]
-    ignored = [name for name in table.columns if name not in (*used, columns.SEAT)]
+    ignored = [name for name in table.columns if name not in (*used, columns.SLOT)]
     if "item" not in settled and ("worker" in cells or nameless):
         _refuse_row_numbers(table, names["item"][0], ignored)
     if nameless:
@@ -61,9 +61,9 @@ def long_labels(table: Table, request: ReadOptions, judge: str | None = None) ->
     labels = table.labels(cells, names)
     sources = ", ".join(f"{role} from {source}" for role, source in labels.sources.items())
     note = f"Columns: {sources}."
-    if columns.SEAT in table.columns:
-        others = labels.others.drop(columns=columns.SEAT)
-        labels = replace(labels, others=others, seats=table.cells[columns.SEAT])
+    if columns.SLOT in table.columns:
+        others = labels.others.drop(columns=columns.SLOT)
+        labels = replace(labels, others=others, slots=table.cells[columns.SLOT])
         ignored = [name for name in ignored if name != columns.POSITION]
     if judge and "worker" not in cells and "worker" not in settled:
         by_file = {**labels.sources, "worker": columns.FILE_NAMES}

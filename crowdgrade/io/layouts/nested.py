@@ -244,7 +244,7 @@ def _lengths(cells: Any) -> np.ndarray:
 def _explode(table: Table, label: Hashable) -> Table:
     """Open the label's lists and those that run beside them. Other cells are repeated.
 
-    A label's place in the outermost list is its ``position``, and that in the innermost its seat.
+    A label's place in the outermost list is its ``position``, and that in the innermost its slot.
     """
     lengths = _lengths(columns.column(table, label))
     limits.check_size(table.name, rows=lengths.sum(), cells=lengths.sum() * len(table.columns))
@@ -256,11 +256,11 @@ def _explode(table: Table, label: Hashable) -> Table:
             beside = ((_lengths(cells) == lengths) & (lengths > 1))[rows]
             entries = zip(cells.iloc[rows], within, beside, strict=True)
             new[name] = [cell[i] if is_beside else cell for cell, i, is_beside in entries]
-    if columns.SEAT in table.columns:  # a label that is in no inner list keeps its seat
-        within = np.where(lengths[rows] > 1, within, table.cells[columns.SEAT].iloc[rows])
+    if columns.SLOT in table.columns:  # a label that is in no inner list keeps its slot
+        within = np.where(lengths[rows] > 1, within, table.cells[columns.SLOT].iloc[rows])
     elif columns.POSITION not in table.columns:
         new[columns.POSITION] = (within + 1).tolist()
-    return table.spread(rows, new | {columns.SEAT: within.tolist()})
+    return table.spread(rows, new | {columns.SLOT: within.tolist()})
 
 
 def _refuse_several_choices(table: Table, label: Hashable) -> None:
