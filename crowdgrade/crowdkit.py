@@ -1,6 +1,5 @@
 """An estimator with crowd-kit's conventions, so that switching is one line."""
 
-import warnings
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -92,50 +91,6 @@ class CrowdGrade:
         >>> len(cg.CrowdGrade("ds-em").fit(data).skills_)
         8
         """
-        self._fit(data, true_labels)
-        return self
-
-    def fit_predict(self, data: pd.DataFrame, true_labels: pd.Series | None = None) -> pd.Series:
-        """Fit, and return ``labels_``.
-
-        Returns
-        -------
-        Series
-
-        Examples
-        --------
-        >>> import crowdgrade as cg
-        >>> data = cg.simulate(60, 8, scale=4).ratings.to_frame().rename(columns={"item": "task"})
-        >>> len(cg.CrowdGrade("ds-em").fit_predict(data))
-        60
-        """
-        self._fit(data, true_labels)
-        return self.labels_
-
-    def fit_predict_proba(
-        self, data: pd.DataFrame, true_labels: pd.Series | None = None
-    ) -> pd.DataFrame:
-        """Fit, and return ``probas_``.
-
-        Returns
-        -------
-        DataFrame
-
-        Examples
-        --------
-        >>> import crowdgrade as cg
-        >>> data = cg.simulate(60, 8, scale=4).ratings.to_frame().rename(columns={"item": "task"})
-        >>> cg.CrowdGrade("ds-em").fit_predict_proba(data).shape
-        (60, 4)
-        """
-        self._fit(data, true_labels)
-        return self.probas_
-
-    def __repr__(self) -> str:
-        given = {"model": self.model, "scale": self.scale, **self.fit_settings}
-        return f"CrowdGrade({', '.join(f'{name}={value!r}' for name, value in given.items())})"
-
-    def _fit(self, data: pd.DataFrame, true_labels: pd.Series | None) -> None:
         _check_frame(data)
         ratings = _read(data[_COLUMNS], self.scale, self.fit_settings)
         if isinstance(true_labels, pd.Series) and true_labels.isna().all():
@@ -157,8 +112,45 @@ class CrowdGrade:
         self.probas_ = pd.DataFrame(probabilities, tasks, grades, copy=True)
         self.skills_ = pd.Series(result.workers["accuracy"].to_numpy(), workers, name="skill")
         self.errors_ = pd.DataFrame(np.vstack(confusion.swapaxes(1, 2)), answers, grades)
-        if not (diagnosis := result.diagnose()).ok:
-            warnings.warn(str(diagnosis), stacklevel=3)
+        return self
+
+    def fit_predict(self, data: pd.DataFrame, true_labels: pd.Series | None = None) -> pd.Series:
+        """Fit, and return ``labels_``.
+
+        Returns
+        -------
+        Series
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> data = cg.simulate(60, 8, scale=4).ratings.to_frame().rename(columns={"item": "task"})
+        >>> len(cg.CrowdGrade("ds-em").fit_predict(data))
+        60
+        """
+        return self.fit(data, true_labels).labels_
+
+    def fit_predict_proba(
+        self, data: pd.DataFrame, true_labels: pd.Series | None = None
+    ) -> pd.DataFrame:
+        """Fit, and return ``probas_``.
+
+        Returns
+        -------
+        DataFrame
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> data = cg.simulate(60, 8, scale=4).ratings.to_frame().rename(columns={"item": "task"})
+        >>> cg.CrowdGrade("ds-em").fit_predict_proba(data).shape
+        (60, 4)
+        """
+        return self.fit(data, true_labels).probas_
+
+    def __repr__(self) -> str:
+        given = {"model": self.model, "scale": self.scale, **self.fit_settings}
+        return f"CrowdGrade({', '.join(f'{name}={value!r}' for name, value in given.items())})"
 
 
 def _read(data: pd.DataFrame, scale: Any, settings: dict[str, Any]) -> Ratings | Study:

@@ -3,10 +3,12 @@
 import numpy as np
 import pandas as pd
 
+from crowdgrade.data.arrays import Bools, Ints
 from crowdgrade.data.ids import distinct
 from crowdgrade.data.ratings import ANONYMOUS
 from crowdgrade.data.scale import is_unanswered
 from crowdgrade.data.wording import count
+from crowdgrade.io.columns import FILE
 from crowdgrade.io.table import Labels
 
 _FEWEST = 20  # so many repeats do not all agree by accident
@@ -36,10 +38,24 @@ def without_copies(labels: Labels) -> Labels:
         is_copy = key.duplicated().to_numpy()
     else:
         is_copy = key.groupby(key).cumcount().to_numpy() >= (uses // times)[key]
-    if not is_copy.any():
+    if not is_copy.any() or _are_told_apart(labels, entries, key, is_copy):
         return labels
     note = (
         f"Skipped {count(is_copy.sum(), 'repeated label')}: they are exact copies of others, as "
         "when an export is appended twice."
     )
     return labels.take(np.delete(np.arange(len(item)), entries[is_copy])).noting(note)
+
+
+def _are_told_apart(labels: Labels, entries: Ints, key: pd.Series, is_copy: Bools) -> bool:
+    """Tell whether the copies have values of their own in a column such as the system or trial.
+
+    A file's name does not count, and nor does a column that numbers the rows.
+    """
+    for name, cells in labels.others.items():
+        codes, values = distinct(cells)
+        if name != FILE and 1 < len(values) <= len(cells) / 2:
+            pairs = pd.Index(key * (len(values) + 1) + codes[labels.rows[entries]] + 1)
+            if not pairs[is_copy].isin(pairs[~is_copy]).all():
+                return True
+    return False

@@ -11,7 +11,7 @@ from crowdgrade.data.arrays import Bools, Floats
 from crowdgrade.data.ids import distinct
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.scale import slider_ends
-from crowdgrade.data.study import Conversion, Crossing, Study
+from crowdgrade.data.study import Conversion, Study
 from crowdgrade.data.wording import count, some
 from crowdgrade.errors import InputError
 from crowdgrade.io.grading import Graded
@@ -69,19 +69,6 @@ def read_studies(
         ratings = replace(ratings, reading={**ratings.reading, "criterion": ""})
         studies[""] = replace(studies[""], ratings=ratings, crossing=crossing_of(ratings, per))
     return studies
-
-
-def read_new_study(
-    source: Any,
-    fitted: Ratings,
-    is_reference: Bools,
-    conversions: list[Conversion],
-    crossing: Crossing | None = None,
-) -> Study:
-    from importlib import import_module
-
-    study = Study(fitted, is_reference, None, conversions, crossing)
-    return import_module("crowdgrade.studies.later").read_later_reference(source, study)  # type: ignore[no-any-return]
 
 
 def as_study(

@@ -112,7 +112,7 @@ def test_check_lists_its_guesses_and_the_first_labels(labels):
         ("check --gold missing.csv", 2),  # no note is printed, so it is a warning
     ],
 )
-def test_a_doubt_is_printed_once(command, status, tmp_path, monkeypatch):
+def test_a_warning_is_printed_once(command, status, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     rows = [f"{n},{w},{s},{n % 3 + 1},x" for n in range(6) for w in "ab" for s in "pq"]
     (tmp_path / "labels.csv").write_text("\n".join(["item,worker,system,label,half", *rows]))

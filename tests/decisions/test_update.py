@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 import crowdgrade as cg
 from crowdgrade.cli import main
-from crowdgrade.results.fit import presenter_of
+from tests.findings import said
 
 SHORT = {"draws": 20, "tune": 10, "chains": 2, "cores": 1, "progressbar": False}
 
@@ -17,7 +17,7 @@ def test_new_groups_join_the_old_and_share_their_prompts(fits, week):
     constants = later.idata["constant_data"]
     prompts = constants["prompt"].to_numpy()[constants["prompt_code"]]
     assert prompts.tolist() == week.items["prompt"][later.items.index].tolist()
-    assert "without 160 items" in " ".join(presenter_of(later).verdict().lines)
+    assert "160 items" in said(later, "items_added_later")
 
 
 def test_the_old_gold_stays_random_though_the_new_items_are_unlike_it(week):
@@ -77,7 +77,7 @@ def test_joint_criteria_keep_their_subjects(week):
 
 def test_the_command_updates_a_saved_fit(fits, week, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("crowdgrade.cli.writing._write_report", lambda *_: None)
+    monkeypatch.setattr("crowdgrade.Fit.report", lambda *_: None)
     fits.first.save("fit.nc")
     week.judges.query("system == 'bad'").to_csv("new.csv", index=False)
     fits.truth("bad", range(20))[fits.kind].to_csv("more.csv", index=fits.kind == "gold")

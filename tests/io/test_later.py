@@ -170,8 +170,10 @@ def test_labels_without_rater_ids_count_once_and_new_ones_are_added():
 
 def test_one_new_system_is_no_constant_column():
     fit = cg.fit(plain(1).assign(system=[*"aaabbb"] * 6), model="mean", groups="system")
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(record=True, action="always") as caught:
         assert len(fit.update(plain(2).assign(system="c")).groups) == 3
+        cg.fit(plain(1).assign(system="c"), model="mean", groups="system")
+    assert sum("the same for every item" in str(x.message) for x in caught) == 1  # the second's
 
 
 def test_later_labels_of_a_study_are_read_as_its_own_table_and_its_reference_were():

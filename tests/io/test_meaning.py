@@ -118,6 +118,7 @@ def test_an_export_that_was_appended_counts_once_and_true_repeats_all_count():
         (table[["item", "label"]], pd.concat([table[["item", "label"]]] * 2)),
     ]:
         assert cg.read_ratings(appended).to_frame().equals(cg.read_ratings(once).to_frame())
+    assert len(cg.read_ratings(pd.concat([table.assign(trial=n) for n in (1, 2)]))) == 180
     unanimous = pd.DataFrame({"item": np.arange(30).repeat(2), "label": np.arange(60) // 2 % 3})
     assert len(cg.read_ratings(unanimous)) == 60
 

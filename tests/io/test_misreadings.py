@@ -189,7 +189,7 @@ def test_a_sign_is_heard_and_its_remedy_ends_it(table, given, says, remedy, n_it
         WIDE.assign(dee=WIDE["ann"]).set_axis(["item", *["How good?"] * 4], axis=1),
     ],
 )
-def test_ordinary_tables_raise_no_doubt(table):
+def test_ordinary_tables_raise_no_warning(table):
     assert len(cg.read_ratings(table).items) == 8  # a warning would be an error
 
 
@@ -231,7 +231,7 @@ def test_the_likelier_cause_comes_before_advice_to_drop_labels():
     assert note.index("--item") < note.index("--repeats")
 
 
-def test_a_refusal_carries_the_doubts():
+def test_a_refusal_carries_the_warnings():
     with pytest.warns(UserWarning, match="differ"), pytest.raises(cg.InputError, match="question"):
         cg.read_ratings(BOTH, scale=[1, 2])
 
@@ -327,7 +327,7 @@ def test_pairs_are_checked(more, says):
 
 
 @pytest.mark.parametrize("read", [cg.read_ratings, partial(cg.fit, model="mean")])
-def test_a_doubt_points_at_the_users_line(read):
+def test_a_warning_points_at_the_users_line(read):
     with pytest.warns(UserWarning, match="question") as caught:
         read(BOTH)
     assert {warning.filename for warning in caught} == {__file__}

@@ -53,7 +53,7 @@ def test_numbered_columns_tell_the_direction(read):
         "item,worker_1,mark_1,worker_2,mark_2\na,ann,1,bob,2\n",
     ],
 )
-def test_a_doubtful_layout_is_not_guessed(refusal, text):
+def test_an_ambiguous_layout_is_not_guessed(refusal, text):
     assert "--wide workers (wide='workers' in Python)" in refusal(text)
 
 
