@@ -6,6 +6,7 @@ from concurrent.futures import Executor
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from crowdgrade.data.groupings import METADATA
 from crowdgrade.data.level import COVERAGE
 from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.study import Study
@@ -21,7 +22,7 @@ from crowdgrade.methods.fitting import assemble, fit_request, method_of
 from crowdgrade.methods.interface import Method, Request
 from crowdgrade.methods.pairs import PAIRS
 from crowdgrade.methods.registry import find_method
-from crowdgrade.methods.settings import METADATA, Settings
+from crowdgrade.methods.settings import Settings
 from crowdgrade.results.criteria import Criteria
 from crowdgrade.results.fit import Fit, open_fit, warn_of_problems
 from crowdgrade.storage import layout

@@ -25,7 +25,7 @@ from crowdgrade.cli.writing import (
     write_fit,
     write_results,
 )
-from crowdgrade.data.metadata import METADATA
+from crowdgrade.data.groupings import METADATA
 from crowdgrade.io.output import write_csv
 from crowdgrade.methods.registry import MODELS
 

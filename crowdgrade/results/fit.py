@@ -344,7 +344,8 @@ class Fit(ABC):
         >>> print(fit.methods())
         We estimated the grades of 60 items on a 4-point scale from 300 labels by 8 raters, ...
         """
-        return methods_paragraph(self.record, self.found("error", "warning", "caution"))
+        caveats = self.found("error", "warning", "caution")
+        return methods_paragraph(self.record, self.diagnosis, caveats)
 
     def truth_model(self, items: Any = None) -> Any:
         """Return the model of the true grade, with this fit's priors and gold, to build on.

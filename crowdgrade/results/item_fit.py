@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.groupings import METADATA
 from crowdgrade.data.level import Level
 from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings
@@ -22,7 +23,7 @@ from crowdgrade.inference.compiling import compile_notice
 from crowdgrade.io.gold import GoldSource
 from crowdgrade.methods.draws import Draws, GroupDraws, further_shares
 from crowdgrade.methods.fitting import fit_request
-from crowdgrade.methods.settings import METADATA, NAMES
+from crowdgrade.methods.settings import NAMES
 from crowdgrade.methods.updating import SAMPLING, updated_request
 from crowdgrade.models.decisions import choose_grades, direction, grade_values
 from crowdgrade.results import privacy

@@ -2,21 +2,22 @@
 
 import json
 
-from crowdgrade.methods import description
+from crowdgrade.inference.diagnosis import Diagnosis
+from crowdgrade.methods import description, run_description
 from crowdgrade.results.findings import Finding
 from crowdgrade.storage.layout import Record
 
 
-def methods_paragraph(record: Record, caveats: list[Finding]) -> str:
+def methods_paragraph(record: Record, diagnosis: Diagnosis, caveats: list[Finding]) -> str:
     """Return the paragraph, the works that it cites, and the caveats."""
     attrs = record.tree.attrs
-    versions = {
-        "crowdgrade": attrs["crowdgrade_version"],
-        **json.loads(attrs.get("versions", "{}")),
-    }
-    software = f"We used {description.listed([*map(' '.join, versions.items())])}."
-    text = " ".join([*description.describe_model(record), software])
-    works = description.WORKS
+    versions = {"crowdgrade": attrs["crowdgrade_version"]} | json.loads(attrs.get("versions", "{}"))
+    sentences = [
+        *description.describe_model(record),
+        *run_description.describe_run(record, diagnosis),
+        f"We used {description.listed(map(' '.join, versions.items()))}.",
+    ]
+    text, works = " ".join(sentences), description.WORKS | run_description.WORKS
     cited = sorted({work for citation, work in works.items() if citation in text})
-    limits = "\n".join(["Caveats:", *(f"- {finding}" for finding in caveats)]) * bool(caveats)
-    return "\n\n".join(filter(None, [text, "\n".join(cited), limits]))
+    limits = ["Caveats:", *(f"- {finding}" for finding in caveats)] if caveats else []
+    return "\n\n".join(filter(None, [text, "\n".join(cited), "\n".join(limits)]))

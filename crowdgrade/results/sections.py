@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from crowdgrade.results.item_fit import ItemFit
 
 MOST_ROWS, _MOST_PAIRS, _MOST_JUDGES = 200, 66, 40  # so that the page stays small
+_MEND = "Mend the problem above, and fit again before acting."
 _COEFFICIENTS = {
     "ordinal alpha": "Krippendorff's α, ordinal",
     "quadratic kappa": "Weighted κ, quadratic",
@@ -58,7 +59,7 @@ def caveats(fit: Fit) -> Section:
 def next_steps(fit: Fit, steps: list[str]) -> Section:
     """Make the section of advice, the most pressing first."""
     if not fit.diagnosis.ok:
-        steps = ["Mend the problem above, and fit again before acting.", *steps]
+        steps = [_MEND, *(step for step in steps if step != _MEND)]
     lines = steps or ["Nothing more is needed. The grades are in items.csv."]
     return Section("next", "What to do next", "list", {"lines": lines}, folded=False)
 
@@ -68,7 +69,7 @@ def advice_on_the_lead(fit: Fit) -> str:
     if close.empty:
         return f"No more ratings are needed to choose {quote(top)}."
     if any(error.concerns([top, close.iloc[0]]) for error in fit.found("error")):
-        return f"Settle the problem above before choosing between the {fit.wording.plural}."
+        return _MEND
     pair = fit.groups.index.get_indexer([top, close.iloc[0]])
     return (
         f"If {quote(top)} and {quote(close.iloc[0])} would both do, choose on other grounds. "

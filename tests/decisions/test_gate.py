@@ -13,7 +13,7 @@ def test_each_verdict_has_its_own_exit_status(fits, new, old, verdict, status, t
     fits.later.save(path := tmp_path / "fit.nc")
     result = CliRunner().invoke(main, ["gate", str(path), "--new", new, "--old", old])
     assert (result.exit_code, result.output.split(".")[0]) == (status, verdict)
-    assert "No person rated random items of" in result.output
+    assert "No person rated 'bad'" in result.output
 
 
 def test_the_ratings_that_it_asks_for_settle_it(fits):
@@ -34,9 +34,15 @@ def test_a_fit_that_failed_its_diagnosis_passes_nothing(week, quick_fit):
     assert "Do not rely" in str(gate)
 
 
-def test_bad_questions_are_refused(fits, week):
+def test_bad_questions_are_refused(fits):
     for cause, question in {"two different": ("new", "old"), "margin": ("bad", "old", -1)}.items():
         with pytest.raises(cg.InputError, match=cause):
             fits.later.gate(*question)
-    with pytest.raises(cg.InputError, match="too narrow"):
-        cg.fit(week.judges, groups="system", model="mean").gate("bad", "old")
+
+
+def test_a_baseline_decides_nothing(week):
+    with pytest.warns(UserWarning, match="too narrow"):
+        fit = cg.fit(week.judges, groups="system", model="mean")
+    gate = fit.gate("bad", "old")
+    assert (gate.upper < -1, gate.verdict, "too narrow" in str(gate)) == (True, "cannot tell", True)
+    assert set(fit.contrasts["reason"]) == {"overconfident model"}

@@ -41,7 +41,17 @@ def test_too_few_prompts_fall_short_and_the_command_says_so():
 
 @pytest.mark.parametrize(
     "given",
-    [{"spread": None}, {"difference": 0}, {"power": 80}, {"correlation": 2}, {"prompts": 1.5}],
+    [
+        {"spread": None},
+        {"difference": 0},
+        {"power": 80},
+        {"correlation": 2},
+        {"prompts": 1.5},
+        {"spread": 1e200},
+        {"noise": 1e200},
+        {"prompts": 10**400},
+        {"level": 0},
+    ],
 )
 def test_impossible_assumptions_are_refused(given):
     with pytest.raises(cg.InputError, match=f"--{next(iter(given))}"):

@@ -14,6 +14,7 @@ from crowdgrade.display.text import percent
 from crowdgrade.results.grades.fit import GradeFit
 from crowdgrade.results.grades.gold_check import GoldCheck, describe_check
 from crowdgrade.results.overall import assess
+from tests.findings import said
 
 SHORT = {"draws": 30, "tune": 20, "chains": 2, "cores": 1, "sweeps": 1, "progressbar": False}
 SCALE = ["<u>bad", "=1+1", "$5$", "a&b"]
@@ -111,7 +112,7 @@ def test_users_text_stays_text(page, fit):
     assert [row[0] for row in page.table("shares")] == SCALE
     summary = Page(fit._repr_html_())
     assert not {"u", "style", "script"} & set(summary.tags)
-    assert all(grade in summary.text[None] for grade in SCALE)
+    assert [row[0] for row in summary.table(None)] == SCALE
 
 
 def test_the_verdict_passes_on_the_diagnosis_and_the_check_on_gold(page, fit):
@@ -270,4 +271,5 @@ def test_two_grades_show_as_a_percentage_under_the_users_own_noun(scale, tmp_pat
     page = page_of(cg.fit(table, gold, groups="system_id", scale=scale, model="mean"), tmp_path)
     assert [row[2].split()[0] for row in page.table("answer")] == ["83.3%", "50.0%"]
     assert page.table("groups")[-1][2].startswith("+33.3 points")
+    assert page.table("groups")[-1][-1] == "not clear: overconfident model"
     assert "Which of 2 systems is best?" in page.source

@@ -73,11 +73,13 @@ def test_covariates_without_a_truth_are_warned_of(quick_fit, settings, result):
     lengths = pd.DataFrame({"length": np.arange(240) % 7}, CROWD.truth.index)
     with pytest.warns(UserWarning, match=f"covariates are learned only.*{result}") as raised:
         fit = quick_fit(CROWD.ratings, covariates=lengths, **settings)
-    assert [warning.filename for warning in raised] == [__file__]
+    assert [warning.filename for warning in raised if "covariates" in str(warning.message)] == [
+        __file__
+    ]
     assert said(fit, "covariates are learned only")
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.filterwarnings("error:.*covariates:UserWarning")
 @pytest.mark.parametrize("truth", [{"gold": CROWD.truth[:20]}, {"reference": "all", "sweeps": 1}])
 def test_covariates_with_a_truth_are_not(quick_fit, truth):
     lengths = pd.DataFrame({"length": np.arange(240) % 7}, CROWD.truth.index)

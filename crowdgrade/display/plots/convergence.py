@@ -13,7 +13,7 @@ from crowdgrade.data.wording import count
 from crowdgrade.display.plots import canvas
 from crowdgrade.display.text import short_name
 
-_OVERALL = ["log_density", "label_accuracy"]
+_OVERALL = ["log_density", "label_accuracy", "variance_share[items]"]
 _MOST_DRAWS, _MOST_PATHS = 500, 30
 _CHAIN_COLOURS = (canvas.BLUE, canvas.ORANGE, canvas.GREEN, canvas.PURPLE)
 _TUNED = {"worker_concentration": ("α", "rater"), "item_concentration": ("β", "item")}

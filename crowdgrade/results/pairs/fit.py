@@ -17,7 +17,7 @@ from crowdgrade.io.costs import Costs
 from crowdgrade.methods.interface import Method
 from crowdgrade.methods.pairs import PAIRS
 from crowdgrade.methods.reference import Model
-from crowdgrade.models.pairs.spec import specify
+from crowdgrade.models.pairs.spec import PRIORS, integrated_terms, specify
 from crowdgrade.models.pairs.terms import PairFeatures
 from crowdgrade.models.pairs.win_probabilities import WinProbabilities, round_robin
 from crowdgrade.models.reference.population import Population
@@ -191,8 +191,9 @@ class PairFit(Fit):
         features, spec, draws = self.model
         rated, table = features.rated, self.items.iloc[features.rated]
         latent = spec.location.gather(draws) @ spec.location.matrix(features, rated).T
-        unstored = np.sqrt(draws["item_scale"] ** 2 + 2 * draws.get("prompt_scale", 0) ** 2)
-        latent = np.random.default_rng(0).normal(latent, unstored[:, None])
+        unstored = (t for t in integrated_terms(PRIORS).drawn(draws) if t.name != "group_taste")
+        variance = sum(term.variance(draws) for term in unstored)
+        latent = np.random.default_rng(0).normal(latent, np.sqrt(variance)[:, None])
         items, population = ItemDraws(latent, np.ones_like(latent)), Population.of(spec, draws)
         judges = table["judge_share"].fillna(table["judge_share"].mean()).to_numpy()
         return Outcomes(
