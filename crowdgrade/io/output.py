@@ -126,8 +126,8 @@ def _keep_copy(path: Path, copy: Path) -> None:
 @contextmanager
 def staged_file(
     path: str | os.PathLike[str],
-    is_own: Callable[[Path], bool] = Path.is_file,
-    kind: str = "a file",
+    is_own: Callable[[Path], bool],
+    kind: str,
     overwrite: bool = False,
 ) -> Iterator[Path]:
     """Yield a scratch path that replaces ``path`` only if the block succeeds.
