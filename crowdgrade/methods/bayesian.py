@@ -142,9 +142,6 @@ class Bayesian(Method):
         free = [draw[name][{dim: slice(-1)}] for name, dim in tied.items() if name in draw]
         return sum(values.size for values in weights + free)
 
-    def crowd_posterior(self, record: Record) -> xr.Dataset:  # TRANSITIONAL
-        return _parameters(record)[0]
-
     def crowd_draws(self, record: Record) -> Draws:
         return _crowd_draws(record.tree["crowd_posterior"].to_dataset())
 

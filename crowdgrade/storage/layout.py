@@ -42,7 +42,6 @@ class Record:
         self.fallback = bool(self.settings.get("fallback"))
         self.raters_at_hand = self.settings.get("raters_at_hand", self.truth != "crowd")
         self.ratings = unpack_ratings(tree, tuple(notes["ratings"]))
-        self.format = int(tree.attrs.get("crowdgrade_first_format", 4))  # TRANSITIONAL
         self.metadata = unpack_metadata(tree)
         self.gold: Ints = tree["constant_data"]["gold"].to_numpy()
         self.prior_counts: Floats = tree["constant_data"]["prior_counts"].to_numpy()

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import arviz
@@ -9,7 +10,9 @@ import xarray as xr
 
 import crowdgrade as cg
 from crowdgrade.methods.description import describe_model
+from crowdgrade.storage import legacy
 from crowdgrade.storage.migration import FORMAT_VERSION, migrate
+from crowdgrade.storage.truth_layout import _STORED
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -50,6 +53,15 @@ def test_a_fit_of_every_format_opens_whole(path, tmp_path):
     pd.testing.assert_frame_equal(again.workers, fit.workers)
     fit.report(tmp_path / "report.html")
     assert fit.diagnose().verdict in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_fixtures_hold_every_kind_of_term():
+    """They are what shows that a tag's keys still mean the fields that they did."""
+    texts = []
+    for path in (FIXTURES / f"format-{FORMAT_VERSION}").glob("*.nc"):
+        texts += [node.attrs.get("terms", "") for node in cg.load(path).idata.subtree]
+    tags = set(re.findall(r'"tag": "(\w+)"', " ".join(texts)))
+    assert tags == {tag for tag, (kind, _) in _STORED.items() if kind.__module__ != legacy.__name__}
 
 
 def test_format_1s_log_likelihood_is_that_of_the_labels_alone():
