@@ -127,7 +127,9 @@ def _spanning(values: Floats, request: ReadOptions) -> str:
         edges = np.linspace(first, last, 1 + (request.bins if isinstance(request.bins, int) else 5))
         return option("bins", ",".join(f"{edge:.10g}" for edge in edges))
     if (values % 1).any() or abs(last - first) >= limits.MAX_GRADES:
-        return option("scale", ",".join(f"{value:g}" for value in values))
+        even = even_scale(values.tolist())
+        grades = values if even is None else sorted(even, reverse=bool(first > last))
+        return option("scale", ",".join(f"{grade:g}" for grade in grades))
     return option("scale", f"{first:g}..{last:g}")
 
 

@@ -161,6 +161,15 @@ def test_notes_name_files_without_their_folders(write, tmp_path):
         assert str(tmp_path) not in notes
 
 
+def test_the_advised_scale_keeps_the_half_points_that_nobody_used():
+    table = pd.DataFrame({"item": range(5), "worker": "gpt", "score": [1, 3, 2.5, -1, 3]})
+    assert advice(table)[1][0] == {"scale": "1,1.5,2,2.5,3"}
+
+
+def test_a_worker_column_that_was_left_empty_means_no_rater_ids(read):
+    assert read("item,worker,label\na,,1\nb,,2\nc,,\n").labels == ["a anonymous 1", "b anonymous 2"]
+
+
 def test_a_judge_who_uses_zero_and_then_the_upper_half_is_kept():
     people = crowd(1, 5)
     judge = people.assign(worker="gpt", label=people["label"].map({1: 0, 2: 5, 3: 6, 4: 7, 5: 8}))

@@ -46,11 +46,10 @@ def long_labels(table: Table, request: ReadOptions, judge: str | None = None) ->
     cells = {role: columns.ids_from(table, found) for role, found in names.items()}
     if not request.item and not judge and (ids := _ids_for_text(table, names, cells["item"])):
         names["item"], cells["item"] = ids, columns.ids_from(table, ids)
-    if "worker" in cells and (request.secondary or request.earlier):
-        blank = is_blank(cells["worker"])
-        if blank.any() and (request.secondary or blank.all()):  # as on an expert's sheet
-            unsigned = blank & ~is_blank(cells["label"])
-            cells["worker"] = cells["worker"].astype(object).mask(unsigned, ANONYMOUS)
+    blank = is_blank(cells["worker"]) if "worker" in cells else np.zeros(0, bool)
+    if blank.any() and (request.secondary or (blank.all() and not judge)):  # an expert's sheet
+        unsigned = blank & ~is_blank(cells["label"])
+        cells["worker"] = cells["worker"].astype(object).mask(unsigned, ANONYMOUS)
     used = [name for found in names.values() for name in found]
     ignored = [name for name in table.columns if name not in (*used, columns.SLOT)]
     if "item" not in settled and ("worker" in cells or nameless):
