@@ -10,7 +10,6 @@ import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.groupings import GROUPINGS
-from crowdgrade.data.groupings import METADATA as METADATA  # TRANSITIONAL
 from crowdgrade.data.ids import id_text
 from crowdgrade.data.pairs import Pairs
 

@@ -42,6 +42,7 @@ from crowdgrade.models.crowd import boundaries
 from crowdgrade.models.crowd.spec import CrowdSpec
 from crowdgrade.models.truth.default import specify
 from crowdgrade.models.truth.features import Features
+from crowdgrade.models.truth.priors import LEAST_SCALE
 from crowdgrade.models.truth.spec import TruthSpec
 from crowdgrade.storage import layout, legacy, truth_layout
 from crowdgrade.storage.layout import Record
@@ -49,6 +50,7 @@ from crowdgrade.storage.layout import Record
 _FEWEST_DRAWS = 400  # behind each item's probabilities, while items × draws stays under:
 _MOST_CELLS = 2e7
 _LATE_DRAWS = 500
+_ENOUGH_GROUPS, _SMALL_SHARE = 4, 0.25  # with gold, and their share of the items
 _FALLBACK = (
     "These labels do not pin down the grades of {}, so its posterior is set aside. Every table "
     "comes from each item's weighted mean label instead. The default model, auto, suits such data, "
@@ -245,12 +247,19 @@ def _truth_model(
     variant: Variant, metadata: ItemMetadata, fallback: bool
 ) -> Callable[[Features], TruthSpec]:
     """Settle what the model of the true grade takes from the variant, and not from the labels."""
+    group, priors, random = metadata.group, variant.truth_priors, variant.selection == "random"
+    seen = np.empty(0) if group is None else np.unique(group[variant.spec.gold >= 0])
     # Gold in one group alone cannot measure differential bias, so typical raters' priors serve.
-    seen = () if metadata.group is None else np.unique(metadata.group[variant.spec.gold >= 0])
-    favour = variant.selection == "random" and len(seen) > 1
+    favour = random and len(seen) > 1
     # The crowd model knows nothing of groups, so any weight on it lets one escape its own gold.
-    trust = 0.0 if fallback else variant.truth_priors.trust or variant.trust * (not favour)
-    return partial(specify, priors=variant.truth_priors, trust=trust, favour=favour)
+    trust = 0.0 if fallback else priors.trust or variant.trust * (not favour)
+    few = len(seen) / _ENOUGH_GROUPS
+    if random and group is not None and few < 1 and np.isin(group, seen).mean() < _SMALL_SHARE:
+        # A few groups among many may be peculiar: let them move their own terms, not the shared.
+        shared = ("slope", "noise", "grade", "rater")
+        narrow = {name: max(getattr(priors, name) * few, LEAST_SCALE) for name in shared}
+        priors, favour = replace(priors, **narrow), True
+    return partial(specify, priors=priors, trust=trust, favour=favour)
 
 
 def _second_stage(

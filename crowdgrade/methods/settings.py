@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from crowdgrade.data.groupings import METADATA as METADATA  # TRANSITIONAL
 from crowdgrade.data.level import COVERAGE, Level
 from crowdgrade.data.wording import option
 from crowdgrade.errors import InputError

@@ -11,6 +11,7 @@ import crowdgrade as cg
 from crowdgrade.methods import cross_fit
 from crowdgrade.methods.second_stage import Chains
 from crowdgrade.storage.layout import Record
+from crowdgrade.storage.truth_layout import unpack_truth
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CROWD = cg.simulate(90, 6, scale=4, groups=3, shared_error=0.4)
@@ -30,6 +31,17 @@ def test_gold_beyond_the_cap_is_fixed_and_checked_but_not_learned_from(quick_fit
     assert fit.idata["truth_gold"].sizes["used_item"] == 12
     assert fit.idata["calibration"].sizes["gold_item"] == 30
     assert fit.draws()[GOLD.index].eq(GOLD).all(axis=None)
+
+
+@pytest.mark.parametrize(("groups", "share"), [(2, 1.0), (9, 0.25)])
+def test_gold_in_one_group_of_many_moves_the_shared_terms_less(quick_fit, groups, share):
+    group = pd.Series(np.arange(90) % groups, CROWD.truth.index)
+    fit = quick_fit(
+        CROWD.ratings, CROWD.truth[group == 0][:10], groups=group, gold_selection="random"
+    )
+    terms = unpack_truth(fit.idata)[0].terms
+    assert terms["grade_effect"].prior.scale == share * fit.priors.true_grade["grade"]
+    assert ("group_noise" in terms) == (share < 1)
 
 
 def test_a_fit_says_what_kind_it_is(fitted):

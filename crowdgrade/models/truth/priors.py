@@ -5,7 +5,7 @@ from numbers import Real
 
 from crowdgrade.errors import InputError
 
-_LEAST, _MOST = 1e-9, 1000  # of a scale. At these a coefficient is as good as fixed, or free
+LEAST_SCALE, _MOST = 1e-9, 1000  # At these a coefficient is as good as fixed, or free
 
 
 @dataclass(frozen=True)
@@ -50,8 +50,8 @@ class TruthPriors:
             real = isinstance(value, Real)
             if name == "trust" and not (real and 0 < float(value) < 1):
                 raise InputError(f"The prior trust must be between 0 and 1, not {value!r}.")
-            if name != "trust" and not (real and _LEAST <= float(value) <= _MOST):
+            if name != "trust" and not (real and LEAST_SCALE <= float(value) <= _MOST):
                 raise InputError(
-                    f"The prior {name} must be a number above 0, from {_LEAST:g} to {_MOST:,}, "
+                    f"The prior {name} must be a number above 0, from {LEAST_SCALE:g} to {_MOST:,}, "
                     f"not {value!r}."
                 )
