@@ -12,7 +12,7 @@ import argparse
 import copy
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -27,7 +27,7 @@ from crowdgrade.inference import batches
 from crowdgrade.methods import bayesian, cross_fit, variants
 from crowdgrade.models import consensus
 from crowdgrade.models.truth import default
-from crowdgrade.models.truth.predictors import FEATURES, PULLS
+from crowdgrade.models.truth.predictors import FEATURES, OFFSETS
 from crowdgrade.models.truth.terms import Prior, Terms
 from crowdgrade.storage import legacy
 
@@ -48,7 +48,7 @@ def edited(edit: Callable[[Any, Any], list[Any]]) -> list[Any]:
         def block(name: str) -> Terms:
             return Terms(new for term in getattr(spec, name) for new in edit(term, features))
 
-        return replace(spec, **{name: block(name) for name in ("location", "noise", "pull")})
+        return replace(spec, **{field.name: block(field.name) for field in fields(spec)[:3]})
 
     return respecified(change)
 
@@ -83,7 +83,7 @@ def with_votes(term: Any, _: Any) -> list[Any]:
     if term.name != "pull":
         return [term]
     prior = replace(term.prior, mean=np.insert(term.prior.mean, 1, 0))
-    return [legacy.OldPulls(**vars(term) | {"prior": prior, "labels": range(4)})]
+    return [legacy.OldGradeSlopes(**vars(term) | {"prior": prior, "labels": range(4)})]
 
 
 def with_rater_slopes(spec: Any, _: Any) -> Any:
@@ -104,7 +104,7 @@ def equal_weights(ratings: cg.Ratings) -> np.ndarray:
 SECOND_STAGE = {
     "trust": respecified(lambda spec, _: replace(spec, trust=0.0)),
     **{name: pinned("_SLOPES", FEATURES, name) for name in FEATURES[1:3]},
-    **{name: pinned("_PULLS", PULLS, name) for name in PULLS},
+    **{name: pinned("_OFFSETS", OFFSETS, name) for name in OFFSETS},
     **{name: without(name) for name in ("noise_slope", "grade_effect", "rater_pull")},
     "batches": [patch.object(batches, "CORRELATION", 0.0)],
     "+ plain mean": edited(with_plain_mean),

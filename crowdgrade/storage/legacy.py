@@ -54,7 +54,7 @@ class OldSlopes(Term):
         return np.nan_to_num(columns - self.centres)
 
 
-class OldPulls(by.GradeSlopes):
+class OldGradeSlopes(by.GradeSlopes):
     """Format 2 had a second logit offset, by each grade's share of the item's labels."""
 
     def phrase(self, nouns: Nouns) -> str:

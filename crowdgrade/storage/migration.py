@@ -20,7 +20,7 @@ from crowdgrade.models.decisions import grade_values
 from crowdgrade.models.truth import predictors as by
 from crowdgrade.models.truth.spec import Parameters, TruthSpec
 from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Terms
-from crowdgrade.storage.legacy import OldPulls, OldRaterSlopes, OldSlopes
+from crowdgrade.storage.legacy import OldGradeSlopes, OldRaterSlopes, OldSlopes
 from crowdgrade.storage.truth_layout import pack_truth
 
 _FORMAT_1 = (
@@ -147,7 +147,9 @@ def _spec_2(old: dict[str, Any], labels: dict[str, list[Any]]) -> TruthSpec:
         by.Spread("noise_slope", Prior(old["prior_noise"], 0.6), centre=log_spread),
     ]
     offsets = [
-        OldPulls("pull", pull, *along("towards"), spread=spread, grade_features=grade_features),
+        OldGradeSlopes(
+            "pull", pull, *along("towards"), spread=spread, grade_features=grade_features
+        ),
         by.GradeEffects("grade_effect", Prior(old["prior_grade"]), *along("grade")),
         by.RaterVotes("rater_pull", Prior(rater), *along("rater"), raters=raters),
     ]

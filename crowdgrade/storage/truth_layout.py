@@ -37,7 +37,7 @@ _STORED: dict[str, tuple[type, tuple[str, ...]]] = {
     ),
     "system_slopes": (SystemSlopes, (*_TERM, "values", "residuals")),
     "label_slopes_2": (legacy.OldSlopes, (*_TERM, "centres", "group_means")),
-    "grade_slopes_2": (legacy.OldPulls, (*_TERM, "spread", "features")),
+    "grade_slopes_2": (legacy.OldGradeSlopes, (*_TERM, "spread", "features")),
     "rater_slopes_2": (legacy.OldRaterSlopes, (*_TERM, "raters")),
 }
 _TAGS = {kind: tag for tag, (kind, _) in _STORED.items()}

@@ -57,7 +57,8 @@ def _residual_slopes(spec: ReferenceSpec, draws: Variables) -> Floats | None:
 
 class WinProbabilities:
     """What new raters would say. ``draws`` must hold each system's ``strength``, and the
-    variance that new levels add, as ``unforeseen``."""
+    variance that new levels add, under "unforeseen".
+    """
 
     def __init__(self, features: PairFeatures, spec: ReferenceSpec, draws: Variables) -> None:
         self.draws, self.spec, self.n = draws, spec, draws["strength"].shape[1]

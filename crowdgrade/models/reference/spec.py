@@ -107,7 +107,7 @@ class ReferenceSpec:
 
 
 def entries(term: Term, features: Any, rows: Ints) -> tuple[Ints, Floats]:
-    """Return which coefficients of a ``Factor`` each row has, by (row, entry), and their signs.
+    """Return which levels of a grouping's term each row has, by (row, entry), and their signs.
 
     Every row has the same signs: one for a plain grouping, and both for a difference.
     """

@@ -15,7 +15,7 @@ from crowdgrade.models.truth.terms import Intercept, Prior, Scale, Term, Terms
 
 _DF = 3  # degrees of freedom of Student's t
 _SLOPES = np.array([-0.05, 0.1, 0.8, 0.0])  # the prior means, in the order of FEATURES
-_PULLS = np.array([0.4, 0.3, 2.5])  # and of PULLS
+_OFFSETS = np.array([0.4, 0.3, 2.5])  # and of OFFSETS
 _GROUP_NOISE = 1.2  # the multiple of the noise's prior scale for each group's own
 _NOISE, _NOISE_SLOPE = 1.35, 0.6  # σ against the raters' spread: its multiple, and its power
 _LEAST = 0.05  # of the scale, added to the raters' spread: unanimous raters can be wrong too
@@ -31,7 +31,7 @@ def specify(
     """Take the model's constants from the labels. No gold is used here.
 
     Without gold the priors are the whole answer, so they describe typical raters. If gold is to
-    measure differential bias between groups (``favour``), they must not overrule a few gold
+    measure differential bias between groups, they must not overrule a few gold
     items that show much of it. So a group may then stand far from the others, with its own σ.
     """
     span, log_spread = features.n_grades - 1, float(features.log_spread.mean())
@@ -57,8 +57,10 @@ def specify(
     ]
     if favour:
         noise.append(by.group_effects(features, Prior(_GROUP_NOISE * priors.noise), "group_noise"))
-    prior, flat = Prior(priors.grade / 2, _PULLS), np.zeros((span + 1, 2))
-    offsets = by.GradeSlopes("pull", prior, "towards", by.PULLS, spread=spread, grade_features=flat)
+    prior, flat = Prior(priors.grade / 2, _OFFSETS), np.zeros((span + 1, 2))
+    offsets = by.GradeSlopes(
+        "pull", prior, "towards", by.OFFSETS, spread=spread, grade_features=flat
+    )
     others = [
         by.GradeEffects("grade_effect", Prior(priors.grade), "grade", [*features.ratings.scale]),
         by.RaterVotes.of(features, Prior(priors.rater)),

@@ -18,7 +18,7 @@ from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.terms import Factor, Nouns, Prior, Scale, Term
 
 FEATURES = ("weighted mean", "crowd posterior", "raters' offsets", "group's mean")
-PULLS = ("near the labels", "common among all labels", "a dominant grade")
+OFFSETS = ("near the labels", "common among all labels", "a dominant grade")
 OFFSET_PHRASES = (
     "minus the grade's mean distance from the item's labels",
     "the log weight that would give it its share of all labels",

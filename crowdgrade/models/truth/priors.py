@@ -52,6 +52,6 @@ class TruthPriors:
                 raise InputError(f"The prior trust must be between 0 and 1, not {value!r}.")
             if name != "trust" and not (real and LEAST_SCALE <= float(value) <= _MOST):
                 raise InputError(
-                    f"The prior {name} must be a number above 0, from {LEAST_SCALE:g} to {_MOST:,}, "
-                    f"not {value!r}."
+                    f"The prior {name} must be a number above 0, from {LEAST_SCALE:g} to "
+                    f"{_MOST:,}, not {value!r}."
                 )
