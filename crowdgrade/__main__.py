@@ -12,7 +12,8 @@ def run() -> None:
     """Run the command, without work that is wasted on a process of a few seconds.
 
     The libraries make most of a million objects that live to the end. By default the collector
-    would walk through them many times, and Python would take a second to free them on leaving.
+    would walk through them many times, and Python would free them one by one on leaving. Each of
+    these is about a tenth of a small fit's CPU time (``benchmarks/shortcuts.py``).
     """
     gc.set_threshold(1_000_000)
     atexit.register(_leave)  # before the libraries register theirs, so that it runs after them

@@ -7,10 +7,11 @@ method returns the new values and leaves the point alone.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from threading import get_ident
 
 import numpy as np
 
-from crowdgrade.data.arrays import Floats
+from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.tallies import draw_categories
 from crowdgrade.errors import InputError
 from crowdgrade.inference import grade_kernels as kernels
@@ -33,6 +34,7 @@ class Conditionals:
         self.evidence = Evidence(spec.ratings)
         self.draw_boundaries = _BOUNDARY_UPDATES[boundaries](spec, self.evidence)
         self._grades = np.eye(self.evidence.n_grades)
+        self._counted: dict[int, tuple[Ints, Floats]] = {}
 
     def start(self, rng: np.random.Generator, place: float | None = None) -> Point:
         """Return a chain's first grades and boundaries. ``place`` is as for ``CrowdSpec.start``.
@@ -50,7 +52,15 @@ class Conditionals:
     def confusion_parameters(self, point: Point) -> Floats:
         """Return the Dirichlet parameters of eq. 1."""
         prior = point["worker_concentration"][:, None, None] * self.spec.confusion_shape
-        return prior + self.spec.prior_counts + self.evidence.counts(point["true_grade"])
+        return prior + self.spec.prior_counts + self._counts(point["true_grade"])
+
+    def _counts(self, grades: Ints) -> Floats:
+        """Count the labels, unless this thread just has: a sweep needs the same counts as the draw
+        of the confusion matrices before it."""
+        last = self._counted.get(thread := get_ident())
+        if last is None or not np.array_equal(last[0], grades):
+            last = self._counted[thread] = grades.copy(), self.evidence.counts(grades)
+        return last[1]
 
     def difficulty_parameters(self, point: Point) -> Floats:
         """Return the Dirichlet parameters of eq. 2."""

@@ -5,7 +5,6 @@ of 100,000 items. The recorder averages each item's probabilities over all draws
 summaries of each for diagnosis, and stores only as many complete draws as it is asked to.
 """
 
-import mmap
 from collections.abc import Iterable
 
 import numpy as np
@@ -29,7 +28,6 @@ _DIMS: dict[str, tuple[str, ...]] = {
 }
 _DROPPED_BITS = 14  # of a float32's 23, which leaves three significant digits
 _LOG_STEP = 2.0**-7
-_LARGE_BYTES = 100_000
 
 
 def rounded(values: Floats) -> Floats:
@@ -55,15 +53,6 @@ def unrounded(log_likelihood: xr.DataArray) -> xr.DataArray:
     return log_likelihood + _LOG_STEP * offsets
 
 
-def _set_apart(array: np.ndarray) -> np.ndarray:
-    """Move a large array off the heap, which keeps what is freed and so would hold it twice."""
-    if array.nbytes < _LARGE_BYTES:
-        return array
-    apart = np.ndarray(array.shape, array.dtype, mmap.mmap(-1, array.nbytes))
-    apart[...] = array
-    return apart
-
-
 class Recorder:
     """Turns points of the model into the groups of a fit. Threads may share one."""
 
@@ -82,7 +71,7 @@ class Recorder:
         summaries = self._summaries(point, self.blocks.add_probabilities(point, chain.total))
         if store:
             values = self._variables(point) | {"grade_share": summaries["grade_share"]}
-            chain.stored[len(chain.summaries)] = {n: _set_apart(x) for n, x in values.items()}
+            chain.stored[len(chain.summaries)] = values
         chain.summaries.append(summaries)
 
     def probabilities(self, run: Run) -> Floats:

@@ -74,9 +74,6 @@ class ExactStage:
         return model
 
 
-exact_stage = ExactStage
-
-
 class _MonitoredSampler(TruthSampler):
     def __init__(self, features: Features, *arguments: Any) -> None:
         super().__init__(*arguments)

@@ -12,7 +12,7 @@ from crowdgrade.data.ratings import vote_counts
 from crowdgrade.data.tallies import spaced
 from crowdgrade.inference.reference.monitor import GROUPS, Monitor
 from crowdgrade.inference.reference.state import State
-from crowdgrade.methods.crowd_reader import pooled
+from crowdgrade.methods.draws import pooled
 from crowdgrade.methods.interface import Outcome, Request
 from crowdgrade.methods.reference import Model, Reference, declare
 from crowdgrade.models.pairs import win_probabilities

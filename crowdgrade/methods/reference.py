@@ -17,11 +17,11 @@ from crowdgrade.inference.reference.imputation import fitted_items
 from crowdgrade.inference.reference.monitor import DIMS, Monitor
 from crowdgrade.inference.reference.sampler import ReferenceSampler
 from crowdgrade.inference.running import Run, run_chains
-from crowdgrade.inference.schedule import FEWEST_STORED, Schedule, plan
+from crowdgrade.inference.schedule import Schedule
 from crowdgrade.methods import second_stage
-from crowdgrade.methods.crowd_reader import pooled
-from crowdgrade.methods.draws import Draws, from_true_grades, group_draws
+from crowdgrade.methods.draws import Draws, from_true_grades, group_draws, pooled
 from crowdgrade.methods.interface import Method, Outcome, Outputs, Request
+from crowdgrade.methods.sampling import FEWEST_STORED, plan
 from crowdgrade.methods.second_stage import Chains
 from crowdgrade.models.consensus import fit_consensus
 from crowdgrade.models.decisions import grade_values
@@ -176,9 +176,10 @@ class Reference(Method):
         n, terms = int(record.tree["study"]["is_reference"].sum()), record.settings["terms"]
         if "group_effect" in terms and "severity" in terms and n < FEWEST_RATERS:
             return [
-                f"{n} reference raters are too few to show how tastes for the groups vary among "
-                "raters. So the differences between groups are those that this panel would find. "
-                f"With {FEWEST_RATERS} or more, the intervals would allow for other raters' tastes."
+                f"{n} reference raters are too few to estimate the rater × group interaction, that "
+                "is, how far raters differ in which groups they prefer. So the differences between "
+                f"groups are those that this panel would find. With {FEWEST_RATERS} or more, "
+                "the intervals would allow for other raters' preferences."
             ]
         return []
 

@@ -14,9 +14,11 @@ import xarray as xr
 from distributed import Client
 
 import crowdgrade as cg
+from crowdgrade.api import prepare
 from crowdgrade.inference import crowd_sampler, schedule
 from crowdgrade.inference.diagnosis import Diagnosis
 from crowdgrade.inference.recorder import Recorder
+from crowdgrade.methods import sampling
 from crowdgrade.methods.settings import Settings
 from tests.inference.tiny import tiny_spec
 
@@ -97,7 +99,7 @@ def test_a_round_that_becomes_burn_in_is_forgotten(monkeypatch):
     ],
 )
 def test_the_next_round(crowd, done, r_hat, ess, then):
-    first = schedule.plan_crowd(Settings(cores=1), crowd.ratings, 0)
+    first = sampling.plan_run(prepare(crowd.ratings, None, Settings(cores=1)), 0)
     done = replace(first, tune=done[0], draws=done[1], sweeps=2 if done[0] == 40 else 4)
     summary = pd.DataFrame({"r_hat": [r_hat], "ess_bulk": [ess]})
     longer = schedule.next_crowd_round(done, Diagnosis(("a problem",), summary, 0.0))
@@ -108,8 +110,8 @@ def test_the_next_round(crowd, done, r_hat, ess, then):
 
 
 def test_large_data_go_on_in_shorter_rounds(crowd, monkeypatch):
-    monkeypatch.setattr(schedule, "LARGE", 10)
-    first = schedule.plan_crowd(Settings(cores=1), crowd.ratings, 0)
+    monkeypatch.setattr(sampling, "_LARGE", 10)
+    first = sampling.plan_run(prepare(crowd.ratings, None, Settings(cores=1)), 0)
     summary = pd.DataFrame({"r_hat": [1.011], "ess_bulk": [680]})
     longer = schedule.next_crowd_round(first, Diagnosis(("a problem",), summary, 0.0))
     assert (first.draws, longer.draws) == (150, 190)
@@ -122,7 +124,7 @@ def test_default_chains_stop_once_they_pass_and_store_400_draws(fitted):
 
 
 def test_fewer_draws_are_stored_of_large_data_but_all_of_them_count(crowd, fitted, monkeypatch):
-    monkeypatch.setattr(schedule, "_TRACE_BYTES", 1)
+    monkeypatch.setattr(sampling, "_TRACE_BYTES", 1)
     thinned = cg.fit(crowd.ratings, progressbar=False)
     assert thinned.idata["posterior"].sizes["draw"] == 25
     xr.testing.assert_identical(thinned.idata["chains"], fitted.idata["chains"])
