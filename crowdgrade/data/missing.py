@@ -52,7 +52,8 @@ def unrelated_codes(scores: Floats, item: Ints, worker: Ints) -> list[float]:
     """Return a lowest 0 or a highest 9 that says nothing about its item.
 
     An end grade goes with other labels that are at least as extreme as those beside the next
-    grades. A code goes with average labels. Raters who mostly give the value are left out.
+    grades. A code goes with average labels, and not with those of the far end, as an end grade
+    does where some raters use the scale backwards. Raters who mostly give the value are left out.
     """
     known = ~np.isnan(scores)
     scores, item, worker = scores[known], item[known] + 1, worker[known] + 1
@@ -73,6 +74,7 @@ def unrelated_codes(scores: Floats, item: Ints, worker: Ints) -> list[float]:
         error = sd * np.sqrt(1 / len(at_code) + 1 / len(at_next))
         to_average, to_code = (x.mean() - at_next.mean() for x in (mean[usable], at_code))
         is_telling = to_average > _Z * sd / np.sqrt(len(at_next))
-        if is_telling and to_code > max(_Z * error, 0.6 * to_average):
+        is_average = to_code - to_average < max(3 * sd / np.sqrt(len(at_code)), 0.1 * sd)
+        if is_telling and is_average and to_code > max(_Z * error, 0.6 * to_average):
             found.append(code)
     return found

@@ -170,6 +170,13 @@ def test_a_worker_column_that_was_left_empty_means_no_rater_ids(read):
     assert read("item,worker,label\na,,1\nb,,2\nc,,\n").labels == ["a anonymous 1", "b anonymous 2"]
 
 
+@pytest.mark.parametrize("backwards", ["a", "ab"])
+def test_zero_is_a_grade_where_some_raters_reverse_the_scale(backwards):
+    table = crowd(0, 4, 600)
+    table["label"] = table["label"].mask(table["worker"].isin([*backwards]), 4 - table["label"])
+    assert cg.read_ratings(table).scale.tolist() == [0, 1, 2, 3, 4]
+
+
 def test_a_judge_who_uses_zero_and_then_the_upper_half_is_kept():
     people = crowd(1, 5)
     judge = people.assign(worker="gpt", label=people["label"].map({1: 0, 2: 5, 3: 6, 4: 7, 5: 8}))
