@@ -13,7 +13,7 @@ def run() -> None:
 
     The libraries make most of a million objects that live to the end. By default the collector
     would walk through them many times, and Python would free them one by one on leaving. Each of
-    these is about a tenth of a small fit's CPU time (``benchmarks/shortcuts.py``).
+    these is over a tenth of a small fit's CPU time (``benchmarks/shortcuts.py``).
     """
     gc.set_threshold(1_000_000)
     atexit.register(_leave)  # before the libraries register theirs, so that it runs after them
