@@ -1,9 +1,9 @@
 """What is known of the items besides their labels: groupings and covariates."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,7 @@ class Grouping:
         return cls(codes, pd.RangeIndex(codes.max() + 1))
 
 
-@dataclass(frozen=True, eq=False, init=False)
+@dataclass(frozen=True, eq=False)
 class ItemMetadata:
     """The groupings and covariates that the user gave.
 
@@ -53,21 +53,9 @@ class ItemMetadata:
         Marks the items that an update added, and that no sample of gold could yet have included.
     """
 
-    groupings: Mapping[str, Grouping]
+    groupings: Mapping[str, Grouping] = field(default_factory=dict)
     covariates: pd.DataFrame | None = None
     unsampled: Bools | None = None
-
-    # TRANSITIONAL: from here to "END", with init=False above. Then groupings needs a default.
-    def __init__(self, groupings: Any = None, *old: Any, **given: Any) -> None:
-        if old:
-            names, prompt, given["covariates"] = (*old, None, None)[:3]
-            codes = {"group": groupings, "prompt": prompt}
-            groupings = {n: Grouping.of(x) for n, x in codes.items() if x is not None}
-            if names is not None:
-                groupings["group"] = Grouping(codes["group"], names)
-        vars(self).update(given, groupings=groupings or {})
-
-    # END
 
     @classmethod
     def of_pairs(cls, pairs: Pairs) -> Self:

@@ -1,3 +1,0 @@
-"""TRANSITIONAL: delete once nothing imports it."""
-
-from crowdgrade.methods.draws import pooled as pooled
