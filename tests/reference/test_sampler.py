@@ -165,6 +165,7 @@ def test_a_score_is_the_mean_label_of_simulated_new_raters(tiny):
     scales = {"severity": 0.6, "group_taste": 0.3, "consistency": 0.4, "stretch": 0.25}
     draws = {f"{name}_scale": np.array([x]) for name, x in scales.items()}
     draws |= {"shift": np.zeros(1), "log_width": np.log([[1.0, 2.0]])}
+    draws["prompt_taste_scale"] = np.zeros(1)
     latent, values = np.linspace(-4, 4, 9), np.array([1.0, 2, 3, 5])
     severity, interaction, consistency, stretch = (
         rng.normal(0, x, (n, 1)) for x in scales.values()
