@@ -7,8 +7,9 @@ from click.testing import CliRunner
 
 import crowdgrade as cg
 from crowdgrade.cli import main
-from crowdgrade.results.verdict import judge
+from tests.findings import said
 
+pytestmark = pytest.mark.filterwarnings("ignore:The intervals of majority")
 CROWD = cg.simulate(600, 10, scale=5, groups=["<i>a", "b", "c"], favour=0.7, random_seed=3)
 TRUE = CROWD.truth.groupby(CROWD.groups).mean()
 TABLE = (
@@ -21,7 +22,7 @@ def fit(quick_fit):
     return quick_fit(TABLE, CROWD.truth[:150], groups="system", draws=200)
 
 
-def test_gold_corrects_the_raters_favour_for_a_group(fit):
+def test_gold_corrects_the_raters_differential_bias(fit):
     table = fit.groups
     assert list(table)[:6] == ["items", "mean", "lower", "upper", "rank_lower", "rank_upper"]
     raw = table["mean_label"] - TRUE
@@ -59,25 +60,41 @@ def test_groups_survive_saving_and_reach_predictions_and_the_report(fit, tmp_pat
     assert "<i>a" not in page
 
 
-def test_new_items_get_the_usual_interval_and_shared_prompts_pair_it():
-    rng, n = np.random.default_rng(0), 200
+def two_systems(seed, n=200):
+    """Return their labels, and the standard error of the difference as if unpaired, and paired."""
+    rng = np.random.default_rng(seed)
     first = rng.integers(1, 6, n)
     second = (first + (rng.random(n) < 0.2)).clip(1, 5)
     table = pd.DataFrame({"item": range(2 * n), "worker": "w", "label": [*first, *second]})
     table = table.assign(system=np.repeat(["a", "b"], n), prompt=np.tile(range(n), 2))
-
-    def width(**settings):
-        row = cg.fit(table, model="majority", groups="system", **settings).contrasts.iloc[0]
-        return (row["upper"] - row["lower"]) / (2 * 1.645)
-
-    assert width() == pytest.approx(0, abs=1e-9)
-    assert width(generalize=True) == pytest.approx(
-        np.sqrt((first.var() + second.var()) / n), rel=0.3
-    )
-    assert width(prompts="prompt") == pytest.approx((second - first).std() / n**0.5, rel=0.3)
+    variances = first.var(ddof=1) + second.var(ddof=1), (second - first).var(ddof=1)
+    return table, np.sqrt(np.divide(variances, n))
 
 
-def test_a_covariate_that_sways_the_raters_is_corrected_for(quick_fit):
+def width(table, **settings):
+    row = cg.fit(table, model="majority", groups="system", **settings).contrasts.iloc[0]
+    return row["upper"] - row["lower"]
+
+
+def test_the_items_at_hand_have_no_sampling_error():
+    assert width(two_systems(0)[0]) == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("level", [0.8, 0.9, 0.97])
+@pytest.mark.parametrize("paired", [False, True])
+def test_new_items_get_the_usual_90_percent_interval_and_no_other_level_passes(paired, level):
+    """The width between the 5% and 95% quantiles of n normal draws has a relative error of 0.88/√n,
+    and each study has 100 draws."""
+    settings = {"prompts": "prompt"} if paired else {"generalize": True}
+    ratios = [
+        width(table, level=level, **settings) / (2 * 1.645 * errors[int(paired)])
+        for table, errors in map(two_systems, range(12))
+    ]
+    tolerance = 3.5 * 0.88 / np.sqrt(100 * len(ratios))
+    assert (abs(np.mean(ratios) - 1) < tolerance) == (level == 0.9)
+
+
+def test_a_covariate_that_biases_the_raters_is_corrected_for(quick_fit):
     rng = np.random.default_rng(0)
     truth, length = pd.Series(rng.integers(2, 6, 400)), pd.Series(rng.normal(300, 80, 400))
     seen = (truth + (length - 300) / 100).to_numpy()[:, None] + rng.normal(0, 0.4, (400, 3))
@@ -92,10 +109,8 @@ def test_a_covariate_that_sways_the_raters_is_corrected_for(quick_fit):
 
 def test_raters_who_guess_are_said_to_add_nothing(fit, quick_fit):
     noise = cg.simulate(400, 10, mix={"spammer": 1})
-    assert "The raters add nothing" in " ".join(
-        judge(quick_fit(noise.ratings, noise.truth[:100])).lines
-    )
-    assert "add nothing" not in " ".join(judge(fit).lines)
+    assert said(quick_fit(noise.ratings, noise.truth[:100]), "uninformative_raters")
+    assert not said(fit, "uninformative_raters")
 
 
 def test_criteria_are_fitted_apart_and_tabulated_together(quick_fit, tmp_path):
@@ -152,29 +167,29 @@ def test_requests_that_need_groups_say_so(fitted):
         fitted.predict(fitted.ratings, groups=CROWD.groups)
 
 
-def test_design_based_figures_come_last_and_need_random_gold(fit, quick_fit):
+def test_design_based_figures_follow_the_models_and_need_random_gold(fit, quick_fit):
     assert list(fit.groups)[-3:] == ["design_mean", "design_lower", "design_upper"]
-    assert list(fit.contrasts)[-3:] == ["design_difference", "design_lower", "design_upper"]
+    assert list(fit.contrasts)[6:9] == ["design_difference", "design_lower", "design_upper"]
     means, pairs = fit.groups["design_mean"], fit.contrasts
     assert (means - TRUE).abs().max() < (fit.groups["mean_label"] - TRUE).abs().max() / 3
     gaps = means[pairs["group"]].to_numpy() - means[pairs["other"]].to_numpy()
     np.testing.assert_allclose(pairs["design_difference"], gaps)
-    assert "not measured" not in judge(fit).leaders
-    assert "disagrees" not in judge(fit).leaders
+    assert "not measured" not in said(fit)
+    assert "disagrees" not in said(fit)
 
     chosen = quick_fit(TABLE, CROWD.truth[:150], groups="system", gold_selection="chosen")
     for other in (chosen, cg.fit(TABLE, groups="system", model="mean")):
         assert other.groups.filter(like="design").isna().all(axis=None)
         assert other.contrasts.filter(like="design").isna().all(axis=None)
-        assert "favour was not measured" in judge(other).leaders
-        assert "reference='all'" in " ".join(judge(other).cautions)
+        assert "bias was not measured" in said(other, "unrated_group")
+        assert "reference='all'" in said(other)
 
 
-def test_the_verdict_and_report_say_when_the_model_is_at_odds_with_the_gold(fit, tmp_path):
+def test_a_finding_and_the_report_say_when_the_model_is_at_odds_with_the_gold(fit, tmp_path):
     tree, flattered = fit.idata.copy(deep=True), (CROWD.groups[fit.ratings.items] == "b").to_numpy()
     grades = tree["posterior"]["true_grade"].to_numpy()
     grades[..., flattered] = (grades[..., flattered] + 1).clip(max=4)
     wrong = cg.Fit(tree)
     wrong.report(tmp_path / "report.html")
-    assert "'b' (" in judge(wrong).doubts[0].partition("The model disagrees")[2]
+    assert "'b' (" in said(wrong, "design_based_estimate_disagrees")
     assert "The model disagrees" in (tmp_path / "report.html").read_text(encoding="utf-8")
