@@ -8,11 +8,8 @@ import xarray as xr
 
 from crowdgrade.data.tallies import spaced
 from crowdgrade.inference.recorder import unrounded
-from crowdgrade.results.for_arviz.labels import crowd_posterior
 from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.storage.layout import Record
-
-__all__ = ["crowd_posterior", "to_arviz"]
 
 _MOST_VALUES = 20e6  # in each predictive group
 _SAMPLE = ("chain", "draw")

@@ -21,11 +21,6 @@ _LEAST = 1e-37  # single precision rounds the least likely answers to zero
 _PRIORS = {"confusion", "worker_concentration", "prevalence", "item_difficulty"}
 
 
-def crowd_posterior(record: Record, method: Method | None = None) -> xr.Dataset | None:
-    """Return the draws of the crowd model, which explains the labels. None for a baseline."""
-    return record.crowd_posterior
-
-
 def confusion_prior(record: Record) -> Floats:
     """Return the Dirichlet parameters by (worker, grade, label), without any prior counts."""
     constants = record.tree["constant_data"]
