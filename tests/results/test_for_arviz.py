@@ -11,6 +11,7 @@ import pandas as pd
 import pymc as pm
 import pytensor
 import pytest
+import xarray as xr
 from scipy.special import logsumexp
 from scipy.stats import kstest
 
@@ -87,7 +88,8 @@ def test_a_baseline_has_no_draws():
 def test_a_fit_of_format_1_loses_the_hinge_from_its_likelihood(name):
     fit = cg.load(FIXTURES / f"format-1/{name}.nc")
     data = fit.to_arviz(predictive=True)
-    gain = data.log_likelihood["item_labels"] - fit.idata["log_likelihood"]["item_labels"]
+    saved = xr.load_dataset(FIXTURES / f"format-1/{name}.nc", group="log_likelihood")
+    gain = data.log_likelihood["item_labels"] - saved["item_labels"].to_numpy()
     assert gain.min() > -0.01  # ties are broken within the step of rounding
     assert gain.mean() > 0.1
     assert "Chen et al." in fit.methods()
