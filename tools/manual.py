@@ -26,7 +26,7 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     pages = [file for file in files if file.src_dir == config.docs_dir]
     for page in pages:
         files.remove(page)
-    names = ["README.md", "CONTRIBUTING.md", "LICENSE", "CITATION.cff"]
+    names = ["README.md", "CHANGELOG.md", "CONTRIBUTING.md", "LICENSE", "CITATION.cff"]
     for name in [*names, *(f"docs/{page.src_uri}" for page in pages)]:
         files.append(File.generated(config, name, abs_src_path=str(ROOT / name)))
     notebooks = [

@@ -11,9 +11,8 @@ import click
 from crowdgrade.data.wording import printable
 from crowdgrade.errors import InputWarning
 
-_unsaid: dict[
-    str, InputWarning
-] = {}  # by note, the running command's doubts that it has not printed
+# The running command's warnings that it has not printed, by their text.
+_unsaid: dict[str, InputWarning] = {}
 
 
 def echo(message: object = "", *, err: bool = False) -> None:
@@ -36,7 +35,8 @@ def warn(message: object) -> None:
 def plain_warnings() -> Iterator[None]:
     """Print Python's warnings without the file and line, which look like a crash.
 
-    A doubt is also among a reading's notes, so it waits, and is printed only if those were not.
+    A warning about the input or the fit is also among its notes or findings. So it waits, and is
+    printed only if those were not.
     """
 
     def show(message: Warning | str, *_: object, **__: object) -> None:

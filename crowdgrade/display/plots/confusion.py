@@ -62,19 +62,19 @@ def plot_confusion(table: pd.DataFrame, mean: Floats, crowd: pd.DataFrame, worke
         shrink=0.8 / n_rows,
         aspect=16,
     )
-    bar.set_label("Chance of the label")
+    bar.set_label("Probability of the label")
     bar.ax.set_frame_on(False)
     return figure
 
 
 def _print_cells(axes: Axes, matrix: Floats) -> None:
     for grade, label in np.argwhere(matrix >= 0.045):
-        chance = matrix[grade, label]
-        colour = "white" if chance > 0.55 else canvas.INK
+        probability = matrix[grade, label]
+        colour = "white" if probability > 0.55 else canvas.INK
         axes.text(
             label,
             grade,
-            f"{100 * chance:.0f}",
+            f"{100 * probability:.0f}",
             color=colour,
             size=8,
             ha="center",
