@@ -61,7 +61,7 @@ def fit(
     groups: Any = None,
     covariates: Any = None,
     prompts: Any = None,
-    generalize: bool = False,
+    generalize: bool | str | None = None,
     per: str | None = None,
     reference: Any = None,
     criteria: str | None = None,
@@ -110,17 +110,18 @@ def fit(
     scale : sequence, optional
         The grades, lowest first, as for :func:`read_ratings`.
     gold_selection : {"auto", "random", "chosen"}
-        Whether the gold was drawn at random (from all items, or within groups), or chosen, as
-        honeypots are. Chosen gold corrects no shared bias. ``auto`` looks for signs of choice.
+        Whether the items with gold or reference labels were drawn at random (from all, or within
+        groups), or chosen. Chosen gold corrects no shared bias. ``auto`` looks for signs of choice.
     groups : column name, Series, mapping or path, optional
         Each item's system, model or condition, for ``Fit.groups`` and ``Fit.contrasts``.
     covariates : column names, DataFrame or path, optional
         Numbers that may sway the raters, such as an answer's length. Without random gold or a
         ``reference`` nothing shows their effects, and the fit warns.
     prompts : column name, Series, mapping or path, optional
-        What each item answers, where the groups answer the same prompts. Implies ``generalize``.
-    generalize : bool
-        Widen the intervals of the shares and the groups, from the items at hand to new ones.
+        What each item answers, where the groups answer the same prompts.
+    generalize : True, "items" or False, optional
+        Whether the intervals of groups and shares are for new items and new raters, for new items
+        before these raters, or for the data at hand. By default the first if there are groups.
     per : column name, optional
         Fit each value of this column apart, as for several criteria. The gold has it too.
     reference : "all", list of rater ids, or ratings, optional
@@ -325,7 +326,7 @@ def prepare(ratings: Any, gold: GoldSource, settings: Settings) -> Request:
     study, ratings = (ratings, ratings.ratings) if isinstance(ratings, Study) else (None, ratings)
     given = [getattr(settings, role) for role in METADATA]
     if study is not None and study.crossing is not None:
-        given = [*stacked_metadata(study, *given, generalize=settings.generalize)]
+        given = [*stacked_metadata(study, *given, generalize=bool(settings.generalize))]
     metadata, found = read_metadata(ratings, *given)
     known = read_gold(gold, ratings)
     counts, notes = read_prior_counts(settings.prior_counts, ratings)

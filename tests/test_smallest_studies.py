@@ -116,7 +116,7 @@ def test_every_command_and_output_works(kind, folder, tmp_path, monkeypatch):
         name = command.split()[0]
         status, printed = run(f"{command} {tmp_path / name}" if name != "gate" else command)
         refusal = REFUSALS.get(name, {}).get(kind)
-        if refusal := "A fit of pairs has no" if "pairs" in kind and name in FOR_ITEMS else refusal:
+        if refusal := "a fit of single items" if "pairs" in kind and name in FOR_ITEMS else refusal:
             assert (status, refusal in printed) == (2, True), printed
         else:
             assert status in ((0, 3, 4) if name == "gate" else (0,)), printed

@@ -24,17 +24,48 @@ _POWER = "power.csv"
     type=float,
     help="The largest drop that does not matter.  [default: a twentieth of the scale]",
 )
+@click.option(
+    "--by",
+    type=click.Choice(["people", "judges"]),
+    default="people",
+    show_default=True,
+    help="Ask whether people would find it worse, or only whether the judges' own scores fell.",
+)
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "markdown"]),
+    default="text",
+    show_default=True,
+)
 @new_level_option
-def gate(saved: Path, new: str, old: str, margin: float | None, level: float | None) -> None:
+def gate(saved: Path, form: str, level: float | None, **question: Any) -> None:
     """Say whether one group of a saved FIT is clearly behind another, or within a margin of it.
 
-    Exits with 0 for "no worse", 3 for "worse" and 4 for "cannot tell".
+    FIT may be the folder that fit wrote, which with --per holds every criterion. Exits with 0 for
+    "no worse", 3 for "worse" and 4 for "cannot tell".
     """
-    import crowdgrade as cg
-
-    result = cg.load(saved, level=level).gate(new, old, margin)
-    echo(result)
+    result = _load_all(saved, level).gate(**question)
+    echo(
+        {"text": str, "json": type(result).to_json, "markdown": type(result).to_markdown}[form](
+            result
+        )
+    )
     click.get_current_context().exit(_EXITS[result.verdict])
+
+
+def _load_all(path: Path, level: float | None) -> Any:
+    """Open a saved fit, or those in the folder of a fit."""
+    import crowdgrade as cg
+    from crowdgrade.results.criteria import Criteria
+
+    files = sorted(path.glob("[0-9]*-*/fit.nc"))
+    if not files or (path / "fit.nc").exists():
+        return cg.load(path / "fit.nc" if path.is_dir() else path, level=level)
+    fits = {file.parent.name: cg.load(file, level=level) for file in files}
+    return Criteria(
+        {fit.ratings.reading.get("criterion") or name: fit for name, fit in fits.items()}
+    )
 
 
 @click.command()

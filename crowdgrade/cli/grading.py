@@ -42,6 +42,7 @@ _RELATED = [
     for place in ("", "[0-9]*-*/")  # the folder of a criterion
     for name in (*_OF_EACH, *_OF_SCORES, *_OVERALL, *_OF_GROUPS, *_OF_SLICES, *PLAN_OUTPUTS)
 ]
+_GENERALIZE = {"all": True, "items": "items", "none": False}
 _DEMO_GOLD = 50
 
 
@@ -66,7 +67,7 @@ _selection_option = click.option(
     type=click.Choice(["auto", "random", "chosen"]),
     default="auto",
     show_default=True,
-    help="Whether the gold was drawn at random, or chosen as honeypots are. auto looks for signs.",
+    help="Whether people saw random items, or chosen ones such as honeypots. auto looks for signs.",
 )
 
 
@@ -78,7 +79,15 @@ _selection_option = click.option(
 @_selection_option
 @reference_option
 @_metadata_options()
-@click.option("--generalize", is_flag=True, help="Give shares and groups for new items.")
+@click.option(
+    "--generalize",
+    type=click.Choice(_GENERALIZE),
+    is_flag=False,
+    flag_value="all",
+    callback=lambda context, option, value: _GENERALIZE.get(value),
+    help="Give intervals for new items and raters, for new items only, or for the data at hand.  "
+    "[default: all with groups, else none]",
+)
 @click.option("--per", metavar="COLUMN", help="Fit each criterion in this column apart.")
 @click.option(
     "--criteria",

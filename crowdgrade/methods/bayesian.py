@@ -313,7 +313,7 @@ def _pack_posterior(
         shares = further_shares(draws.true_grade, len(scale), metadata.prompt)
         values["prevalence"] = (("grade",), shares)
     if metadata.group_names is not None:
-        groups = group_draws(draws.true_grade, scale, metadata, request.settings.generalize)
+        groups = group_draws(draws.true_grade, scale, metadata, bool(request.settings.generalize))
         values["group_mean"] = (("group",), groups.means)
         chains = chains.assign_coords(group=layout.plain(metadata.group_names))
     shape, n = (chains.sizes["chain"], chains.sizes["draw"]), len(draws.true_grade)

@@ -32,7 +32,9 @@ def fit_request(request: Request, method: Method | None = None) -> xr.DataTree:
 def assemble(request: Request, outcome: Outcome, seconds: float) -> xr.DataTree:
     """Join what was asked and what was learned in one tree."""
     recorded = ["model", "grade_by", "random_seed", "level"]
-    recorded += ["generalize"] * (request.metadata.group is not None or request.settings.generalize)
+    recorded += ["generalize"] * bool(
+        request.metadata.group is not None or request.settings.generalize
+    )
     settings = {name: getattr(request.settings, name) for name in recorded}
     if columns := _columns(request):
         settings["columns"] = columns

@@ -102,11 +102,16 @@ class PairMethod(Reference):
 
     def declare_truth(self, record: Record) -> Any:
         features = PairFeatures(_unpack_pairs(record))
-        priors = ReferencePriors(**record.settings["reference_priors"])
-        return declare(specify(features, priors), features)
+        return declare(whole_model(record, features), features)
 
 
 PAIRS = PairMethod()
+
+
+def whole_model(record: Record, features: PairFeatures) -> ReferenceSpec:
+    """Return a fit's model, with the terms whose effects were not stored."""
+    priors = ReferencePriors(**record.settings["reference_priors"])
+    return specify(features, priors, "group_taste" in record.settings["terms"])
 
 
 def _scores(features: PairFeatures, spec: ReferenceSpec, draws: Variables) -> Variables:

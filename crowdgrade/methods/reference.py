@@ -29,13 +29,14 @@ from crowdgrade.models.priors import Priors
 from crowdgrade.models.reference.features import JudgeWeights, StudyFeatures
 from crowdgrade.models.reference.population import Population
 from crowdgrade.models.reference.priors import ReferencePriors
-from crowdgrade.models.reference.spec import FEWEST_RATERS, ReferenceSpec, specify
+from crowdgrade.models.reference.spec import ReferenceSpec, specify
 from crowdgrade.models.truth.terms import Variables
 from crowdgrade.storage import layout, truth_layout
 from crowdgrade.storage.layout import Record
 
 _FIRST_DRAWS = 200
 _CONFUSION_CELLS = 1e7
+_FEW_RATERS = 5  # below which the data say little of the rater × group interaction
 _JUDGE_WEIGHTS = ("weight", "slope", "offset")  # as they are stored
 
 
@@ -94,9 +95,9 @@ class Reference(Method):
         ratings, study, settings = request.ratings, request.study, request.settings
         assert study is not None
         features = StudyFeatures(study, JudgeWeights.of(study), request.metadata)
-        spec = specify(features, priors := self.priors_of(request))
+        spec = specify(features, priors := self.priors_of(request), settings.generalize is True)
         chains, done = self.sample(request, features, spec, rng)
-        posterior = _with_scores(chains.draws, features, spec, settings.generalize)
+        posterior = _with_scores(chains.draws, features, spec, bool(settings.generalize))
         grades = pooled(posterior["true_grade"])
         probabilities = grade_probabilities(grades, len(ratings.scale))
         groups = layout.pack_ratings(ratings, request.gold, request.prior_counts) | {
@@ -110,7 +111,9 @@ class Reference(Method):
         }
         terms = [*spec.terms.places]
         kind = {"truth": "reference", "terms": terms, "reference_priors": asdict(priors)}
-        return Outcome(groups, kind | done)
+        stated = request.selection[0] if request.selection else settings.gold_selection
+        selection = {"gold_selection": stated} if stated in ("random", "chosen") else {}
+        return Outcome(groups, kind | selection | done)
 
     def sample(
         self,
@@ -173,13 +176,11 @@ class Reference(Method):
         return second_stage.diagnose(record.tree["truth_monitor"].to_dataset())
 
     def cautions(self, record: Record) -> list[str]:
-        n, terms = int(record.tree["study"]["is_reference"].sum()), record.settings["terms"]
-        if "group_effect" in terms and "severity" in terms and n < FEWEST_RATERS:
+        n = int(record.tree["study"]["is_reference"].sum())
+        if "group_taste" in record.settings["terms"] and n < _FEW_RATERS:
             return [
-                f"{n} reference raters are too few to estimate the rater × group interaction, that "
-                "is, how far raters differ in which groups they prefer. So the differences between "
-                f"groups are those that this panel would find. With {FEWEST_RATERS} or more, "
-                "the intervals would allow for other raters' preferences."
+                f"{n} reference raters are too few to show how far raters differ in which groups "
+                "they prefer. The intervals allow for that, but largely by the prior."
             ]
         return []
 

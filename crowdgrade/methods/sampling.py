@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 import xarray as xr
 
+from crowdgrade.data.level import Level
 from crowdgrade.errors import InputError
 from crowdgrade.inference.schedule import FULL_DRAWS, MARGIN, Schedule
 from crowdgrade.methods.interface import Request
@@ -35,11 +36,12 @@ def plan(
     """Return the first round of any sampler, or refuse a request that cannot fit in memory.
 
     What is ``wanted`` replaces the ``default``. A given number of draws is made in one round, and
-    all are stored. Otherwise from 100 to 400 are, by the size of one. ``copies`` of them are
-    in memory at once, as while saving.
+    all are stored. Otherwise from 100 to 400 are, by the size of one, and more for a level
+    above 90%, so that as many lie beyond an interval. ``copies`` of them are in memory at once.
     """
     chains = int(wanted.chains)
-    stored = math.ceil(np.clip(_TRACE_BYTES / draw_bytes, FEWEST_STORED, _MOST_STORED) / chains)
+    most = _MOST_STORED * max(Level().tails[0] / Level(wanted.level).tails[0], 1)
+    stored = math.ceil(np.clip(_TRACE_BYTES / draw_bytes, FEWEST_STORED, round(most)) / chains)
     schedule = replace(
         default,
         draws=int(wanted.draws or max(default.draws, stored)),

@@ -42,7 +42,7 @@ class Settings:
     groups: Any = None
     covariates: Any = None
     prompts: Any = None
-    generalize: bool = False
+    generalize: bool | str | None = None
     reference: Any = None
     criteria: str | None = None
     level: float = COVERAGE
@@ -64,7 +64,7 @@ class Settings:
             hinge_strength=_strength("hinge_strength", self.hinge_strength),
             level=float(Level(self.level).share),
             random_seed=_seed(self.random_seed),
-            generalize=bool(self.generalize) or self.prompts is not None,
+            generalize=self._generalize(),
         )
         check_grade_rule(self.grade_by or grade_by)
         check_boundaries(self.boundaries)
@@ -82,6 +82,14 @@ class Settings:
         if self.groups is None and self.criteria is None and self.prompts is not None:
             raise InputError(f"prompts are for groups. Give {option('groups')} too.")
         return settled
+
+    def _generalize(self) -> bool | str:
+        """A comparison of groups is about new items and new raters, unless the user says not."""
+        if self.generalize is None:
+            return self.groups is not None or self.criteria is not None
+        if self.generalize not in (True, False, "items"):
+            raise InputError(f"generalize must be True, 'items' or False, not {self.generalize!r}.")
+        return self.generalize if self.generalize == "items" else bool(self.generalize)
 
 
 NAMES = [field.name for field in fields(Settings)]

@@ -64,7 +64,7 @@ def updated_request(
     settings = Settings.named(**kept | given | dict.fromkeys(METADATA))
     settings = replace(settings, reference="all" if with_people else None)
     settings = settings.checked(method_of(settings).grade_by)
-    generalize = record.settings.get("generalize", False) or "prompts" in sources
+    generalize = record.settings.get("generalize", "groups" in sources)
     settings = replace(settings, generalize=generalize, **sources)
     metadata, notes = _metadata(record, ratings, place, more, settings)
 
@@ -133,6 +133,8 @@ def _selection(
     old, stated = record.settings.get("gold_selection"), settings.gold_selection
     if old is None and (record.gold >= 0).any():  # a baseline never asked
         return None
+    if record.truth == "reference":  # whose sample is tested among the fit's checks
+        return old if stated == "auto" else stated, ()
     if old == "chosen" and stated != "random":
         return old, tuple(note for note in record.notes if CHOSEN in note)
     if not (fresh >= 0).any():
@@ -151,7 +153,7 @@ def _metadata(
     """Return the metadata of all the items: the fit's for its own, and those given for the rest."""
     sources = [getattr(settings, role) for role in METADATA]
     if more is not None and more.crossing is not None:
-        sources = [*stacked_metadata(more, *sources, generalize=settings.generalize)]
+        sources = [*stacked_metadata(more, *sources, generalize=bool(settings.generalize))]
     is_new = np.ones(len(ratings.items), bool)
     is_new[place] = False
     joined = []

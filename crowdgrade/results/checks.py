@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import ndtri
 
+from crowdgrade.conclusions import About, Statement, check
 from crowdgrade.data.arrays import Floats
 from crowdgrade.data.level import Level
-from crowdgrade.data.wording import count, quote, some
+from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.display.text import percent
-from crowdgrade.results.findings import Statement, check
 from crowdgrade.results.groups import contenders
+from crowdgrade.results.linking import linked_sets
 from crowdgrade.results.overall import assess
 
 if TYPE_CHECKING:
@@ -40,6 +41,12 @@ def converged(fit: Fit) -> Iterator[Statement]:
 def leader(fit: Fit) -> Iterator[Statement]:
     if fit.n_groups == 1:
         yield f"There is one {fit.wording.noun}, so there is nothing to compare."
+    elif fit.n_groups and not fit.wording.competing:
+        (first, *_, last), pairs = fit.groups.sort_values("rank").index, fit.contrasts
+        yield (
+            f"Ratings are highest on {quote(first)} and lowest on {quote(last)}. Clear "
+            f"differences: {pairs['clear'].sum():,} of {count(len(pairs), 'pair')}."
+        )
     elif fit.n_groups:
         pairs = fit.contrasts
         top, close = contenders(pairs)
@@ -71,38 +78,56 @@ def design_based_estimate_disagrees(fit: ItemFit) -> Iterator[Statement]:
         f"{fit.truth_source}, on {some(rows.index, 3, figures)}. Go by the design-based intervals, "
         "or have people rate more random items there."
     )
-    yield message, rows.index
+    yield About(message, rows.index)
 
 
-@check("caution")
-def unrated_group(fit: ItemFit) -> Iterator[Statement]:
+@check("error")
+def no_human_ratings(fit: ItemFit) -> Iterator[Statement]:
     """Only people's ratings within a group show how the judges treat it."""
     if fit.n_groups < 2:
         return
-    groups = fit.group_draws
+    groups, words = fit.group_draws, fit.wording
     if not fit.randomly_rated:
         yield (
-            "The raters' differential bias was not measured, since no random gold has corrected "
-            "this fit: a lead may be only their bias."
+            f"No difference between the {words.plural} is called, since the raters' differential "
+            f"bias was not measured: a lead may be only their bias. Give random {option('gold')} "
+            f"from each {words.noun} or, if these raters' opinion is what you want to know, "
+            f"{option('reference', 'all')}."
         )
     elif len(names := groups.names[groups.rated == 0]):
         message = (
             f"No person rated {some(names, 3)}, so the judges' differential bias there was not "
-            "measured. A system that was tuned to please them can look better than it is."
+            "measured, and no difference is called. Have people rate some random items, or ask "
+            f"the gate about the judges' own scores with {option('by', 'judges')}."
         )
-        yield message, names
+        yield About(message, names)
 
 
 @check("error")
-def judges_run_against_people(fit: ItemFit) -> Iterator[Statement]:
-    """A group that no person rated rests on the judges, whose correlation may be negative."""
-    if fit.n_groups < 2 or (n := fit.rated.sum()) < _FEWEST:
+def no_judge_in_common(fit: ItemFit) -> Iterator[Statement]:
+    """A judge's own leniency cannot be told from the quality of the only groups that it scored."""
+    if fit.n_groups < 2:
         return
-    groups, people = fit.group_draws, fit.people
-    names = groups.names[(groups.rated == 0) | (not fit.randomly_rated)]
-    moments = np.cov(fit.values[people.grade_codes], fit.mean_labels[people.item_codes])
-    if len(names) and moments[0, 1] < -np.sqrt(moments[0, 0] * moments[1, 1] / n):
-        yield "The judges run against the people on the rated items.", names
+    for linked in linked_sets(fit.judges, fit.group_codes)[1:]:
+        names = fit.group_draws.names[linked]
+        message = (
+            f"No rater of {some(names, 3)} also scored another {fit.wording.noun}, so a difference "
+            "may be only the raters' leniency. Have them score some of the others' items too."
+        )
+        yield About(message, names, between=True)
+
+
+@check("note")
+def adjustment(fit: ItemFit) -> Iterator[Statement]:
+    if fit.n_groups < 2 or not fit.wording.judged or not fit.randomly_rated:
+        return
+    if (covariates := fit.record.metadata.covariates) is None:
+        yield f"Length was not controlled for, nor anything else: see {option('covariates')}."
+    else:
+        yield (
+            f"The judges' bias for {some(covariates, 3)} was controlled for. What people "
+            "themselves make of that stays in the means."
+        )
 
 
 @check("note")
@@ -150,7 +175,7 @@ def items_added_later(fit: ItemFit) -> Iterator[Statement]:
             f"{fit.truth_source}, since they were added in another update. The fit assumes that "
             "the judges err on those much as they do on the rest."
         )
-        yield message, groups
+        yield About(message, groups)
 
 
 @check("caution")
@@ -181,8 +206,9 @@ def useless_correlation(labels: Floats, truth: Floats, level: Level) -> str | No
 
 OF_GROUPS = (
     design_based_estimate_disagrees,
-    judges_run_against_people,
-    unrated_group,
+    no_human_ratings,
+    no_judge_in_common,
     differential_bias,
+    adjustment,
     slices_differ,
 )

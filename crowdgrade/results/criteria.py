@@ -2,11 +2,16 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
+from crowdgrade.data.wording import quote
 from crowdgrade.results import privacy, report, sections
+from crowdgrade.results.evidence import evidence
 from crowdgrade.results.fit import Fit
+from crowdgrade.results.gate import OVERALL, Gate, decide
 from crowdgrade.results.report import Section
 
 _ACROSS = ("shares", "groups", "contrasts", "slices")
@@ -54,6 +59,16 @@ class Criteria(Mapping[str, Fit]):
     def slices(self) -> pd.DataFrame:
         """``Fit.slices``, by criterion, slice and group."""
         return self._across("slices")
+
+    def gate(self, new: Any, old: Any, margin: float | None = None, *, by: str = "people") -> Gate:
+        """Hold ``new`` to the margin on every criterion, allowing for their number."""
+        differences, findings = {}, []
+        for name, fit in self.items():
+            pair, found, caveats = evidence(fit, new, old, margin, by)
+            for part, difference in found.items():
+                differences[quote(name) + f", {part}" * (part != OVERALL)] = difference
+            findings += [replace(x, message=f"On {quote(name)}: {x.message}") for x in caveats]
+        return decide(differences, findings, fit.group_draws.names[pair].tolist(), by, fit.level)
 
     def report(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one page: the groups on every criterion, and then each one's answer and caveats."""

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from crowdgrade.conclusions import Check, Finding, Severity, call_differences
 from crowdgrade.data.arrays import Ints
 from crowdgrade.data.ids import find_ids
 from crowdgrade.data.wording import some
@@ -20,15 +21,16 @@ from crowdgrade.io.costs import Costs
 from crowdgrade.methods.interface import Method, Outputs
 from crowdgrade.models.priors import Priors
 from crowdgrade.results import for_arviz, privacy, report
-from crowdgrade.results.findings import Check, Finding, Severity
+from crowdgrade.results.evidence import evidence, with_remedy
 from crowdgrade.results.for_arviz.gold import GoldGrades
 from crowdgrade.results.for_arviz.observations import Observations
-from crowdgrade.results.gate import Gate, SamplingFrame, gate
-from crowdgrade.results.groups import Groups, call_differences, contrast_table, group_table
+from crowdgrade.results.gate import Gate, decide
+from crowdgrade.results.groups import Groups, Parts, contrast_table, group_table
 from crowdgrade.results.paragraph import methods_paragraph
 from crowdgrade.results.plans import Plan
 from crowdgrade.results.power import Outcomes
 from crowdgrade.results.report import Plot, Sections
+from crowdgrade.results.sample_size import SamplingFrame
 from crowdgrade.results.wording import Wording
 from crowdgrade.storage.layout import Record
 from crowdgrade.storage.netcdf import write_tree
@@ -77,7 +79,7 @@ class Fit(ABC):
     command: ClassVar[str] = "fit"  # whose files its tables are
     checks: ClassVar[tuple[Check[Any], ...]]  # in the order that a reader needs
     sections: ClassVar[Sections]
-    made_by: ClassVar[str]
+    made_by: ClassVar[str]  # completes "a fit ..."
 
     def __new__(cls, idata: xr.DataTree) -> "Fit":
         """Choose the kind of fit. Nothing else asks which kind it is."""
@@ -99,10 +101,10 @@ class Fit(ABC):
 
         def __getattr__(self, name: str) -> Any:
             """Say which fits have a member that only another kind has."""
-            others = {kind.made_by: None for kind in map(_kind, _KINDS) if name in dir(kind)}
+            others = [kind.made_by for kind in map(_kind, _KINDS) if name in dir(kind)]
             if not others or name.startswith("_") or name in dir(type(self)):
                 return object.__getattribute__(self, name)
-            raise NoTable(f"A fit of {self.made_by} has no {name}. It needs {' or '.join(others)}.")
+            raise NoTable(f"This fit has no {name}. That needs a fit {others[0]}.")
 
     # What each kind supplies.
 
@@ -141,6 +143,14 @@ class Fit(ABC):
 
     @abstractmethod
     def sampling_frame(self, pair: Ints) -> SamplingFrame: ...
+
+    @abstractmethod
+    def judge_scores(self, pair: Ints) -> pd.DataFrame:
+        """List the judges' labels of two groups, for ``score_difference``, with each ``item``."""
+
+    def parts(self) -> list[Parts]:
+        """Return the groups' means on each criterion and in each slice."""
+        return []
 
     @abstractmethod
     def outcomes(self) -> Outcomes: ...
@@ -224,7 +234,7 @@ class Fit(ABC):
         """The difference in mean between each two groups, and whether it is clear."""
         groups = self.group_draws
         table = contrast_table(groups).assign(**self._contrast_columns(*groups.pairs))
-        return call_differences(table, self.level, self.found("error"))
+        return call_differences(table, self.level, len(groups.means), self.found("error"))
 
     @property
     def findings(self) -> list[Finding]:
@@ -273,12 +283,18 @@ class Fit(ABC):
         """
         return self.diagnosis
 
-    def gate(self, new: Any, old: Any, margin: float | None = None) -> Gate:
+    def gate(self, new: Any, old: Any, margin: float | None = None, *, by: str = "people") -> Gate:
         """Say whether the group ``new`` is worse than the group ``old``.
 
         It is no worse if a drop of over the ``margin`` is ruled out, and otherwise worse if it is
-        clearly behind. The margin is in the units of the groups' ``mean``: a twentieth of its range
-        unless given.
+        clearly behind. Each criterion and slice is held to the margin too.
+
+        Parameters
+        ----------
+        margin : float, optional
+            In the units of the groups' ``mean``. By default a twentieth of its range.
+        by : {"people", "judges"}
+            Whether people would find it worse, or only whether the judges' own scores fell.
 
         Returns
         -------
@@ -294,7 +310,9 @@ class Fit(ABC):
         >>> fit.gate("new", "old", margin=2).verdict
         'no worse'
         """
-        return gate(self.group_draws, self.findings, self.sampling_frame, new, old, margin)
+        pair, differences, findings = evidence(self, new, old, margin, by)
+        gate = decide(differences, findings, self.group_draws.names[pair].tolist(), by, self.level)
+        return with_remedy(gate, self, pair)
 
     def to_arviz(
         self, *, predictive: bool = False, random_seed: int | None = 0, observed: str = "labels"
@@ -335,7 +353,7 @@ class Fit(ABC):
         Returns
         -------
         str
-            A paragraph for a paper, the works that it cites, and any caveats.
+            A paragraph for a paper with any caveats, and then the works that it cites.
 
         Examples
         --------

@@ -2,40 +2,51 @@
 
 It is no worse if a drop of more than a margin is ruled out, and otherwise worse if it is clearly
 behind. Any true difference is at least half a margin from one of those bars, so data can settle it.
+
+With criteria or slices it is an intersection–union test (Berger 1982): to pass, each must pass. To
+fail, one is enough, so Bonferroni's correction applies there.
 """
 
+import json
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import asdict, dataclass, field
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import ndtr, ndtri
+import pandas as pd
+from scipy.special import ndtri
 
+from crowdgrade.conclusions import Finding, monte_carlo_margin
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.ids import find_ids
-from crowdgrade.data.wording import count, option, printable, quote, some
+from crowdgrade.data.level import Level
+from crowdgrade.data.wording import option, printable, quote, some
 from crowdgrade.errors import InputError
-from crowdgrade.results.findings import Finding
-from crowdgrade.results.groups import Groups
 
+OVERALL = "overall"
+NO_WORSE, WORSE, CANNOT_TELL = "no worse", "worse", "cannot tell"
 _MARGIN = 0.05  # of the span of the outcomes
-_SETTLED = 0.8  # the probability of a decision that more ratings are to give
-_MOST_LABELS = 3  # further reference labels on an item
+_QUESTIONS = {
+    "people": "",
+    "judges": "This is only whether the judges' own scores fell. People may not agree with them.",
+}
+_MARKUP = re.compile(r"[\\`*_{}\[\]<>()#|~&!@$:]")
 
 
-class SamplingFrame(NamedTuple):
-    """The items of two groups that people could still rate. Each array is by group."""
+class Difference(NamedTuple):
+    """What is known of the new group's lead, on the whole or in one part."""
 
-    size: Floats  # the number of those items
-    share: Floats  # their share of the group
-    variance: Floats  # of their true values, given what the fit knows of each
-    noise: float  # the variance of one rating about the true value
-    covariance: Floats  # the posterior covariance of the two means that those ratings measure
+    draws: Floats
+    margin: float
+    exact: bool = False  # whether the draws are quantiles, which have no Monte Carlo error
+    floor: float = math.nan  # the lower end of a design-based interval, which must also pass
+    contradicted: bool = False  # whether the design-based estimate denies that it is behind
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Gate:
     """The ``verdict`` on a new group: "no worse", "worse" or "cannot tell". It prints its reasons.
 
@@ -50,8 +61,13 @@ class Gate:
         If it cannot tell, how many more human ratings of each group to collect.
     p_settled : float
         The probability that those bring a decision.
+    by : {"people", "judges"}
+    parts : DataFrame
+        The same figures and a ``verdict``, overall and for each criterion and slice.
     findings : tuple of Finding
-        The fit's errors, warnings and cautions that concern the two groups.
+        The errors, warnings and cautions that concern the two groups.
+    score_again : tuple
+        Items of the old group that a judge with no link to it should score.
     """
 
     verdict: str
@@ -60,93 +76,129 @@ class Gate:
     upper: float
     margin: float
     p_worse: float
+    new: Hashable
+    old: Hashable
+    by: str
+    level: float
+    parts: pd.DataFrame
+    findings: tuple[Finding, ...] = ()
     more_ratings: dict[Any, int] = field(default_factory=dict)
     p_settled: float = math.nan
-    findings: tuple[Finding, ...] = ()
-    lines: tuple[str, ...] = ()
+    advice: str = ""
+    score_again: tuple[Hashable, ...] = ()
+
+    @property
+    def lines(self) -> list[str]:
+        """The decision and its reasons, a sentence or two to a line."""
+        where = "" if (first := self.parts.index[0]) == OVERALL else f" on {first}"
+        lines = [
+            f"{self.verdict.capitalize()}. {quote(self.new)} less {quote(self.old)}{where} is "
+            f"{self._figures(self.parts.iloc[0])}, against a margin of {self.margin:g}.",
+            _QUESTIONS[self.by],
+        ]
+        parts = self.parts.drop(OVERALL, errors="ignore")
+        for verdict, says in [(WORSE, "It is worse on"), (CANNOT_TELL, "It cannot tell on")]:
+            if len(found := parts[parts["verdict"] == verdict].sort_values("difference")):
+                each = (f"{name}, by {self._figures(row)}" for name, row in found.iterrows())
+                lines.append(f"{says} {some(each, 5, str)}.")
+        lines += [self.advice, *map(str, self.findings)]
+        if self.score_again:
+            lines.append(f"Have the judges score these items again: {some(self.score_again, 50)}.")
+        return [line for line in lines if line]
+
+    def _figures(self, row: pd.Series) -> str:
+        digits = max(2, 1 - math.floor(math.log10(row["margin"] or 1)))
+        mean, lower, upper = (f"{row[x]:+z.{digits}f}" for x in ("difference", "lower", "upper"))
+        return f"{mean} ({Level(self.level)} interval {lower} to {upper})"
+
+    def to_json(self) -> str:
+        """Return the result for a program. A number that is not known is null."""
+        fields = {name: value for name, value in vars(self).items() if name != "advice"} | {
+            "p_settled": None if math.isnan(self.p_settled) else self.p_settled,
+            "more_ratings": {str(name): n for name, n in self.more_ratings.items()},
+            "parts": json.loads(self.parts.reset_index().to_json(orient="records")),
+            "findings": [asdict(finding) for finding in self.findings],
+            "message": "\n".join(self.lines),
+        }
+        return json.dumps(fields, indent=2, default=lambda x: np.asarray(x).item())
+
+    def to_markdown(self) -> str:
+        """Return a comment for a pull request, in which the users' names stay text."""
+
+        def text(value: object) -> str:
+            return _MARKUP.sub(lambda mark: f"&#{ord(mark[0])};", " ".join(str(value).split()))
+
+        answer, *reasons = map(text, self.lines)
+        blocks = [f"### crowdgrade: {self.verdict}", answer]
+        if len(self.parts) > 1:
+            rows = (
+                f"| {text(name)} | {self._figures(row)} | {row['verdict']} |"
+                for name, row in self.parts.iterrows()
+            )
+            blocks.append("\n".join(["| Part | Difference | Decision |", "|---|---|---|", *rows]))
+        blocks.append("\n".join(f"- {reason}" for reason in reasons))
+        return printable("\n\n".join(filter(None, blocks)))
 
     def __repr__(self) -> str:
         return printable("\n".join(self.lines))
 
 
-def gate(
-    groups: Groups,
-    findings: Iterable[Finding],
-    frame: Callable[[Ints], SamplingFrame],
-    new: Any,
-    old: Any,
-    margin: float | None,
-) -> Gate:
-    """Decide. ``frame`` gives what is left to rate of two groups, given their positions."""
-    names, level, span = groups.names, groups.level, float(np.ptp(groups.outcomes))
+def read_question(
+    names: pd.Index, span: float, new: Any, old: Any, margin: float | None, by: str
+) -> tuple[Ints, float]:
+    """Return the positions of the two groups and the margin, or refuse the question."""
     pair = find_ids(names, [new, old])
     if pair.min() < 0 or pair[0] == pair[1]:
         raise InputError(
             f"Name two different groups, not {quote(new)} and {quote(old)}. The fit has "
             f"{some(names, 20)}."
         )
+    if by not in _QUESTIONS:
+        raise InputError(f"{option('by')} must be 'people' or 'judges', not {by!r}.")
     margin = _MARGIN * span if margin is None else margin
     if not (isinstance(margin, Real) and 0 <= float(margin) < span):
         raise InputError(f"{option('margin')} must be from 0 up to {span:g}, not {margin!r}.")
+    return pair, float(margin)
 
-    gaps = groups.merit[:, pair] @ np.array([1, -1])
-    (lower, upper), p_worse = level.ends(gaps).tolist(), float((gaps < -margin).mean())
-    verdict = "no worse" if lower >= -margin else "worse" if upper < 0 else "cannot tell"
-    caveats = tuple(x for x in findings if x.severity != "note" and x.concerns(names[pair]))
-    more, p_settled, advice = dict[Any, int](), math.nan, []
-    if verdict == "cannot tell":
-        more, p_settled = ratings_needed(groups, pair, frame(pair), margin)
-        advice.append(advice_on(more, p_settled))
+
+def decide(
+    differences: Mapping[str, Difference],
+    findings: Iterable[Finding],
+    names: Iterable[Hashable],
+    by: str,
+    level: Level,
+) -> Gate:
+    """Hold each part to its margin. The headline is the whole's or, without one, the worst's."""
+    z = ndtri(1 - level.tails[0] / len(differences)) / ndtri(level.clear)
+    rows = [_decide_part(difference, level, z) for difference in differences.values()]
+    parts = pd.DataFrame(rows, pd.Index(differences, name="part"))
+    if OVERALL not in parts.index:
+        parts = parts.sort_values("p_worse", ascending=False, kind="stable")
+    verdicts, caveats = set(parts["verdict"]), tuple(findings)
+    verdict = WORSE if WORSE in verdicts else CANNOT_TELL if CANNOT_TELL in verdicts else NO_WORSE
     if any(finding.severity == "error" for finding in caveats):
-        verdict = "cannot tell"
-    answer = (
-        f"{verdict.capitalize()}. {quote(new)} less {quote(old)} is {gaps.mean():+z.2f} ({level} "
-        f"interval {lower:+z.2f} to {upper:+z.2f}), against a margin of {margin:g}."
-    )
-    figures = float(gaps.mean()), lower, upper, float(margin), p_worse, more, p_settled
-    return Gate(verdict, *figures, caveats, (answer, *advice, *map(str, caveats)))
+        verdict = parts["verdict"] = CANNOT_TELL
+    figures: dict[str, Any] = parts.drop(columns="verdict").iloc[:1].to_dict("records")[0]
+    new, old = names
+    question: dict[str, Any] = {"new": new, "old": old, "by": by, "level": level.share}
+    return Gate(verdict, **figures, **question, parts=parts, findings=caveats)
 
 
-def advice_on(more: dict[Any, int], probability: float) -> str:
-    if not more:
-        return "People have rated every item. Add prompts: crowdgrade power says how many."
-    shares = " and ".join(f"{n:,} of {quote(name)}" for name, n in more.items())
-    ratings = f"{count(sum(more.values()), 'more human rating')} of random items ({shares})"
-    if probability >= _SETTLED:
-        return f"About {ratings} would settle it, with a probability of {probability:.0%}."
-    return (
-        f"It may be a close call: even {ratings} would settle it with a probability of only "
-        f"{probability:.0%}. Add prompts too: crowdgrade power says how many."
-    )
-
-
-def ratings_needed(
-    groups: Groups, pair: Ints, frame: SamplingFrame, margin: float
-) -> tuple[dict[Any, int], float]:
-    """Return the fewest ratings of each group that are likely to decide, and that probability.
-
-    It is a normal preposterior analysis: what new ratings take from the variance of the difference
-    is the variance of how far they move its estimate.
-    """
-    size, share, variance, noise, covariance = frame
-    gaps, most = groups.merit[:, pair] @ np.array([1, -1]), size * (_MOST_LABELS if noise else 1)
-    with_gap, z = covariance @ np.array([1, -1]), ndtri(groups.level.clear)
-
-    def p_decided(n: Floats) -> float:
-        error = share**2 * (variance * (1 - n / size.clip(1)).clip(0) + noise) / n.clip(1)
-        error = np.diag(np.where(n > 0, error + 1e-12, 1e12))
-        moved = np.clip(with_gap @ np.linalg.solve(covariance + error, with_gap), 1e-12, gaps.var())
-        half_width = z * np.sqrt(gaps.var() - moved)
-        ends = np.array([-half_width, half_width - margin])  # an estimate between is undecided
-        low, high = ndtr((ends - gaps.mean()) / np.sqrt(moved))
-        return float(1 - max(high - low, 0))
-
-    best = most
-    for total in np.geomspace(10, max(float(most.sum()), 10.0), 30):
-        splits = (np.array([x, 1 - x]) * total for x in (1, 0.75, 0.5, 0.25, 0))
-        tried = max((np.minimum(5 * np.ceil(n / 5), most) for n in splits), key=p_decided)
-        if p_decided(tried) >= _SETTLED:
-            best = tried
-            break
-    amounts = zip(groups.names[pair], best, strict=True)
-    return {name: int(n) for name, n in amounts if n}, p_decided(best)
+def _decide_part(difference: Difference, level: Level, bonferroni: float) -> dict[str, Any]:
+    """``bonferroni`` is the factor by which the correction widens an interval."""
+    draws, margin, exact, floor, contradicted = difference
+    mean, (lower, upper) = float(draws.mean()), level.ends(draws).tolist()
+    error = 0.0 if exact else monte_carlo_margin(upper - lower, len(draws), level)
+    verdict = CANNOT_TELL
+    if np.fmin(lower - error, floor) >= -margin - 1e-9:
+        verdict = NO_WORSE
+    elif lower < -margin and mean + bonferroni * (upper - mean) + error < 0 and not contradicted:
+        verdict = WORSE
+    return {
+        "difference": mean,
+        "lower": float(np.fmin(lower, floor)),
+        "upper": upper,
+        "margin": margin,
+        "p_worse": float((draws < -margin).mean()) if np.isfinite(mean) else math.nan,
+        "verdict": verdict,
+    }

@@ -1,8 +1,8 @@
-"""The tables of groups and of their differences, and the rule for calling a difference clear."""
+"""The tables of groups and of their differences."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,6 @@ from scipy.stats import rankdata
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.level import Level
-from crowdgrade.results.findings import Finding
 from crowdgrade.results.workers import with_interval
 
 _TIE = 1e-9
@@ -58,6 +57,15 @@ class Groups:
         return order[first], order[second]
 
 
+class Parts(NamedTuple):
+    """Criteria or slices, and draws of the groups' means in each."""
+
+    noun: str
+    labels: pd.Index
+    codes: Ints  # by item
+    means: Floats  # by (draw, part, group), and NaN where a group has no item
+
+
 def group_table(groups: Groups) -> pd.DataFrame:
     """Tabulate groups. Means are in the outcomes' values, and the best has rank 1."""
     level, merit = groups.level, groups.merit
@@ -95,21 +103,6 @@ def contrast_table(groups: Groups) -> pd.DataFrame:
         figures[part] = np.column_stack([gaps.mean(axis=0), *interval, greater])
     columns = dict(zip(("difference", "lower", "upper", "p_greater"), figures.T, strict=True))
     return pd.DataFrame({"group": groups.names[first], "other": groups.names[second], **columns})
-
-
-def call_differences(
-    contrasts: pd.DataFrame, level: Level, errors: Iterable[Finding]
-) -> pd.DataFrame:
-    """Add whether each difference is ``clear`` and, if not, the ``reason``.
-
-    It is clear if its interval leaves out zero, and no error concerns either group.
-    """
-    reason = pd.Series("", contrasts.index)
-    for error in errors:
-        concerned = contrasts[["group", "other"]].isin(error.groups).any(axis=1)
-        reason[(reason == "") & (concerned | (not error.groups))] = error.code.replace("_", " ")
-    reason[(reason == "") & (contrasts["p_greater"] < level.clear)] = "interval includes zero"
-    return contrasts.assign(clear=reason == "", reason=reason)
 
 
 def contenders(contrasts: pd.DataFrame) -> tuple[object, pd.Series]:

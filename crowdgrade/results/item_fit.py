@@ -13,7 +13,7 @@ import pandas as pd
 from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.groupings import METADATA
 from crowdgrade.data.level import Level
-from crowdgrade.data.metadata import ItemMetadata
+from crowdgrade.data.metadata import Grouping, ItemMetadata
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.study import Study
 from crowdgrade.data.tallies import expected_counts, per_item
@@ -29,12 +29,12 @@ from crowdgrade.models.decisions import choose_grades, direction, grade_values
 from crowdgrade.results import privacy
 from crowdgrade.results.audit.table import audit_table
 from crowdgrade.results.fit import Fit, NoTable, open_fit, warn_of_problems
-from crowdgrade.results.gate import SamplingFrame
-from crowdgrade.results.groups import Groups, differential_bias
+from crowdgrade.results.groups import Groups, Parts, differential_bias
 from crowdgrade.results.items import name_grades
 from crowdgrade.results.overall import agreement_check, share_table
 from crowdgrade.results.power import Outcomes
 from crowdgrade.results.ppi import PPIMeans
+from crowdgrade.results.sample_size import SamplingFrame
 from crowdgrade.results.slices import slice_table
 from crowdgrade.results.wording import Wording, noun_of
 from crowdgrade.results.workers import confusion_table
@@ -178,6 +178,10 @@ class ItemFit(Fit):
         return bool(self.settings.get("generalize"))
 
     @property
+    def population_words(self) -> str:
+        return "new items like these" if self.generalizes else "the items at hand"
+
+    @property
     def range_level(self) -> float:
         """The probability that an item's range of grades holds."""
         return self.outputs.level if self.level == Level() else self.level.share
@@ -253,6 +257,7 @@ class ItemFit(Fit):
 
     def _wording(self, estimate: str, source: str, definition: str) -> Wording:
         percent, scale = len(self.values) == 2, self.ratings.scale
+        criteria = self._part_groupings().get("criterion")
         return Wording(
             subject=f"the {estimate}s of {count(len(self.ratings.items), 'item')}",
             source=source,
@@ -260,12 +265,15 @@ class ItemFit(Fit):
             if percent
             else f"Mean {estimate}",
             definition=definition,
-            population="new items like these" if self.generalizes else "the items at hand",
+            population=self.population_words,
             judged=bool(len(self.judges)),
             noun=noun_of(self.record.metadata.noun("group")),
             n_groups=self.n_groups,
             ends=(self.values[0], self.values[-1]),
             percent=percent,
+            competing=not self.n_groups
+            or criteria is None
+            or not _same_partition(criteria.codes, self.group_codes),
         )
 
     def _require_people(self) -> None:
@@ -285,6 +293,33 @@ class ItemFit(Fit):
         size, share, variances = np.array(rows).T
         at_hand = self.by_group(self.record.metadata, False).means[:, pair]
         return SamplingFrame(size, share, variances, self.label_noise, np.cov(at_hand.T))
+
+    def judge_scores(self, pair: Ints) -> pd.DataFrame:
+        """Where every rater is a reference rater, their own scores serve."""
+        labels = self.judges if len(self.judges) else self.ratings
+        item, sign = labels.item_codes, direction(labels.scale)
+        columns = {"item": item, "unit": self.sampling_units[item], "judge": labels.worker_codes}
+        columns |= {"value": sign * self.values[labels.grade_codes]}
+        group = self.group_codes[item]
+        return pd.DataFrame(columns).assign(new=group == pair[0])[np.isin(group, pair)]
+
+    def parts(self) -> list[Parts]:
+        found, seen = [], [self.group_codes]
+        for name, grouping in self._part_groupings().items():
+            if grouping is None or any(_same_partition(grouping.codes, other) for other in seen):
+                continue
+            seen.append(grouping.codes)
+            cells = grouping.codes * self.n_groups + self.group_codes
+            cells, codes = np.unique(cells, return_inverse=True)
+            drawn = self.by_group(self.record.metadata.regrouped(codes), self.generalizes).means
+            means = np.full((len(drawn), len(grouping.labels), self.n_groups), np.nan)
+            means.reshape(len(drawn), -1)[:, cells] = drawn
+            noun = noun_of(grouping.column) if grouping.column else name
+            found.append(Parts(noun, grouping.labels, grouping.codes, means))
+        return found
+
+    def _part_groupings(self) -> dict[str, Grouping | None]:
+        return {"slice": self.record.metadata.get("slice")}
 
     def outcomes(self) -> Outcomes:
         self._require_people()
@@ -458,3 +493,7 @@ class ItemFit(Fit):
         updated = open_fit(fit_request(updated_request(self.record, more, gold, reference, given)))
         warn_of_problems(updated)
         return updated
+
+
+def _same_partition(codes: Ints, other: Ints) -> bool:
+    return np.array_equal(pd.factorize(codes)[0], pd.factorize(other)[0])

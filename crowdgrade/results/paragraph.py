@@ -2,14 +2,14 @@
 
 import json
 
+from crowdgrade.conclusions import Finding
 from crowdgrade.inference.diagnosis import Diagnosis
 from crowdgrade.methods import description, run_description
-from crowdgrade.results.findings import Finding
 from crowdgrade.storage.layout import Record
 
 
 def methods_paragraph(record: Record, diagnosis: Diagnosis, caveats: list[Finding]) -> str:
-    """Return the paragraph, the works that it cites, and the caveats."""
+    """Return the paragraph with any caveats, and then the works that it cites."""
     attrs = record.tree.attrs
     versions = {"crowdgrade": attrs["crowdgrade_version"]} | json.loads(attrs.get("versions", "{}"))
     sentences = [
@@ -20,4 +20,4 @@ def methods_paragraph(record: Record, diagnosis: Diagnosis, caveats: list[Findin
     text, works = " ".join(sentences), description.WORKS | run_description.WORKS
     cited = sorted({work for citation, work in works.items() if citation in text})
     limits = ["Caveats:", *(f"- {finding}" for finding in caveats)] if caveats else []
-    return "\n\n".join(filter(None, [text, "\n".join(cited), "\n".join(limits)]))
+    return "\n\n".join(filter(None, ["\n".join([text, *limits]), "\n".join(cited)]))

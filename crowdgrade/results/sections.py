@@ -15,10 +15,10 @@ from crowdgrade.data.wording import quote
 from crowdgrade.display.plots.raters import concerns
 from crowdgrade.models.priors import described
 from crowdgrade.results.agreement import agreement as agreement_table
-from crowdgrade.results.gate import advice_on, ratings_needed
 from crowdgrade.results.groups import contenders
 from crowdgrade.results.overall import assess
 from crowdgrade.results.report import NoPlot, Section
+from crowdgrade.results.sample_size import advice_on, ratings_needed
 from crowdgrade.results.workers import notable_bias
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from crowdgrade.results.item_fit import ItemFit
 
 MOST_ROWS, _MOST_PAIRS, _MOST_JUDGES = 200, 66, 40  # so that the page stays small
+_MOST_BEST, _MOST_PARTS = 16, 8  # on the first page
 _MEND = "Mend the problem above, and fit again before acting."
 _COEFFICIENTS = {
     "ordinal alpha": "Krippendorff's α, ordinal",
@@ -45,9 +46,21 @@ def answer(fit: Fit) -> Section:
     said = [x for code in _in_answer(fit) for x in fit.findings if x.code == code]
     content = {
         "said": said + fit.found("error"),
-        "board": _board(fit) if fit.n_groups > 1 else None,
+        "board": _board(fit)[:_MOST_BEST] if fit.n_groups > 1 else None,
     }
     return Section("answer", "", "answer", content, folded=False)
+
+
+def parts(fit: Fit) -> Section | None:
+    """Tabulate the best groups' means on each criterion or in each slice, if those are few."""
+    found = [x for x in fit.parts() if len(x.labels) <= _MOST_PARTS] if fit.n_groups > 1 else []
+    if not found:
+        return None
+    best, tables = np.argsort(fit.groups["rank"].to_numpy(), kind="stable")[:_MOST_BEST], []
+    for noun, labels, _, means in found:
+        figures = np.dstack([means.mean(axis=0), *fit.level.ends(means)]).swapaxes(0, 1)[best]
+        tables.append((noun, labels, zip(fit.groups.index[best], figures, strict=True)))
+    return Section("parts", "", "parts", {"tables": tables}, folded=False)
 
 
 def caveats(fit: Fit) -> Section:
@@ -67,14 +80,13 @@ def next_steps(fit: Fit, steps: list[str]) -> Section:
 def advice_on_the_lead(fit: Fit) -> str:
     top, close = contenders(fit.contrasts)
     if close.empty:
-        return f"No more ratings are needed to choose {quote(top)}."
-    if any(error.concerns([top, close.iloc[0]]) for error in fit.found("error")):
+        return f"No more ratings are needed to tell {quote(top)} from the rest."
+    if any(error.concerns([top], close[:1]) for error in fit.found("error")):
         return _MEND
     pair = fit.groups.index.get_indexer([top, close.iloc[0]])
-    return (
-        f"If {quote(top)} and {quote(close.iloc[0])} would both do, choose on other grounds. "
-        + advice_on(*ratings_needed(fit.group_draws, pair, fit.sampling_frame(pair), 0.0))
-    )
+    gaps, frame = fit.group_draws.merit[:, pair] @ np.array([1, -1]), fit.sampling_frame(pair)
+    needed = advice_on(*ratings_needed(gaps, fit.groups.index[pair], frame, 0.0, fit.level))
+    return f"{quote(top)} and {quote(close.iloc[0])} cannot yet be told apart. {needed}"
 
 
 def _board(fit: Fit) -> pd.DataFrame:

@@ -30,6 +30,8 @@ class Wording:
         Whether any labels are not themselves the truth.
     noun : str
         What the user calls a group.
+    competing : bool
+        Whether one group can be the best. Criteria are not competitors.
     ends : tuple of float
         The values of the worst outcome and of the best.
     percent : bool
@@ -46,6 +48,7 @@ class Wording:
     n_groups: int
     ends: tuple[float, float]
     percent: bool
+    competing: bool = True
 
     @property
     def plural(self) -> str:
@@ -60,7 +63,7 @@ class Wording:
 
     @property
     def title(self) -> str:
-        if self.n_groups > 1:
+        if self.n_groups > 1 and self.competing:
             return f"Which of {self.counted(self.n_groups)} is best?"
         return self.subject[0].upper() + self.subject[1:]
 

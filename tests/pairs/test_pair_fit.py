@@ -48,12 +48,12 @@ def test_a_saved_fit_gives_the_same_tables_and_a_report(fit, tmp_path):
         pd.testing.assert_frame_equal(getattr(again, name), getattr(fit, name))
     again.report(tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert page.index("<details open") < page.index("picture-contrasts") < page.index("</details>")
+    assert "picture-contrasts" in page
     assert "&lt;b&gt;llm" in page
-    assert "Leaderboard of 5 systems" in again._repr_html_()
+    assert "Fit of 5 systems" in again._repr_html_()
     assert "5 systems from 1,000 verdicts" in again.methods()
     assert "rating" in again.to_arviz().posterior
-    with pytest.raises(cg.InputError, match="ranks systems"):
+    with pytest.raises(cg.InputError, match="a fit of single items"):
         again.predict(None)
 
 
@@ -72,7 +72,7 @@ def test_the_plan_goes_to_the_system_that_people_seldom_saw(verdicts):
     assert plan.gold["group_mean"][40] < 0.9 * plan.gold["group_mean"][0]
 
 
-def test_equal_systems_are_seldom_called_apart_when_prompts_and_raters_have_tastes(verdicts):
+def test_equal_systems_are_seldom_called_apart_when_prompts_and_raters_have_preferences(verdicts):
     tables = (
         verdicts([0] * 5, 600, seed, raters=8, prompts=8, interaction=0.5) for seed in range(6)
     )
@@ -93,7 +93,7 @@ def test_a_covariate_that_explains_a_lead_removes_it(verdicts):
 
 def test_a_circle_is_named_and_its_pairs_keep_their_chances():
     rows = [("rock", "scissors"), ("scissors", "paper"), ("paper", "rock")]
-    fit = cg.fit_pairs(meetings(*rows), **QUICK)
+    fit = cg.fit_pairs(meetings(*rows), cores=1, progressbar=False)
     assert "'paper' beats 'rock', which beats 'scissors', which beats 'paper'" in said(fit)
     assert (abs(fit.contrasts["chance"] - 0.5) > 0.35).all()
 
@@ -123,4 +123,4 @@ def test_the_commands_write_a_leaderboard_and_a_plan(verdicts, tmp_path, monkeyp
         assert result.exit_code == 0, result.output
     assert pd.read_csv("out/groups.csv").set_index("group")["rank"]["s0"] == 5
     picks = pd.read_csv("out/for-expert.csv")
-    assert (list(picks), len(picks)) == (["prompt", "first", "second", "label"], 9)
+    assert (list(picks), len(picks)) == (["prompt", "first", "second", "worker", "label"], 9)

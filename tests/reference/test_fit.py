@@ -37,7 +37,8 @@ def test_the_verdict_names_what_was_planted(panel):
     text = said(panel)
     assert "a new rater like these 12" in text
     assert f"are {width(panel.items, 'score_'):.2f} wide" in text
-    assert "'c' is clearly ahead" in text
+    assert "'c' has the highest mean" in text
+    assert set(panel.contrasts["reason"]) == {"failed diagnosis"}  # its chains are short
     assert "Inconsistent raters: 'r1'." in text
     assert "model disagrees" not in text
 
@@ -197,12 +198,12 @@ def test_the_check_of_agreement_passes_the_model_and_fails_two_camps(panel, simu
 
 
 def test_the_paragraph_follows_the_terms(panel, mixed):
-    assert "a taste for each group" in panel.methods()
+    assert "rater × group" in panel.methods()
     assert "new prompts" in panel.methods()
     assert "Rubin (1981)" in panel.methods()
     assert "judge" not in panel.methods()
     assert "matching quantiles" in mixed.methods()
-    assert "Rubin" not in mixed.methods()
+    assert "new items" in mixed.methods()
 
 
 def test_a_fit_without_reference_says_how_to_get_the_tables(crowd):

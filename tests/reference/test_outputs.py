@@ -31,9 +31,9 @@ def test_the_pictures_show_the_tables(panel):
     curves = [line.get_ydata() for line in panel.plot("boundaries").axes[0].lines[:5]]
     np.testing.assert_allclose(np.sum(curves, axis=0), 1)
     assert np.diff(np.argmax(curves, axis=1)).min() > 0
-    assert panel.plot("convergence").axes[0].get_title("left") == "reliability"
+    assert panel.plot("convergence").axes[0].get_title("left") == "variance_share[items]"
     assert panel.plot("confusion", workers=["r0"]).axes
-    with pytest.raises(cg.InputError, match=r"see fit\.reliability"):
+    with pytest.raises(cg.InputError, match="must be one of items, workers"):
         panel.plot("reliability")
 
 
@@ -43,7 +43,7 @@ def test_the_report_speaks_of_scores_and_keeps_names_as_text(panel_labels, short
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     text = re.sub(r'src="[^"]*"', "", page)
     assert "From 270 labels by 3 reference raters, and 810 by 9 judges" in text
-    assert "Judges' favour" in text
+    assert "Differential bias" in text
     assert "reference raters are too few" in text
     assert not re.search(r"gold|true grade<|<i>[ra]", text)
     assert re.findall(r'id="picture-(\w+)"', text) == [

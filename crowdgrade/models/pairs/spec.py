@@ -28,7 +28,7 @@ from crowdgrade.models.pairs.terms import (
 )
 from crowdgrade.models.reference.features import BY_RATER
 from crowdgrade.models.reference.priors import ReferencePriors
-from crowdgrade.models.reference.spec import FEWEST_RATERS, ReferenceSpec, Widths
+from crowdgrade.models.reference.spec import ReferenceSpec, Widths
 from crowdgrade.models.truth.predictors import Covariates
 from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Term, Terms
 
@@ -57,8 +57,13 @@ def integrated_terms(priors: ReferencePriors) -> Terms:
     )
 
 
-def specify(features: PairFeatures, priors: ReferencePriors) -> ReferenceSpec:
-    """Choose the terms that the design of the study can support."""
+def specify(
+    features: PairFeatures, priors: ReferencePriors, new_raters: bool = True
+) -> ReferenceSpec:
+    """Choose the terms that the design of the study can support.
+
+    To compare systems for ``new_raters``, the model has a rater × system interaction.
+    """
     pairs, ratings, n_labels = features.study, features.ratings, len(features.item)
     raters = ratings.workers[features.raters].tolist()
     unexplained = 1.0 if pairs.is_reference.all() else _MISSED
@@ -102,7 +107,7 @@ def specify(features: PairFeatures, priors: ReferencePriors) -> ReferenceSpec:
             own.append(Factor("log_stretch", priors.pooled("stretch"), BY_RATER, raters))
         level = features.sides(TASTE)[1].ravel()
         seen = np.bincount(level)[level].mean()
-        if len(raters) >= FEWEST_RATERS and seen >= _SIGHTINGS:
+        if new_raters and seen >= _SIGHTINGS:
             by_rater.append(with_levels("group_taste", features.labels(TASTE)))
     return ReferenceSpec(Terms(location), Terms(by_rater), Terms(own))
 

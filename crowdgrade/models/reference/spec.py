@@ -34,7 +34,6 @@ from crowdgrade.models.truth.terms import (
     Variables,
 )
 
-FEWEST_RATERS = 5  # to estimate the variance of the rater × group interaction
 _REPEATED = 0.1  # of the labels
 _MOST_JUDGES = 40
 _DF = 3  # degrees of freedom of Student's t
@@ -117,8 +116,13 @@ def entries(term: Term, features: Any, rows: Ints) -> tuple[Ints, Floats]:
     return np.take_along_axis(columns, order, axis=1), signs[0, order[0]]
 
 
-def specify(features: StudyFeatures, priors: ReferencePriors) -> ReferenceSpec:
-    """Choose the terms that the design of the study can support."""
+def specify(
+    features: StudyFeatures, priors: ReferencePriors, new_raters: bool = True
+) -> ReferenceSpec:
+    """Choose the terms that the design of the study can support.
+
+    To compare groups for ``new_raters``, the model has a rater × group interaction.
+    """
     ratings, (widths, centre) = features.ratings, Widths.of(features.ratings.scale, features.grade)
     items, raters = ratings.items[features.rated], ratings.workers[features.raters].tolist()
 
@@ -154,7 +158,7 @@ def specify(features: StudyFeatures, priors: ReferencePriors) -> ReferenceSpec:
         if name == "group" and unmeasured:
             prior = Prior(Scale("group_scale", _TYPICAL * priors.group, _TYPICAL_SD))
         location.append(Factor(f"{name}_effect", prior, name, grouping.labels))
-        if by_rater and not kind.crosses and (name != "group" or len(raters) >= FEWEST_RATERS):
+        if by_rater and not kind.crosses and (name != "group" or new_raters):
             dim, prior = RATER_AND + name, priors.pooled(f"{name}_taste", "taste")
             cells = features.levels(dim, np.arange(len(features.item))).max() + 1
             if len(raters) < cells and repeated(cells):

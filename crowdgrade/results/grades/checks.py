@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from crowdgrade.conclusions import Statement, check
 from crowdgrade.data.wording import count, option
 from crowdgrade.display.text import percent
 from crowdgrade.models.truth.selection import CHOSEN
 from crowdgrade.results import checks, sensitivity
-from crowdgrade.results.findings import Statement, check
 from crowdgrade.results.fit import NO_RATERS
 from crowdgrade.results.grades.gold_check import ENOUGH_GOLD, check_gold, describe_check
 

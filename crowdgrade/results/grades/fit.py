@@ -43,7 +43,7 @@ class GradeFit(ItemFit):
     """A :class:`Fit` with gold, or with no source of truth."""
 
     checks, sections = CHECKS, SECTIONS
-    made_by, truth_source, grade_meaning = "ratings without a reference", "gold", "true grade"
+    made_by, truth_source, grade_meaning = "of single items", "gold", "true grade"
 
     @cached_property
     def items(self) -> pd.DataFrame:

@@ -64,6 +64,7 @@ def planning(fit: GradeFit) -> Section | None:
 
 SECTIONS = (
     sections.answer,
+    sections.parts,
     confidence,
     sections.shares,
     sections.caveats,

@@ -9,14 +9,13 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csgraph
 
+from crowdgrade.conclusions import About, Statement, check
 from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.level import Level
-from crowdgrade.data.wording import count, option, quote, some
+from crowdgrade.data.wording import option, quote, some
 from crowdgrade.models.pairs.judges import covariate_units
 from crowdgrade.models.pairs.spec import shows_position
-from crowdgrade.models.reference.spec import FEWEST_RATERS
 from crowdgrade.results import checks, sensitivity
-from crowdgrade.results.findings import Statement, check
 from crowdgrade.results.pairs.raters import population_effects
 from crowdgrade.results.pairs.systems import win_counts
 from crowdgrade.results.wording import has_unnamed_reference
@@ -62,6 +61,7 @@ def position_bias(fit: PairFit) -> Iterator[Statement]:
 @check("note")
 def covariate_effects(fit: PairFit) -> Iterator[Statement]:
     if (covariates := fit.study.covariates) is None:
+        yield f"Length was not controlled for, nor anything else: see {option('covariates')}."
         return
     population, wins, draws = fit.predictive.population, fit.predictive.wins, fit.model.draws
     shift, effects = draws["shift"][:, None], draws["covariate_effect"]
@@ -76,7 +76,7 @@ def covariate_effects(fit: PairFit) -> Iterator[Statement]:
         )
 
 
-@check("caution")
+@check("error")
 def disconnected_systems(fit: PairFit) -> Iterator[Statement]:
     """Name the sets of systems that no chain of verdicts joins, or only the judges' do."""
     features, systems = fit.features, fit.study.systems
@@ -88,18 +88,22 @@ def disconnected_systems(fit: PairFit) -> Iterator[Statement]:
     def listed(found: list[pd.Index]) -> str:
         return some((f"({some(names, 3)})" for names in found), 4, str)
 
-    if len(found := sets(features.tally(features.items))) > 1:
-        yield (
-            f"The systems fall into {len(found)} sets that never met: {listed(found)}. Only the "
+    if len(found := sets(features.meetings)) == 1:
+        return
+    if len(apart := sets(features.tally(features.items))) > 1:
+        message = (
+            f"The systems fall into {len(apart)} sets that never met: {listed(apart)}. Only the "
             "prior places one set against another, so compare systems within a set, or add "
             "verdicts between the sets."
         )
-    elif len(found := sets(features.meetings)) > 1:
+    else:
         message = (
             f"Some systems never met the rest before the reference raters: {listed(found[:-1])}. "
-            "Their place rests on the judges, whose bias for them is not measured."
+            "Their place rests on the judges, whose bias for them is not measured, so no "
+            "difference from the rest is called."
         )
-        yield message, [name for names in found[:-1] for name in names]
+    for names in found[:-1]:
+        yield About(message, names, between=True)
 
 
 @check("caution")
@@ -111,15 +115,15 @@ def separation(fit: PairFit) -> Iterator[Statement]:
                 f"With the reference raters, {some(names, 5)} never {verb}. How far {where} that "
                 "puts a system rests partly on the prior, and its rating most of all."
             )
-            yield message, names
+            yield About(message, names)
 
 
 def clear_wins(fit: PairFit) -> Bools:
     """Mark by (system, rival) those that clearly win when the two meet."""
     beats, systems = fit.p_beats >= fit.level.clear, fit.study.systems
+    rows, columns = np.nonzero(beats)
     for error in fit.found("error"):
-        concerned = np.array([error.concerns([name]) for name in systems])
-        beats[concerned] = beats[:, concerned] = False
+        beats[rows, columns] &= ~error.concerns(systems[rows], systems[columns])
     return beats
 
 
@@ -170,11 +174,8 @@ def not_identified(fit: PairFit) -> Iterator[Statement]:
             "The reference verdicts have no rater ids, so each counts as another rater's. If a few "
             "raters gave most of them, the intervals are too narrow."
         )
-    elif n < FEWEST_RATERS:
-        yield (
-            f"With {count(n, 'reference rater')}, the fit cannot show how raters differ in their "
-            f"preferences, so the win probabilities are this panel's. That takes {FEWEST_RATERS}."
-        )
+    elif n == 1:
+        yield "One reference rater cannot show how raters differ, so the results are that rater's."
 
 
 CHECKS = (

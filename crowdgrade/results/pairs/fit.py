@@ -15,17 +15,15 @@ from crowdgrade.data.wording import count
 from crowdgrade.inference.reference.imputation import ItemDraws
 from crowdgrade.io.costs import Costs
 from crowdgrade.methods.interface import Method
-from crowdgrade.methods.pairs import PAIRS
+from crowdgrade.methods.pairs import PAIRS, whole_model
 from crowdgrade.methods.reference import Model
-from crowdgrade.models.pairs.spec import PRIORS, integrated_terms, specify
+from crowdgrade.models.pairs.spec import PRIORS, integrated_terms
 from crowdgrade.models.pairs.terms import PairFeatures
 from crowdgrade.models.pairs.win_probabilities import WinProbabilities, round_robin
 from crowdgrade.models.reference.population import Population
-from crowdgrade.models.reference.priors import ReferencePriors
 from crowdgrade.results import privacy
 from crowdgrade.results.fit import Fit
 from crowdgrade.results.for_arviz.observations import Observations
-from crowdgrade.results.gate import SamplingFrame
 from crowdgrade.results.groups import Groups
 from crowdgrade.results.pairs import planning
 from crowdgrade.results.pairs.checks import CHECKS
@@ -37,6 +35,7 @@ from crowdgrade.results.power import Outcomes
 from crowdgrade.results.reference.for_arviz import ReferenceObservations
 from crowdgrade.results.reference.items import label_variance
 from crowdgrade.results.report import Plot
+from crowdgrade.results.sample_size import SamplingFrame
 from crowdgrade.results.wording import Wording, whose_labels
 from crowdgrade.results.workers import with_interval
 
@@ -50,7 +49,7 @@ class PairFit(Fit):
     """A :class:`Fit` from :func:`fit_pairs`. Its groups are the systems."""
 
     checks, sections = CHECKS, SECTIONS
-    made_by, command = "pairs", "pairs"
+    made_by, command = "of pairs", "pairs"
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -186,6 +185,22 @@ class PairFit(Fit):
         variance = np.mean(groups.shares[:, pair] @ groups.outcomes.to_numpy() ** 2 - means**2, 0)
         return SamplingFrame(_MOST_PROMPTS * everything, everything, variance, 0.0, np.cov(means.T))
 
+    def judge_scores(self, pair: Ints) -> pd.DataFrame:
+        """A verdict scores both sides. Two are comparable if the judge and the rival are the same,
+        or the two systems met each other. Where there is no judge, the raters' own serve."""
+        keep = self.features.is_judged | self.study.is_reference.all()
+        item, won = self.ratings.item_codes[keep], wins(self.study.fine[keep])
+        unit = item if self.study.prompt is None else self.study.prompt[item]
+        sides, tables = self.features.systems[:, item], []
+        for own, rival, value in [(*sides, 1 - won), (*sides[::-1], won)]:
+            rival = np.where(np.isin(rival, pair), -1, rival)
+            judge = (
+                self.ratings.worker_codes[keep].astype(np.int64) * (self.n_groups + 1) + rival + 1
+            )
+            columns = {"item": item, "unit": unit, "judge": judge, "value": value}
+            tables.append(pd.DataFrame(columns).assign(new=own == pair[0])[np.isin(own, pair)])
+        return pd.concat(tables)
+
     def outcomes(self) -> Outcomes:
         """The effects of single items and answers are not stored, so they are drawn again."""
         features, spec, draws = self.model
@@ -207,8 +222,7 @@ class PairFit(Fit):
         )
 
     def _observations(self) -> Observations:
-        whole = specify(self.features, ReferencePriors(**self.settings["reference_priors"]))
-        return ReferenceObservations(self.model, whole)
+        return ReferenceObservations(self.model, whole_model(self.record, self.features))
 
     def plots(self) -> dict[str, Plot]:
         from crowdgrade.results.pairs.figures import PLOTS

@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from crowdgrade.data.wording import count, quote, some
+from crowdgrade.conclusions import About, Statement, check
+from crowdgrade.data.ratings import on_items
+from crowdgrade.data.tallies import per_item
+from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.display.text import percent
+from crowdgrade.models.truth.selection import selection_by_labels
 from crowdgrade.results import checks, sensitivity
-from crowdgrade.results.findings import Statement, check
+from crowdgrade.results.linking import linked_sets
 from crowdgrade.results.wording import has_unnamed_reference
 
 if TYPE_CHECKING:
@@ -74,11 +78,50 @@ def hard_items(fit: ReferenceFit) -> Iterator[Statement]:
 @check("note")
 def flagged_raters(fit: ReferenceFit) -> Iterator[Statement]:
     workers = fit.workers[fit.study.is_reference[: len(fit.workers)]]
-    flagged = {flag: workers.index[workers[flag]] for flag in ("harsh", "lenient", "inconsistent")}
+    flags = "reversed", "harsh", "lenient", "inconsistent"
+    flagged = {flag: workers.index[workers[flag]] for flag in flags}
     if said := [
         f"{x.capitalize()} raters: {some(ids, 3)}." for x, ids in flagged.items() if len(ids)
     ]:
         yield " ".join(said)
+
+
+@check("error")
+def sample_not_random(fit: ReferenceFit) -> Iterator[Statement]:
+    """The judges' labels show if people saw only some kind of item."""
+    stated, judges, metadata = fit.settings.get("gold_selection"), fit.judges, fit.record.metadata
+    frame = per_item(judges) > 0
+    frame &= True if metadata.unsampled is None else ~metadata.unsampled
+    if stated == "random" or fit.rated[frame].all():
+        return
+    group = None if metadata.group is None else metadata.group[frame]
+    sign = stated or selection_by_labels(on_items(judges, frame), fit.rated[frame], group)
+    if sign:
+        why = "as you said" if stated else f"since {sign}"
+        yield (
+            f"The sample that people rated was chosen and not random, {why}. The scores of the "
+            "other items, and all means, may be biased. Have people rate random items too or, if "
+            f"these were, give {option('gold_selection', 'random')}."
+        )
+
+
+@check("error")
+def no_rater_in_common(fit: ReferenceFit) -> Iterator[Statement]:
+    """Separate panels are samples of one population, but a lone rater's severity is not known."""
+    if fit.n_groups < 2 or has_unnamed_reference(fit.study):
+        return
+    people, group = fit.people, fit.group_codes
+    sets = linked_sets(people, group)
+    for linked in sets if len(sets) > 1 else []:
+        raters = np.unique(people.worker_codes[np.isin(group[people.item_codes], linked)])
+        if len(raters) == 1 and np.sum(people.worker_codes == raters[0]) > 1:
+            names = fit.group_draws.names[linked]
+            message = (
+                f"Only {quote(people.workers[raters[0]])} rated {some(names, 3)}, and rated no "
+                f"other {fit.wording.noun}, so a difference may be only that rater's severity. "
+                "Have one rater rate some of each."
+            )
+            yield About(message, names, between=True)
 
 
 @check("caution")
@@ -135,6 +178,8 @@ def not_identified(fit: ReferenceFit) -> Iterator[Statement]:
 CHECKS = (
     checks.failed_diagnosis,
     checks.leader,
+    sample_not_random,
+    no_rater_in_common,
     *checks.OF_GROUPS,
     precision,
     reliability,

@@ -9,10 +9,11 @@ import pandas as pd
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.ids import find_ids
-from crowdgrade.data.metadata import ItemMetadata
+from crowdgrade.data.metadata import Grouping, ItemMetadata
 from crowdgrade.data.ratings import Ratings, keep_labels
 from crowdgrade.data.study import Study
 from crowdgrade.data.tallies import grade_probabilities, spaced
+from crowdgrade.data.wording import option
 from crowdgrade.inference.reference.imputation import ItemDraws, fitted_items, new_items
 from crowdgrade.io.costs import Costs
 from crowdgrade.methods.draws import GroupDraws, group_draws
@@ -48,7 +49,7 @@ class ReferenceFit(ItemFit):
     """A :class:`Fit` with ``reference``. An item's true grade is the population's median label."""
 
     checks, sections = CHECKS, SECTIONS
-    made_by, truth_source = "ratings with a reference", "reference labels"
+    made_by, truth_source = f"with {option('reference', 'all')}", "reference labels"
     grade_meaning = "median label"
 
     @cached_property
@@ -90,6 +91,12 @@ class ReferenceFit(ItemFit):
     def wording(self) -> Wording:
         definition = "The mean is what to expect from a new rater like the reference raters."
         return self._wording("score", whose_labels(self.study, "label"), definition)
+
+    @property
+    def population_words(self) -> str:
+        whose = "new raters" if self.settings.get("generalize") is True else "these raters"
+        several = self.n_groups and self.study.is_reference.sum() > 1
+        return super().population_words + f", and {whose}" * bool(several)
 
     @property
     def table_names(self) -> list[str]:
@@ -168,6 +175,9 @@ class ReferenceFit(ItemFit):
 
     def read_new(self, source: Any, **options: Any) -> Study:
         return read_later_study(source, self.study, **options)
+
+    def _part_groupings(self) -> dict[str, Grouping | None]:
+        return {"criterion": self.model.features.grouping("criterion"), **super()._part_groupings()}
 
     def _replicates(self, most: int, rng: np.random.Generator) -> Iterator[Ints]:
         chosen = spaced(len(self.model.draws["score"]), most)

@@ -27,7 +27,7 @@ def variance(fit: ReferenceFit) -> Section:
 
 
 def next_steps(fit: ReferenceFit) -> Section:
-    if fit.n_groups > 1:
+    if fit.n_groups > 1 and fit.wording.competing:
         return sections.next_steps(fit, [sections.advice_on_the_lead(fit)])
     widths = fit.plan().labels["score"]
     step = (
@@ -51,6 +51,7 @@ def planning(fit: ReferenceFit) -> Section:
 
 SECTIONS = (
     sections.answer,
+    sections.parts,
     variance,
     sections.shares,
     sections.caveats,
