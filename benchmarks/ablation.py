@@ -87,7 +87,7 @@ def with_votes(term: Any, _: Any) -> list[Any]:
 
 
 def with_rater_slopes(spec: Any, _: Any) -> Any:
-    votes = spec.pull["rater_pull"]
+    votes = spec.logit_offset["rater_pull"]
     old = legacy.OldRaterSlopes(**vars(votes) | {"name": "old", "prior": Prior(0.15)})
     return replace(spec, location=Terms([*spec.location, old]))
 

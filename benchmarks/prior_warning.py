@@ -14,7 +14,6 @@ from common import CROWD, draw_gold, print_table, sets_with_gold
 
 import crowdgrade as cg
 from crowdgrade.results import sensitivity
-from crowdgrade.results.tables import parts_of
 
 ITEMS, GROUPS, VERDICTS = 400, 20, 600
 QUIET = {"cores": 1, "progressbar": False}
@@ -49,12 +48,9 @@ def studies() -> Iterator[tuple[str, str, partial]]:
 
 
 def resting(case: str, fit: cg.Fit) -> list[str]:
-    parts = parts_of(fit)
-    if case == "pairs":
-        return sensitivity.of_group_means(parts.spec, parts.posterior, fit.groups.index)
-    if case == "panels":
-        return sensitivity.of_group_means(parts.model.spec, parts.model.draws, fit.groups.index)
-    return sensitivity.of_exact_grades(parts.record)
+    if case in ("pairs", "panels"):
+        return sensitivity.of_group_means(fit.model.spec, fit.model.draws, fit.groups.index)
+    return sensitivity.of_exact_grades(fit.record)
 
 
 def main() -> None:

@@ -20,7 +20,6 @@ from scipy import stats
 
 import crowdgrade as cg
 from crowdgrade.results.reference.items import label_variance
-from crowdgrade.results.tables import parts_of
 
 DATA, Z = CROWD.parent, stats.norm.ppf(0.95)
 MOST_ITEMS, FEWEST_HELD_OUT, RATED = 400, 4, 100
@@ -73,7 +72,7 @@ def panel(name: str, n: int, seed: int) -> dict[tuple[str, str], float]:
     kept = labels["item"].isin(np.random.default_rng(seed).permutation(usable)[:MOST_ITEMS])
     given = labels[seen & kept].sample(frac=1, random_state=seed).groupby("item").head(n)
     own, held = (x.groupby("item")["label"] for x in (given, labels[~seen & kept]))
-    truth, doubt, started = held.mean(), held.var() / held.size(), time.process_time()
+    truth, noise, started = held.mean(), held.var() / held.size(), time.process_time()
     result = fit(name, given, seed, reference="all", **metadata)
     seconds, items = time.process_time() - started, result.items.loc[truth.index]
     estimates = {
@@ -84,11 +83,10 @@ def panel(name: str, n: int, seed: int) -> dict[tuple[str, str], float]:
     row = {("converged", "ours"): result.diagnose().ok, ("CPU seconds", "ours"): seconds}
     for method, (score, reach) in estimates.items():
         error = score - truth
-        row["error", method] = (error**2 - doubt).mean()
-        row["held", method] = (error.abs() <= np.hypot(reach, Z * doubt**0.5) + 1e-9).mean()
+        row["error", method] = (error**2 - noise).mean()
+        row["held", method] = (error.abs() <= np.hypot(reach, Z * noise**0.5) + 1e-9).mean()
         row["width", method] = 2 * reach.mean()
-    parts = parts_of(result)
-    spread = pd.Series(label_variance(parts.population, parts.items, parts.values) ** 0.5)
+    spread = pd.Series(label_variance(result.population, result.item_draws, result.values) ** 0.5)
     for method, guess in {"ours": spread.set_axis(result.items.index), "mean": own.std()}.items():
         row["spread, error", method] = ((guess - held.std()) ** 2).mean()
         row["spread, correlation", method] = guess.corr(held.std())
@@ -152,7 +150,7 @@ def judged_study(name: str, seed: int) -> dict[tuple[str, str], float]:
     rated = people.sample(frac=1, random_state=seed).drop_duplicates("item")
     rated, judged = rated.sample(frac=1, random_state=seed)[:RATED], judges.groupby("item")["label"]
     truth = people.groupby("item")["label"].mean().groupby(groups).mean()
-    result = fit(name, judges, seed, reference=rated, groups=groups)
+    result = fit(name, judges, seed, reference=rated, groups=groups, generalize=False)
     pairs = result.contrasts
     first, second = pairs["group"], pairs["other"]
     gap = truth[first].to_numpy() - truth[second].to_numpy()
@@ -221,8 +219,10 @@ def equal_systems(case: str, seed: int) -> pd.DataFrame:
     latent, item = rng.normal(0, 1, 400), np.repeat(np.arange(400), 3)
     rater = np.argsort(rng.random((400, 6)))[:, :3].ravel()
     rater += 6 * system[item] * (case == "each system has its own raters")
-    taste = rng.normal(0, 0.5, (24, 4))[rater, system[item]] * (case == "raters have tastes")
-    seen = latent[item] + rng.normal(0, 0.6, 24)[rater] + taste + rng.normal(0, 1, len(item))
+    interaction = rng.normal(0, 0.5, (24, 4))[rater, system[item]] * (
+        case == "raters differ on the systems"
+    )
+    seen = latent[item] + rng.normal(0, 0.6, 24)[rater] + interaction + rng.normal(0, 1, len(item))
     cuts = [-1.5, -0.5, 0.5, 1.5]
     people = pd.DataFrame({"item": item, "worker": rater, "label": np.digitize(seen, cuts) + 1})
     settings = {"groups": pd.Series(system), "generalize": True, "scale": range(1, 6)}
@@ -242,7 +242,11 @@ def equal_systems(case: str, seed: int) -> pd.DataFrame:
 
 
 def null(seeds: range) -> None:
-    cases = "each system has its own raters", "raters have tastes", "a judge favours one system"
+    cases = (
+        "each system has its own raters",
+        "raters differ on the systems",
+        "a judge favours one system",
+    )
     rows = {case: pd.concat(equal_systems(case, s) for s in seeds).mean() for case in cases}
     print_table("Equal systems", pd.DataFrame(rows).T)
 

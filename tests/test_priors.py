@@ -28,7 +28,7 @@ def test_what_is_left_out_is_the_models_own():
     assert (paper.confusion_shape == 1).all()
     assert paper.tuned == ("worker_concentration", "item_concentration")
     assert (changed.prevalence, changed.tuned) == (3, ("worker_concentration",))
-    assert all(factor.pull is None for factor in changed.boundaries)
+    assert all(factor.anchor_strength is None for factor in changed.boundaries)
     auto, changed = spec("auto"), spec("auto", priors=cg.Priors(true_grade={"shift": 0.5}))
     np.testing.assert_array_equal(auto.confusion_shape, changed.confusion_shape)
 
@@ -75,9 +75,11 @@ def test_both_ranks_are_anchored_to_the_same_votes_at_the_same_cost():
     centres = [vote_table(s.boundaries, s.start(), s.vote_shape) for s in (rank1, full)]
     np.testing.assert_allclose(*centres)
     (weights, scores), (votes,) = rank1.boundaries, full.boundaries
-    np.testing.assert_allclose(weights.pull, (votes.pull * scores.value**2).sum(axis=1))
     np.testing.assert_allclose(
-        votes.pull.sum(axis=(0, 1)), 2 * (per_item(CROWD.ratings) ** 2).sum()
+        weights.anchor_strength, (votes.anchor_strength * scores.value**2).sum(axis=1)
+    )
+    np.testing.assert_allclose(
+        votes.anchor_strength.sum(axis=(0, 1)), 2 * (per_item(CROWD.ratings) ** 2).sum()
     )
 
 

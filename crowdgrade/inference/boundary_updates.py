@@ -16,7 +16,7 @@ from crowdgrade.inference.hinge_kernels import (
     stretch_weights,
 )
 from crowdgrade.inference.random import inverse_mixing
-from crowdgrade.models.crowd.boundaries import Factor, sides, spread, vote_table
+from crowdgrade.models.crowd.boundaries import BoundaryFactor, sides, spread, vote_table
 from crowdgrade.models.crowd.spec import CrowdSpec, Point
 
 
@@ -38,19 +38,19 @@ class _BoundaryUpdate:
     def margins(self, point: Point) -> Floats:
         return self.scores(point) * self.signs(point)
 
-    def others(self, factor: Factor, point: Point) -> Floats:
+    def others(self, factor: BoundaryFactor, point: Point) -> Floats:
         """Return the product of the other factors, by (cell, boundary)."""
         rest = tuple(other for other in self.spec.boundaries if other is not factor)
         return vote_table(rest, point, self.spec.vote_shape).reshape(-1, self.sides.shape[1])
 
-    def rows(self, factor: Factor) -> Ints:
+    def rows(self, factor: BoundaryFactor) -> Ints:
         """Return, for each label, the row of ``as_matrix(factor)`` that weighs it."""
         dims = tuple(dim for dim in factor.dims if dim != "boundary")
         shape = factor.value.shape[: len(dims)]
         numbers = spread(np.arange(np.prod(shape)).reshape(shape), dims)[..., 0]
         return np.broadcast_to(numbers, self.spec.vote_shape[:2]).ravel()[self.evidence.cell]
 
-    def as_matrix(self, factor: Factor, value: Floats) -> Floats:
+    def as_matrix(self, factor: BoundaryFactor, value: Floats) -> Floats:
         """View a factor with a column for each boundary, or one column that they all share."""
         return value.reshape(-1, self.sides.shape[1] if "boundary" in factor.dims else 1)
 
@@ -75,7 +75,7 @@ class _BoundaryUpdate:
             if factor.prior == "sphere":
                 scores = values[factor.variable]
                 scale = np.linalg.norm(scores, axis=0)
-                if factor.pull is None:
+                if factor.anchor_strength is None:
                     scale *= np.where((scores * self.sides).sum(axis=0) < 0, -1.0, 1.0)
                 partner = next(f for f in self.spec.free_factors if f.prior == "normal")
                 values[partner.variable] *= scale
@@ -93,14 +93,14 @@ class BoundarySampler(_BoundaryUpdate):
         self.labels = {factor.name: self._group(factor) for factor in weights}
         self.priors = {factor.name: self._prior(factor) for factor in weights}
 
-    def _prior(self, factor: Factor) -> WeightPrior:
+    def _prior(self, factor: BoundaryFactor) -> WeightPrior:
         """A firmly anchored weight is about as spread as its prior, so its slice must span that."""
         centres, penalties = (self.as_matrix(factor, x) for x in factor.normal(self.spec.penalty))
         return WeightPrior(
             centres, penalties, np.minimum(self.slice_width, 8 / np.sqrt(2 * penalties))
         )
 
-    def _group(self, factor: Factor) -> WeighedLabels:
+    def _group(self, factor: BoundaryFactor) -> WeighedLabels:
         n_rows = len(self.as_matrix(factor, factor.value))
         return group_by_row(self.rows(factor), n_rows, self.evidence.item, self.evidence.cell)
 
@@ -115,7 +115,7 @@ class BoundarySampler(_BoundaryUpdate):
         return self._identified(rng, new), np.multiply(margins, signs, out=signs)
 
     def _draw_weights(
-        self, rng: np.random.Generator, factor: Factor, point: Point, margins: Floats
+        self, rng: np.random.Generator, factor: BoundaryFactor, point: Point, margins: Floats
     ) -> Floats:
         """Slice sample each weight, then their norm, which single updates change only slowly."""
         weights = self.as_matrix(factor, point[factor.variable])
@@ -129,7 +129,7 @@ class BoundarySampler(_BoundaryUpdate):
         return parts.T.reshape(margins.shape)
 
     def _draw_label_scores(
-        self, rng: np.random.Generator, factor: Factor, point: Point, margins: Floats
+        self, rng: np.random.Generator, factor: BoundaryFactor, point: Point, margins: Floats
     ) -> Floats:
         """Slice sample each boundary's label scores along a random great circle."""
         scores = point[factor.variable]
@@ -137,7 +137,7 @@ class BoundarySampler(_BoundaryUpdate):
         tangent -= scores * (scores * tangent).sum(axis=0)
         tangent /= np.linalg.norm(tangent, axis=0)
         sideways = self.margins(point | {factor.variable: tangent})
-        log_prior = np.column_stack([factor.lean(scores), factor.lean(tangent)])
+        log_prior = np.column_stack([factor.log_prior(scores), factor.log_prior(tangent)])
         for t, (now, side) in enumerate(zip(margins.T, sideways.T, strict=True)):
             angle = slice_circle(
                 rng, now.copy(), side.copy(), log_prior[t], self.spec.hinge_strength
@@ -160,7 +160,7 @@ class BoundaryOptimizer(_BoundaryUpdate):
         new = self._identified(rng, new)
         return new, self.scores(new)
 
-    def mean(self, factor: Factor, point: Point, inverse_gamma: Floats) -> Floats:
+    def mean(self, factor: BoundaryFactor, point: Point, inverse_gamma: Floats) -> Floats:
         """Solve (2 λ1 ‖others‖² I + Xᵀ diag(λ2²/γ) X) θ = Xᵀ (λ2 + λ2²/γ) sgn for each θ.
 
         An anchored factor has its own ridge, about its centre.
@@ -177,7 +177,7 @@ class BoundaryOptimizer(_BoundaryUpdate):
         centre, penalty = (self.as_matrix(factor, x) for x in factor.normal(spec.penalty))
         ridge = 2 * penalty
         for other in spec.free_factors:
-            if other is not factor and factor.pull is None:
+            if other is not factor and factor.anchor_strength is None:
                 ridge *= np.square(other.at(point)).sum(axis=0)
 
         groups = np.arange(len(designs)).reshape(now.shape[1], -1)

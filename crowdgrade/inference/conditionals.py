@@ -43,7 +43,7 @@ class Conditionals:
         every worker still counts alike can fall into a poor mode, which a chain seldom leaves.
         """
         spec, point = self.spec, self.spec.start(rng, place)
-        if all(f.prior != "sphere" or f.pull is not None for f in spec.boundaries):
+        if all(f.prior != "sphere" or f.anchor_strength is not None for f in spec.boundaries):
             return point
         fixed = [replace(f, prior="fixed") if f.prior == "sphere" else f for f in spec.boundaries]
         initial = Conditionals(replace(spec, boundaries=tuple(fixed)))

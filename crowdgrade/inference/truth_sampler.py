@@ -128,7 +128,7 @@ class TruthSampler(Sampler[State]):
                 parts = (_information(self.design, centre, trust) for centre in self.centres)
                 self.information[trust] = sum(parts, np.zeros(())) / len(self.centres)
             mass = self.information[trust]
-            prior = self.spec.terms.deviations(np.exp([key[1:]]))[0] ** -2
+            prior = self.spec.terms.sds(np.exp([key[1:]]))[0] ** -2
             # The ridge keeps the factor real where columns repeat and their priors are flat.
             lower = np.linalg.cholesky(mass + np.diag(prior + 1e-9 * mass.diagonal()))
             self.roots[key] = solve_triangular(lower, np.eye(len(mass)), lower=True).copy("C")
@@ -138,7 +138,7 @@ class TruthSampler(Sampler[State]):
 def _information(design: Design, coefficients: Floats, trust: float) -> Floats:
     probabilities, distance, inverse_sd = regression(design, coefficients[None])
     parts = [distance * inverse_sd * design.location, distance**2 * design.noise]
-    scores = np.concatenate([*parts, design.pull.transpose(1, 0, 2)], axis=2)
+    scores = np.concatenate([*parts, design.logit_offset.transpose(1, 0, 2)], axis=2)
     scores -= (probabilities * scores).sum(axis=0)
     own = (1 - trust) * probabilities
     scores *= own / np.sqrt(own + trust * design.crowd.T[..., None] + _TINY)
@@ -147,8 +147,8 @@ def _information(design: Design, coefficients: Floats, trust: float) -> Floats:
 
 
 def _gold_arrays(gold: Gold) -> kernels.GoldArrays:
-    design, (n, n_grades, n_pulls) = gold.design, gold.design.pull.shape
-    blocks = [design.location, design.noise, design.pull.reshape(-1, n_pulls)]
+    design, (n, n_grades, n_pulls) = gold.design, gold.design.logit_offset.shape
+    blocks = [design.location, design.noise, design.logit_offset.reshape(-1, n_pulls)]
     rows = np.column_stack(
         [*np.arange(2 * n).reshape(2, n), np.arange(n * n_grades).reshape(n, n_grades) + 2 * n]
     )
@@ -161,8 +161,8 @@ def _gold_arrays(gold: Gold) -> kernels.GoldArrays:
 def _prior_arrays(spec: TruthSpec) -> kernels.PriorArrays:
     terms = spec.terms
     return kernels.PriorArrays(
-        *(terms.mean, terms.deviation, terms.freedom, terms.scale_of),
+        *(terms.mean, terms.sd, terms.df, terms.scale_of),
         np.log([scale.median for scale in terms.scales]),
-        np.array([scale.deviation for scale in terms.scales], float),
+        np.array([scale.sd for scale in terms.scales], float),
         np.log(spec.trust_prior + _TINY) if spec.trust else np.empty(0),
     )

@@ -250,16 +250,16 @@ def _truth_model(
     group, priors, random = metadata.group, variant.truth_priors, variant.selection == "random"
     seen = np.empty(0) if group is None else np.unique(group[variant.spec.gold >= 0])
     # Gold in one group alone cannot measure differential bias, so typical raters' priors serve.
-    favour = random and len(seen) > 1
+    differential_bias = random and len(seen) > 1
     # The crowd model knows nothing of groups, so any weight on it lets one escape its own gold.
-    trust = 0.0 if fallback else priors.trust or variant.trust * (not favour)
+    trust = 0.0 if fallback else priors.trust or variant.trust * (not differential_bias)
     few = len(seen) / _ENOUGH_GROUPS
     if random and group is not None and few < 1 and np.isin(group, seen).mean() < _SMALL_SHARE:
         # A few groups among many may be peculiar: let them move their own terms, not the shared.
         shared = ("slope", "noise", "grade", "rater")
         narrow = {name: max(getattr(priors, name) * few, LEAST_SCALE) for name in shared}
-        priors, favour = replace(priors, **narrow), True
-    return partial(specify, priors=priors, trust=trust, favour=favour)
+        priors, differential_bias = replace(priors, **narrow), True
+    return partial(specify, priors=priors, trust=trust, differential_bias=differential_bias)
 
 
 def _second_stage(

@@ -10,7 +10,7 @@ from crowdgrade.data.groupings import GROUPINGS
 from crowdgrade.data.tallies import per_item, per_worker
 from crowdgrade.data.wording import count
 from crowdgrade.models.pairs.spec import integrated_terms
-from crowdgrade.models.pairs.terms import TASTE
+from crowdgrade.models.pairs.terms import RATER_AND_SYSTEM
 from crowdgrade.models.reference.priors import ReferencePriors
 from crowdgrade.models.truth.spec import TRUST_STEPS
 from crowdgrade.models.truth.terms import Scale, Term
@@ -208,7 +208,7 @@ def _true_grade(record: Record) -> list[str]:
         "The regression was a normal distribution discretised on the grades. Its mean was the "
         f"item's weighted mean label plus: {_sum_of(spec.location, record)}.",
         f"Its log standard deviation was the sum of: {_sum_of(spec.noise, record)}.",
-        f"Each grade's logit was offset by: {_sum_of(spec.pull, record)}.",
+        f"Each grade's logit was offset by: {_sum_of(spec.logit_offset, record)}.",
         _NOTATION,
     ]
     if record.raters_at_hand:
@@ -249,7 +249,7 @@ def _reference_raters(record: Record) -> list[str]:
             sentences.append("Judges on other scales were converted by matching quantiles.")
 
     rest = [term for term in terms if term.name not in _PARTS]
-    of_raters = [term for term in rest if term.name in spec.raters or term.dim == TASTE]
+    of_raters = [term for term in rest if term.name in spec.raters or term.dim == RATER_AND_SYSTEM]
     latent = _sum_of((term for term in rest if term not in of_raters), record)
     sentences += [
         "The reference labels followed a Bayesian ordinal probit model, in units of a typical "

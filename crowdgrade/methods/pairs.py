@@ -18,7 +18,7 @@ from crowdgrade.methods.reference import Model, Reference, declare
 from crowdgrade.models.pairs import win_probabilities
 from crowdgrade.models.pairs.bradley_terry import elo_ratings
 from crowdgrade.models.pairs.spec import PRIORS, specify
-from crowdgrade.models.pairs.terms import ANSWER, MATCHUP, TASTE, PairFeatures
+from crowdgrade.models.pairs.terms import ANSWER, MATCHUP, RATER_AND_SYSTEM, PairFeatures
 from crowdgrade.models.pairs.win_probabilities import WinProbabilities, against_others, round_robin
 from crowdgrade.models.reference.priors import ReferencePriors
 from crowdgrade.models.reference.spec import ReferenceSpec
@@ -27,7 +27,7 @@ from crowdgrade.storage import layout, truth_layout
 from crowdgrade.storage.layout import Record
 
 # These grow with the data, and no table reads them.
-_UNSTORED = ("rated_item", ANSWER, TASTE)
+_UNSTORED = ("rated_item", ANSWER, RATER_AND_SYSTEM)
 _RIVALS = 30  # the most that a monitored win probability is averaged over
 
 
@@ -115,11 +115,14 @@ def whole_model(record: Record, features: PairFeatures) -> ReferenceSpec:
 
 
 def _scores(features: PairFeatures, spec: ReferenceSpec, draws: Variables) -> Variables:
-    strength, unforeseen = (
+    strength, new_level_variance = (
         win_probabilities.strengths(spec, draws),
-        win_probabilities.unforeseen(features, spec, draws),
+        win_probabilities.new_level_variance(features, spec, draws),
     )
-    return {"strength": strength.astype(np.float32), "unforeseen": unforeseen.astype(np.float32)}
+    return {
+        "strength": strength.astype(np.float32),
+        "unforeseen": new_level_variance.astype(np.float32),
+    }
 
 
 def _with_win_probabilities(

@@ -219,7 +219,7 @@ def _with_scores(
         "score": ("item", score),
         "true_grade": ("item", grades),
         "grade_share": ("grade", shares),
-        "boundaries": ("boundary", spec.boundaries(draws)),
+        "boundaries": ("boundary", spec.cutpoints(draws)),
     }
     if features.metadata.group is not None:
         means = group_draws(grades, scale, features.metadata, generalize, score).means

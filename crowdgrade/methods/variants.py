@@ -87,7 +87,7 @@ def paper_variant(boundaries_of: Callable[[Ratings], Boundaries], request: Reque
     if priors.anchor:
         free = boundaries.anchored(free, ratings, variant.consensus.precision, priors.anchor)
     banded = bool(np.ptp(variant.spec.confusion_shape) > 0)
-    apart = banded and all(factor.pull is not None for factor in free)
+    apart = banded and all(factor.anchor_strength is not None for factor in free)
     return replace(variant, spec=replace(variant.spec, boundaries=free, apart=apart))
 
 

@@ -43,9 +43,9 @@ def standard_scores(terms: Terms, draws: Variables) -> Floats:
     """Return each variable's score by (draw, variable)."""
     n = len(coefficients := terms.gather(draws).astype(float))
     scales = np.array([draws[scale.name] for scale in terms.scales]).reshape(-1, n).T
-    own, heavy = (coefficients - terms.mean) / terms.deviations(scales), np.isfinite(terms.freedom)
-    own[:, heavy] = ndtri(stdtr(terms.freedom[heavy], own[:, heavy]).clip(1e-12, 1 - 1e-12))
-    of_scales = (np.log(draws[x.name] / x.median) / x.deviation for x in terms.scales)
+    own, heavy = (coefficients - terms.mean) / terms.sds(scales), np.isfinite(terms.df)
+    own[:, heavy] = ndtri(stdtr(terms.df[heavy], own[:, heavy]).clip(1e-12, 1 - 1e-12))
+    of_scales = (np.log(draws[x.name] / x.median) / x.sd for x in terms.scales)
     return np.column_stack([own, *of_scales])
 
 
@@ -89,8 +89,8 @@ def _second_stage(record: Record) -> list[str]:
         return []
     scores = standard_scores(spec.terms, draws)
     if spec.trust:
-        deviation = np.sqrt(spec.trust_prior @ (TRUST_LEVELS - spec.trust) ** 2)
-        scores = np.column_stack([scores, draws["trust"] / deviation])
+        sd = np.sqrt(spec.trust_prior @ (TRUST_LEVELS - spec.trust) ** 2)
+        scores = np.column_stack([scores, draws["trust"] / sd])
     one_chain = {name: x[None] for name, x in draws.items()}
     expected = expected_figures(features_of(record), spec, one_chain)
     shares = expected["expected_share"][0]

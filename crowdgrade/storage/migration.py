@@ -19,7 +19,7 @@ from crowdgrade.data.metadata import is_constant
 from crowdgrade.models.decisions import grade_values
 from crowdgrade.models.truth import predictors as by
 from crowdgrade.models.truth.spec import Parameters, TruthSpec
-from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Terms
+from crowdgrade.models.truth.terms import Intercept, LevelEffects, Prior, Scale, Terms
 from crowdgrade.storage.legacy import OldGradeSlopes, OldRaterSlopes, OldSlopes
 from crowdgrade.storage.truth_layout import pack_truth
 
@@ -131,16 +131,16 @@ def _spec_2(old: dict[str, Any], labels: dict[str, list[Any]]) -> TruthSpec:
     log_spread, span = float(old["log_spread"]), len(labels["grade"]) - 1
     spread, group, rater = np.exp(log_spread), old["prior_group"] * span, old["prior_rater"]
     slope = Prior(old["prior_slope"], np.array([-0.05, 0.1, 0.1, 0.8, 0.1]), 3)
-    pull = Prior(old["prior_grade"] / 2, np.array([0.4, 0.0, 0.3, 2.5]))
+    logit_offset = Prior(old["prior_grade"] / 2, np.array([0.4, 0.0, 0.3, 2.5]))
     means, grade_features = old["group_means"], old["commonness"]
     location = [
-        Intercept("shift", Prior(old["prior_shift"] * (spread + 0.05 * span), freedom=3)),
+        Intercept("shift", Prior(old["prior_shift"] * (spread + 0.05 * span), df=3)),
         OldSlopes("slope", slope, *along("reading"), centres=centres[:5], group_means=means),
         by.Covariates(
             "covariate_effect", Prior(group), *along("covariate"), centres=centres[5:], units=units
         ),
         OldRaterSlopes("rater_slope", Prior(rater / 2), *along("rater"), raters=raters),
-        Factor("group_effect", Prior(Scale("group_scale", group)), *along("group")),
+        LevelEffects("group_effect", Prior(Scale("group_scale", group)), *along("group")),
     ]
     noise = [
         Intercept("log_noise", Prior(old["prior_noise"], np.log(1.35) + log_spread)),
@@ -148,7 +148,7 @@ def _spec_2(old: dict[str, Any], labels: dict[str, list[Any]]) -> TruthSpec:
     ]
     offsets = [
         OldGradeSlopes(
-            "pull", pull, *along("towards"), spread=spread, grade_features=grade_features
+            "pull", logit_offset, *along("towards"), spread=spread, grade_features=grade_features
         ),
         by.GradeEffects("grade_effect", Prior(old["prior_grade"]), *along("grade")),
         by.RaterVotes("rater_pull", Prior(rater), *along("rater"), raters=raters),

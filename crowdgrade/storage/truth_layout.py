@@ -12,7 +12,7 @@ from crowdgrade.models.reference.features import JudgeSlopes
 from crowdgrade.models.reference.spec import ReferenceSpec, Widths
 from crowdgrade.models.truth import predictors as by
 from crowdgrade.models.truth.spec import Design, Gold, TruthSpec
-from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Terms, Variables
+from crowdgrade.models.truth.terms import Intercept, LevelEffects, Prior, Scale, Terms, Variables
 from crowdgrade.storage import legacy
 
 # Each class's tag in a file, and the keys of its fields in their order. Tags and keys never change,
@@ -22,7 +22,7 @@ _STORED: dict[str, tuple[type, tuple[str, ...]]] = {
     "prior": (Prior, ("scale", "mean", "df", "empirical")),
     "scale": (Scale, ("name", "median", "sd", "upper")),
     "intercept": (Intercept, _TERM),
-    "effects": (Factor, (*_TERM, "open")),
+    "effects": (LevelEffects, (*_TERM, "open")),
     "pair_effects": (Difference, (*_TERM, "open")),
     "covariates": (by.Covariates, (*_TERM, "centres", "units")),
     "label_slopes": (by.Slopes, (*_TERM, "centres", "group_means", "sd", "open")),
@@ -87,7 +87,7 @@ def _fields(tag: str) -> dict[str, str]:
 
 def pack_truth(spec: TruthSpec, draws: xr.Dataset) -> xr.Dataset:
     """Return what grades new items: the terms of an exact true grade, and their draws."""
-    blocks = zip(_TRUTH_BLOCKS, (spec.location, spec.noise, spec.pull), strict=True)
+    blocks = zip(_TRUTH_BLOCKS, (spec.location, spec.noise, spec.logit_offset), strict=True)
     return pack_terms(draws, **dict(blocks)).assign_attrs(prior_trust=float(spec.trust))
 
 

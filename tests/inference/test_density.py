@@ -131,8 +131,10 @@ def test_label_scores_along_a_great_circle(case):
         update.margins(case.point | {"label_score_raw": x}).ravel() for x in (raw, tangent)
     )
     factor = case.spec.boundaries[1]
-    lean = np.array([factor.lean(x / np.linalg.norm(x, axis=0)).sum() for x in (raw, tangent)])
-    given = (margins, sideways, lean, case.spec.hinge_strength)
+    log_prior = np.array(
+        [factor.log_prior(x / np.linalg.norm(x, axis=0)).sum() for x in (raw, tangent)]
+    )
+    given = (margins, sideways, log_prior, case.spec.hinge_strength)
     change = case.logp(label_score_raw=np.cos(1.1) * raw + np.sin(1.1) * tangent) - case.logp()
     assert circle_log_density(1.1, *given) - circle_log_density(0.0, *given) == pytest.approx(
         change
@@ -159,8 +161,8 @@ def test_optimised_boundaries_sit_at_the_mode_given_gamma(case):
         else:
             size = np.square(votes).sum()
         cost, factor = spec.penalty * size, next(f for f in factors if f.variable == name)
-        if factor.pull is not None:
-            cost = ((spec.penalty + factor.pull) * np.square(value - factor.value)).sum()
+        if factor.anchor_strength is not None:
+            cost = ((spec.penalty + factor.anchor_strength) * np.square(value - factor.value)).sum()
         scores = np.zeros((4, 2))
         ratings = spec.ratings
         np.add.at(scores, ratings.item_codes, votes[ratings.worker_codes, ratings.grade_codes])

@@ -29,10 +29,10 @@ def log_beta(parameters):
 def anchored_nodes(spec, normal):
     first, *sphere = spec.boundaries
     noise = normal[:, : first.value[..., 0].size].reshape(-1, *first.value.shape[:-1], 1)
-    weights = first.value + noise / np.sqrt(2 * (spec.penalty + first.pull))
+    weights = first.value + noise / np.sqrt(2 * (spec.penalty + first.anchor_strength))
     if not sphere:
         return weights
-    laws = map(vonmises_fisher, sphere[0].value.T, 2 * sphere[0].pull)
+    laws = map(vonmises_fisher, sphere[0].value.T, 2 * sphere[0].anchor_strength)
     scores = np.stack([law.rvs(len(normal), random_state=0) for law in laws], axis=-1)
     return weights[:, :, None] * scores[:, None]
 

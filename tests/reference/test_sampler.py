@@ -173,7 +173,7 @@ def test_a_score_is_the_mean_label_of_simulated_new_raters(tiny):
     seen = (
         latent - severity - interaction + 1.3 * rng.standard_normal((n, 1)) * np.exp(-consistency)
     )
-    labels = sum(seen > cut * np.exp(stretch) for cut in spec.boundaries(draws)[0])
+    labels = sum(seen > cut * np.exp(stretch) for cut in spec.cutpoints(draws)[0])
     population = Population.of(spec, draws)
     scores = population.expect(values, latent[None], 1.3)[0]
     np.testing.assert_allclose(scores, values[labels].mean(axis=0), atol=0.02)
@@ -190,7 +190,7 @@ def test_a_new_item_is_drawn_from_its_exact_posterior():
     items = new_items(spec, features, draws, np.full(6, -1))
 
     latent, log = np.meshgrid(np.linspace(-7, 9, 300), np.linspace(-3, 3, 100))
-    cuts = np.r_[-np.inf, spec.boundaries(draws)[0], np.inf]
+    cuts = np.r_[-np.inf, spec.cutpoints(draws)[0], np.inf]
     probabilities = np.diff(ndtr((cuts[:, None, None] - latent) / np.exp(log)), axis=0)
     prior = stats.norm.pdf(latent, 0.2, 1.5) * stats.norm.pdf(log, 0, 0.5)
     for i, labels in enumerate([[0, 1, 2], [2, 2, 2]]):

@@ -14,7 +14,7 @@ from crowdgrade.data.metadata import Grouping, ItemMetadata
 from crowdgrade.models.consensus import fit_consensus
 from crowdgrade.models.truth.features import Features
 from crowdgrade.models.truth.predictors import Covariates, RaterVotes, Slopes
-from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Terms
+from crowdgrade.models.truth.terms import Intercept, LevelEffects, Prior, Scale, Terms
 from crowdgrade.storage import truth_layout
 from crowdgrade.storage.truth_layout import pack_terms, unpack_terms
 
@@ -31,8 +31,8 @@ TERMS = Terms(
         Intercept("shift", Prior(2.0, mean=1.0)),
         Slopes.of(FEATURES, Prior(np.arange(1.0, 5))),
         Covariates.of(FEATURES, Prior(SHARED)),
-        Factor("group_effect", Prior(SHARED, freedom=3), "group", ["a", "b", "c"]),
-        Factor("prompt_effect", Prior(Scale("prompt_scale", 0.1)), "prompt", range(20)),
+        LevelEffects("group_effect", Prior(SHARED, df=3), "group", ["a", "b", "c"]),
+        LevelEffects("prompt_effect", Prior(Scale("prompt_scale", 0.1)), "prompt", range(20)),
     ]
 )
 
@@ -47,7 +47,7 @@ def features_with(group=GROUPS.codes, **changes):
 
 
 def test_a_factor_with_many_levels_stays_sparse():
-    factor = Factor("prompt_effect", Prior(1.0), "prompt", range(10**9))
+    factor = LevelEffects("prompt_effect", Prior(1.0), "prompt", range(10**9))
     assert factor.matrix(FEATURES, np.array([0, 7, 59])).indices.tolist() == [0, 2, 19]
     dense = TERMS.columns(FEATURES, FEATURES.items)
     np.testing.assert_array_equal(TERMS.matrix(FEATURES, FEATURES.items).toarray(), dense)

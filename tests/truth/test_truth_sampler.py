@@ -34,13 +34,15 @@ FEATURES = Features(
     fit_consensus(CROWD.ratings, np.full(12, -1), np.zeros((3, 3, 3))),
     METADATA,
 )
-SPEC = specify(FEATURES, TruthPriors(0.8, 0.3, 0.35, 0.45, 0.6, 0.25), trust=0.4, favour=True)
+SPEC = specify(
+    FEATURES, TruthPriors(0.8, 0.3, 0.35, 0.45, 0.6, 0.25), trust=0.4, differential_bias=True
+)
 # A second learned scale, which is of a normal prior and has a mean.
 SPEC = replace(
     SPEC,
-    pull=Terms(
+    logit_offset=Terms(
         replace(term, prior=Prior(Scale("rater_scale", 0.5), 0.2)) if term.dim == "rater" else term
-        for term in SPEC.pull
+        for term in SPEC.logit_offset
     ),
 )
 GOLD = np.array([2, 0, 1, 2, 0, 2, 2, 0])
@@ -96,7 +98,7 @@ def test_the_chains_match_importance_sampling_with_trust_summed_exactly(trust):
 
     def figures(coefficients, scales, trusts):
         """Bounded ones, since Student's t has no fourth moment."""
-        standard = np.tanh((coefficients - terms.mean) / terms.deviation)
+        standard = np.tanh((coefficients - terms.mean) / terms.sd)
         return np.dstack([standard, standard**2, np.log(scales), *[trusts] * (trust > 0)])
 
     expected = TRUST_LEVELS @ joint / joint.sum(axis=0)

@@ -11,7 +11,7 @@ from crowdgrade.inference.reference.linear import by_item, conditional_variances
 from crowdgrade.inference.reference.state import TERMS, PaddedMatrix, Problem, State
 from crowdgrade.models.reference.features import StudyFeatures
 from crowdgrade.models.reference.spec import ReferenceSpec, entries
-from crowdgrade.models.truth.terms import Factor, Scale, Terms, Variables
+from crowdgrade.models.truth.terms import LevelEffects, Scale, Terms, Variables
 
 _OWN = ("item_effect", "log_difficulty", "log_consistency", "log_stretch")  # as in State.scales
 _DENSE = 200  # coefficients that the preconditioner solves for exactly
@@ -50,9 +50,9 @@ class Arrays:
             np.ascontiguousarray(rater_columns.T),
             signs,
             linear.mean,
-            linear.deviation,
+            linear.sd,
             np.where(linear.scale_of < 0, -1, linear.scale_of + TERMS),
-            np.where(np.isfinite(linear.freedom), linear.freedom, 0.0),
+            np.where(np.isfinite(linear.df), linear.df, 0.0),
             *_blocks(spec, linear, features),
             np.array(own["log_width"].prior.mean if "log_width" in own else [], float),
             np.array([name in own for name in _OWN]),
@@ -61,9 +61,9 @@ class Arrays:
     def start(self, rng: np.random.Generator) -> State:
         """Scatter the scales and cutpoints about their priors' medians."""
         problem, priors = self.problem, [s if isinstance(s, Scale) else None for s in self.scales]
-        moments = np.array([(np.log(s.median), s.deviation**2) if s else (0, 1) for s in priors])
+        moments = np.array([(np.log(s.median), s.sd**2) if s else (0, 1) for s in priors])
         scales = np.column_stack([rng.normal(moments[:, 0], 0.4), moments])
-        cutpoints = self.spec.to_boundaries @ np.exp(rng.normal(problem.log_width, 0.3))
+        cutpoints = self.spec.to_cutpoints @ np.exp(rng.normal(problem.log_width, 0.3))
         n_items, n_raters = len(problem.starts) - 1, int(problem.rater.max()) + 1
         return State._make([
             problem.mean.copy(),
@@ -71,7 +71,7 @@ class Arrays:
             *(np.zeros(n) for n in (n_items, n_items, n_raters, n_raters)),
             np.r_[-np.inf, cutpoints, np.inf],
             scales,
-            self.linear.deviation**-2,
+            self.linear.sd**-2,
             *np.ones((3, len(problem.item))),
             np.zeros((0, 0)),
         ])  # fmt: skip
@@ -172,7 +172,7 @@ def _blocks(spec: ReferenceSpec, terms: Terms, features: StudyFeatures) -> tuple
         at, rows = terms.places[term.name], np.arange(len(term))
         if used + len(term) > room:
             rows = np.zeros_like(rows)
-            if isinstance(term, Factor):
+            if isinstance(term, LevelEffects):
                 of_labels = term.name in spec.raters.places
                 where = np.arange(len(features.place)) if of_labels else features.rated
                 levels, signs = entries(term, features, where)

@@ -11,7 +11,7 @@ from crowdgrade.inference.compiling import kernel
 from crowdgrade.inference.reference.scalars import Rng, draw_multiplier, truncated_normal
 from crowdgrade.models.reference.population import Population, normal_nodes
 from crowdgrade.models.reference.spec import ReferenceSpec
-from crowdgrade.models.truth.terms import Factor, Variables
+from crowdgrade.models.truth.terms import LevelEffects, Variables
 
 _SWEEPS = 15  # for new items, in each draw, from where the last draw left them
 _CELLS = 200_000  # by (draw, item), so that the work stays in the cache
@@ -77,7 +77,7 @@ def new_items(spec: ReferenceSpec, features: Any, draws: Variables, raters: Ints
     mean = _predicted(spec, features, draws)
     variance = np.zeros_like(mean) + spec.scale("item_effect", draws)[:, None] ** 2
     for term in spec.location:
-        if isinstance(term, Factor):
+        if isinstance(term, LevelEffects):
             unseen = features.levels(term.dim, features.items) < 0
             variance += np.outer(term.variance(draws), unseen)
     scale, named = spec.scale("log_difficulty", draws), (raters >= 0) & ("severity" in draws)
@@ -88,7 +88,7 @@ def new_items(spec: ReferenceSpec, features: Any, draws: Variables, raters: Ints
 
     starts = np.searchsorted(features.place, np.arange(len(rated) + 1))
     now, clarity = mean[0, rated].astype(float), np.zeros(len(rated))
-    boundaries = np.pad(spec.boundaries(draws), [(0, 0), (1, 1)], constant_values=(-np.inf, np.inf))
+    cutpoints = np.pad(spec.cutpoints(draws), [(0, 0), (1, 1)], constant_values=(-np.inf, np.inf))
     for s in [0, 0, *range(len(mean))]:
         severity, consistency, stretch = (
             draws[name][s, raters] * named if name in draws else np.zeros(len(raters))
@@ -96,7 +96,7 @@ def new_items(spec: ReferenceSpec, features: Any, draws: Variables, raters: Ints
         )
         new_rater = population.severity[s] + np.expm1(2 * population.consistency[s] ** 2)
         noise = np.sqrt(np.exp(-2 * consistency) + population.interaction[s] + new_rater * ~named)
-        ends = [boundaries[s, features.grade + up] * np.exp(stretch) + severity for up in (0, 1)]
+        ends = [cutpoints[s, features.grade + up] * np.exp(stretch) + severity for up in (0, 1)]
         labels = np.column_stack([*ends, noise]).astype(float)
         prior = np.column_stack([mean[s, rated], variance[s, rated]]).astype(float)
         _sample_items(rng, starts, labels, prior, float(scale[s]), now, clarity)

@@ -25,7 +25,7 @@ _START_WEIGHT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
-class Factor:
+class BoundaryFactor:
     """One factor of the table of votes.
 
     Attributes
@@ -48,7 +48,7 @@ class Factor:
     dims: tuple[str, ...]
     value: Floats
     prior: Literal["normal", "sphere", "fixed"] = "normal"
-    pull: Floats | None = None
+    anchor_strength: Floats | None = None
 
     @property
     def variable(self) -> str:
@@ -58,13 +58,17 @@ class Factor:
     def normal(self, penalty: float) -> tuple[Floats, Floats]:
         """Return each weight's prior mean, and the penalty on its squared distance from that."""
         zeros = np.zeros(self.value.shape)
-        if self.pull is None:
+        if self.anchor_strength is None:
             return zeros, zeros + penalty
-        return self.value, zeros + penalty + self.pull
+        return self.value, zeros + penalty + self.anchor_strength
 
-    def lean(self, scores: Any) -> Any:
+    def log_prior(self, scores: Any) -> Any:
         """Return the log prior of unit label scores, up to a constant, by boundary."""
-        return 2 * (0.0 if self.pull is None else self.pull) * (scores * self.value).sum(axis=0)
+        return (
+            2
+            * (0.0 if self.anchor_strength is None else self.anchor_strength)
+            * (scores * self.value).sum(axis=0)
+        )
 
     def at(self, point: Mapping[str, Any]) -> Floats:
         """Return the factor's value at a point of the model."""
@@ -74,7 +78,7 @@ class Factor:
         return value / np.linalg.norm(value, axis=0) if self.prior == "sphere" else value
 
 
-Boundaries = tuple[Factor, ...]
+Boundaries = tuple[BoundaryFactor, ...]
 
 
 def spread(value: Any, dims: tuple[str, ...]) -> Any:
@@ -97,24 +101,28 @@ def rank1(ratings: Ratings) -> Boundaries:
     """The paper's boundaries, f_t(R) = a_tᵀ R b_t, with ‖b_t‖ = 1."""
     weights = np.full((len(ratings.workers), len(ratings.scale) - 1), _START_WEIGHT)
     return (
-        Factor("worker_weight", ("worker", "boundary"), weights),
-        Factor("label_score", ("answer", "boundary"), _unit_sides(ratings), "sphere"),
+        BoundaryFactor("worker_weight", ("worker", "boundary"), weights),
+        BoundaryFactor("label_score", ("answer", "boundary"), _unit_sides(ratings), "sphere"),
     )
 
 
 def full_rank(ratings: Ratings) -> Boundaries:
     """A free weight W_t[j, d] for every worker, label and boundary."""
     weights = np.tile(_START_WEIGHT * _unit_sides(ratings), (len(ratings.workers), 1, 1))
-    return (Factor("vote_weight", VOTE_DIMS, weights),)
+    return (BoundaryFactor("vote_weight", VOTE_DIMS, weights),)
 
 
 def weighted_median(ratings: Ratings, weights: Floats | None = None) -> Boundaries:
     """Rank-1 boundaries with one weight a worker, given or free. A label votes for its side."""
     if weights is None:
-        weight = Factor("worker_weight", ("worker",), np.full(len(ratings.workers), _START_WEIGHT))
+        weight = BoundaryFactor(
+            "worker_weight", ("worker",), np.full(len(ratings.workers), _START_WEIGHT)
+        )
     else:
-        weight = Factor("worker_weight", ("worker",), weights, "fixed")
-    return weight, Factor("label_score", ("answer", "boundary"), _unit_sides(ratings), "fixed")
+        weight = BoundaryFactor("worker_weight", ("worker",), weights, "fixed")
+    return weight, BoundaryFactor(
+        "label_score", ("answer", "boundary"), _unit_sides(ratings), "fixed"
+    )
 
 
 def weighted_mean(ratings: Ratings, precision: Floats) -> Boundaries:
@@ -126,8 +134,8 @@ def weighted_mean(ratings: Ratings, precision: Floats) -> Boundaries:
     grades = np.arange(len(ratings.scale))
     distance = grades[:, None] - (grades[:-1] + 0.5)
     return (
-        Factor("worker_weight", ("worker",), precision / 4, "fixed"),
-        Factor("label_score", ("answer", "boundary"), distance, "fixed"),
+        BoundaryFactor("worker_weight", ("worker",), precision / 4, "fixed"),
+        BoundaryFactor("label_score", ("answer", "boundary"), distance, "fixed"),
     )
 
 
@@ -153,7 +161,9 @@ def anchored(
         "label_score": (scores, cost.sum(axis=1) @ weights**2 * each),
         "vote_weight": (np.multiply.outer(weights, scores), np.multiply.outer(cost, each)),
     }
-    return tuple(replace(f, value=priors[f.name][0], pull=priors[f.name][1]) for f in boundaries)
+    return tuple(
+        replace(f, value=priors[f.name][0], anchor_strength=priors[f.name][1]) for f in boundaries
+    )
 
 
 def _unit_sides(ratings: Ratings) -> Floats:

@@ -10,7 +10,7 @@ import pytensor
 import pytensor.tensor as pt
 
 from crowdgrade.data.ratings import coordinates
-from crowdgrade.models.crowd.boundaries import Factor, sides, spread
+from crowdgrade.models.crowd.boundaries import BoundaryFactor, sides, spread
 from crowdgrade.models.crowd.extension import mark
 from crowdgrade.models.crowd.spec import CrowdSpec
 from crowdgrade.models.crowd.starts import StartedCategorical, StartedNormal, started
@@ -89,7 +89,7 @@ def declare(spec: CrowdSpec, request: Any = None) -> pm.Model:
     return model
 
 
-def _declare_factor(factor: Factor, penalty: float) -> Any:
+def _declare_factor(factor: BoundaryFactor, penalty: float) -> Any:
     if factor.prior == "fixed":
         return pt.as_tensor(factor.value)
     shared: dict[str, Any] = {"dims": factor.dims, "start": factor.value}
@@ -98,6 +98,6 @@ def _declare_factor(factor: Factor, penalty: float) -> Any:
         return started(StartedNormal, factor.name, centre, (2 * penalties) ** -0.5, **shared)
     raw = started(StartedNormal, factor.variable, 0, 1, **shared)
     scores = pm.Deterministic(factor.name, raw / pt.sqrt((raw**2).sum(0)), dims=factor.dims)
-    if factor.pull is not None:
-        pm.Potential("anchor", factor.lean(scores))
+    if factor.anchor_strength is not None:
+        pm.Potential("anchor", factor.log_prior(scores))
     return scores

@@ -20,8 +20,8 @@ from crowdgrade.models.pairs.judges import covariate_units
 from crowdgrade.models.pairs.terms import (
     ANSWER,
     MATCHUP,
+    RATER_AND_SYSTEM,
     SYSTEM,
-    TASTE,
     Difference,
     PairFeatures,
     SystemSlopes,
@@ -30,7 +30,7 @@ from crowdgrade.models.reference.features import BY_RATER
 from crowdgrade.models.reference.priors import ReferencePriors
 from crowdgrade.models.reference.spec import ReferenceSpec, Widths
 from crowdgrade.models.truth.predictors import Covariates
-from crowdgrade.models.truth.terms import Factor, Intercept, Prior, Scale, Term, Terms
+from crowdgrade.models.truth.terms import Intercept, LevelEffects, Prior, Scale, Term, Terms
 
 # A system has few comparisons, each noisier by its item's own effect. So the strengths' scale has
 # a higher and tighter prior than that of groups, or it would shrink too far.
@@ -50,9 +50,9 @@ def integrated_terms(priors: ReferencePriors) -> Terms:
     """Return, without levels, the terms that grow with the labels. Only their scales are stored."""
     return Terms(
         [
-            Factor("item_effect", priors.pooled("item"), "rated_item"),
+            LevelEffects("item_effect", priors.pooled("item"), "rated_item"),
             Difference("prompt_effect", priors.pooled("prompt"), ANSWER),
-            Difference("group_taste", priors.pooled("group_taste", "taste"), TASTE),
+            Difference("group_taste", priors.pooled("group_taste", "taste"), RATER_AND_SYSTEM),
         ]
     )
 
@@ -85,11 +85,11 @@ def specify(
     ]
     if pairs.covariates is not None:
         units, names = covariate_units(pairs), pairs.covariates.columns.tolist()
-        given = "covariate_effect", Prior(priors.group, freedom=DF), "covariate", names
+        given = "covariate_effect", Prior(priors.group, df=DF), "covariate", names
         location.append(Covariates(*given, centres=0 * units, units=units))
     usual = np.median(features.meetings[*features.systems[:, features.item]])
     if len(pairs.systems) > 2 and usual >= _MEETINGS:
-        heavy = Prior(Scale("matchup_scale", priors.group / 10, 1.0), freedom=DF)
+        heavy = Prior(Scale("matchup_scale", priors.group / 10, 1.0), df=DF)
         location.append(Difference("matchup_effect", heavy, MATCHUP, features.labels(MATCHUP)))
     if pairs.prompt is not None and repeated(
         len(features.sides(ANSWER)[0]), 2 * len(features.rated)
@@ -102,13 +102,13 @@ def specify(
     own = [with_levels("item_effect", rated), widths]
     by_rater: list[Term] = []
     if len(raters) > 1 and repeated(len(raters), n_labels):
-        by_rater.append(Factor("severity", priors.pooled("severity"), BY_RATER, raters))
+        by_rater.append(LevelEffects("severity", priors.pooled("severity"), BY_RATER, raters))
         if len(widths):
-            own.append(Factor("log_stretch", priors.pooled("stretch"), BY_RATER, raters))
-        level = features.sides(TASTE)[1].ravel()
+            own.append(LevelEffects("log_stretch", priors.pooled("stretch"), BY_RATER, raters))
+        level = features.sides(RATER_AND_SYSTEM)[1].ravel()
         seen = np.bincount(level)[level].mean()
         if new_raters and seen >= _SIGHTINGS:
-            by_rater.append(with_levels("group_taste", features.labels(TASTE)))
+            by_rater.append(with_levels("group_taste", features.labels(RATER_AND_SYSTEM)))
     return ReferenceSpec(Terms(location), Terms(by_rater), Terms(own))
 
 

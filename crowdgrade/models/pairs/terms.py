@@ -14,9 +14,14 @@ from crowdgrade.data.pairs import Pairs
 from crowdgrade.models.pairs.bradley_terry import difference
 from crowdgrade.models.pairs.judges import Judges
 from crowdgrade.models.reference.features import JudgeWeights, StudyFeatures
-from crowdgrade.models.truth.terms import Factor, Nouns, Term, Variables
+from crowdgrade.models.truth.terms import LevelEffects, Nouns, Term, Variables
 
-SYSTEM, MATCHUP, ANSWER, TASTE = "group", "matchup", "prompt_and_group", "rater_and_group"
+SYSTEM, MATCHUP, ANSWER, RATER_AND_SYSTEM = (
+    "group",
+    "matchup",
+    "prompt_and_group",
+    "rater_and_group",
+)
 
 
 class PairFeatures(StudyFeatures):
@@ -48,25 +53,29 @@ class PairFeatures(StudyFeatures):
         """Return a grouping's levels, as (other level) · systems + system, and their positions by
         (side, item). With raters they are by (side, label). Only rated items have a position."""
         if dim not in self._sides:
-            systems = self.systems[:, self.item if dim == TASTE else self.rated]
-            others = {MATCHUP: systems[::-1], TASTE: self.rater}
+            systems = self.systems[:, self.item if dim == RATER_AND_SYSTEM else self.rated]
+            others = {MATCHUP: systems[::-1], RATER_AND_SYSTEM: self.rater}
             other = others[dim] if dim in others else self.levels("prompt", self.rated)
             levels, found = np.unique(
                 other * len(self.study.systems) + systems, return_inverse=True
             )
-            positions = np.full((2, len(self.item if dim == TASTE else self.items)), -1, np.int32)
-            positions[:, slice(None) if dim == TASTE else self.rated] = found.reshape(2, -1)
+            positions = np.full(
+                (2, len(self.item if dim == RATER_AND_SYSTEM else self.items)), -1, np.int32
+            )
+            positions[:, slice(None) if dim == RATER_AND_SYSTEM else self.rated] = found.reshape(
+                2, -1
+            )
             self._sides[dim] = levels, positions
         return self._sides[dim]
 
     def labels(self, dim: str) -> pd.Index:
         """A matchup's label is that of the rival, and then of the system whose effect it is."""
         raters, systems = self.ratings.workers[self.raters], self.study.systems
-        others = {MATCHUP: systems, ANSWER: self.study.prompts, TASTE: raters}
+        others = {MATCHUP: systems, ANSWER: self.study.prompts, RATER_AND_SYSTEM: raters}
         return crossed_labels(others[dim], systems, self.sides(dim)[0])
 
 
-class Difference(Factor):
+class Difference(LevelEffects):
     """The effect of the second side's level, less that of the first's."""
 
     def phrase(self, nouns: Nouns) -> str:

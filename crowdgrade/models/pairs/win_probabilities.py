@@ -26,7 +26,7 @@ def strengths(spec: ReferenceSpec, draws: Variables) -> Floats:
     return total - total.mean(axis=1, keepdims=True)
 
 
-def unforeseen(features: PairFeatures, spec: ReferenceSpec, draws: Variables) -> Floats:
+def new_level_variance(features: PairFeatures, spec: ReferenceSpec, draws: Variables) -> Floats:
     """Return the variance that a new item, prompt and rater × system effect add to a score."""
     variance = np.sum([term.variance(draws) for term in integrated_terms(PRIORS).drawn(draws)], 0)
     if (slopes := _residual_slopes(spec, draws)) is not None:
@@ -92,7 +92,7 @@ class WinProbabilities:
         effects, unmet = self.draws["matchup_effect"], self.met[own] != levels[0]
         matchups = effects[:, own] - effects[:, other]
         term = self.spec.location["matchup_effect"]
-        standard = rng.standard_t(term.prior.freedom, (2, len(lead), unmet.sum()))
+        standard = rng.standard_t(term.prior.df, (2, len(lead), unmet.sum()))
         matchups[:, unmet] = term.scale(self.draws)[:, None] * (standard[1] - standard[0])
         return lead + matchups
 

@@ -8,7 +8,7 @@ import pytensor.tensor as pt
 
 from crowdgrade.models.reference.features import StudyFeatures
 from crowdgrade.models.reference.spec import ReferenceSpec, entries
-from crowdgrade.models.truth.terms import Factor, Term
+from crowdgrade.models.truth.terms import LevelEffects, Term
 
 
 def declare_reference(spec: ReferenceSpec, features: StudyFeatures) -> None:
@@ -26,7 +26,7 @@ def declare_reference(spec: ReferenceSpec, features: StudyFeatures) -> None:
     noise = factor("log_difficulty", place) / factor("log_consistency", rater)
     cutpoints = pt.zeros(1)
     if "log_width" in own:
-        cutpoints = pt.dot(spec.to_boundaries, pt.exp(own["log_width"]))
+        cutpoints = pt.dot(spec.to_cutpoints, pt.exp(own["log_width"]))
     spacing = factor("log_stretch", rater)  # to scale the cutpoints is to divide the rest
     pm.OrderedProbit(
         "reference",
@@ -40,7 +40,7 @@ def declare_reference(spec: ReferenceSpec, features: StudyFeatures) -> None:
 
 def _added(term: Term, features: StudyFeatures, rows: np.ndarray) -> Any:
     """Declare a term, and return what it adds to some items or labels."""
-    if not isinstance(term, Factor):
+    if not isinstance(term, LevelEffects):
         return pt.dot(term.columns(features, rows), term.declare())
     columns, signs = entries(term, features, rows)
     return (term.declare()[columns] * signs).sum(axis=1)

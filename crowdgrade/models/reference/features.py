@@ -145,7 +145,7 @@ class StudyFeatures:
         departures = sparse.csc_array((said - plain[item], (item, worker)), shape=shape)
         return total / (per_item(judged, weight) + 1), departures
 
-    def verdicts(self, judges: Ints | None) -> Floats:
+    def judge_scores(self, judges: Ints | None) -> Floats:
         """Return a column of the judges' mean or, for some ``judges`` of the fit, of departures."""
         mean, departures = self._judge_scores
         if judges is None:
@@ -174,8 +174,8 @@ class JudgeSlopes(Term):
     def of(
         cls, features: StudyFeatures, name: str, prior: Prior, judges: Ints | None, by_group: bool
     ) -> Self:
-        values, group = features.verdicts(judges), features.metadata.group
-        centres, sd = values.mean(axis=0), float(features.verdicts(None).std())
+        values, group = features.judge_scores(judges), features.metadata.group
+        centres, sd = values.mean(axis=0), float(features.judge_scores(None).std())
         unit = sd if judges is None and sd > 1e-9 else 1.0
         given: dict[str, Any] = {"judges": judges, "centres": centres, "unit": unit}
         if judges is not None:
@@ -196,7 +196,7 @@ class JudgeSlopes(Term):
         return f"a slope on {value} {how} the item's {nouns('group')}"
 
     def columns(self, features: Any, items: Ints) -> Floats:
-        values = features.verdicts(self.judges)[items] - self.centres
+        values = features.judge_scores(self.judges)[items] - self.centres
         if self.group_means is not None:
             group = features.levels("group", items)[:, None]
             means = np.where(group >= 0, self.group_means[group[:, 0]], self.between * values)

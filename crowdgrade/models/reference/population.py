@@ -34,7 +34,7 @@ class Population:
         The variances of the first two, and the standard deviation of the logarithm of the last.
     """
 
-    boundaries: Floats
+    cutpoints: Floats
     cutpoint_variance: Floats
     severity: Floats
     interaction: Floats
@@ -47,7 +47,7 @@ class Population:
             for name in ("severity", "log_consistency", "log_stretch")
         )
         interactions = (t.scale(draws)[:, None] ** 2 for t in spec.raters if t.dim != BY_RATER)
-        mean = (spec.boundaries(draws) * np.exp(thresholds**2 / 2)).astype(severity.dtype)
+        mean = (spec.cutpoints(draws) * np.exp(thresholds**2 / 2)).astype(severity.dtype)
         variance = mean**2 * np.expm1(thresholds**2)
         return cls(mean, variance, severity**2, sum(interactions, 0 * severity), consistency)
 
@@ -56,7 +56,7 @@ class Population:
 
     def median(self, latent: Floats) -> Ints:
         """Return the position of the population's median label."""
-        return sum((latent > cut[:, None] for cut in self.boundaries.T), np.zeros(1, np.int8))
+        return sum((latent > cut[:, None] for cut in self.cutpoints.T), np.zeros(1, np.int8))
 
     def expect(self, values: Floats | Ints, latent: Floats, difficulty: Floats | float) -> Floats:
         """Return the mean over new raters of the ``values`` that their labels stand for."""
@@ -65,6 +65,6 @@ class Population:
             noise = (difficulty * np.exp(point * self.consistency)) ** 2
             noise = noise + self.severity + self.interaction
             for k, step in enumerate(np.diff(values).tolist()):
-                cut, cutpoint_variance = self.boundaries[:, [k]], self.cutpoint_variance[:, [k]]
+                cut, cutpoint_variance = self.cutpoints[:, [k]], self.cutpoint_variance[:, [k]]
                 total += weight * step * ndtr((latent - cut) / np.sqrt(noise + cutpoint_variance))
         return total

@@ -24,8 +24,8 @@ from crowdgrade.models.reference.features import BY_RATER, RATER_AND, JudgeSlope
 from crowdgrade.models.reference.priors import ReferencePriors
 from crowdgrade.models.truth.predictors import Covariates
 from crowdgrade.models.truth.terms import (
-    Factor,
     Intercept,
+    LevelEffects,
     Nouns,
     Prior,
     Scale,
@@ -95,14 +95,14 @@ class ReferenceSpec:
         return next((block[name].scale(draws) for block in blocks), np.zeros_like(draws["shift"]))
 
     @property
-    def to_boundaries(self) -> Floats:
+    def to_cutpoints(self) -> Floats:
         widths = [term for term in self.own if isinstance(term, Widths)]
         return widths[0].columns(None, np.empty(0, int)) if widths else np.zeros((1, 0))
 
-    def boundaries(self, draws: Variables) -> Floats:
+    def cutpoints(self, draws: Variables) -> Floats:
         """Return the shared cutpoints, along a last axis."""
         none = np.zeros((*draws["shift"].shape, 0))
-        return np.exp(draws.get("log_width", none)) @ self.to_boundaries.T
+        return np.exp(draws.get("log_width", none)) @ self.to_cutpoints.T
 
 
 def entries(term: Term, features: Any, rows: Ints) -> tuple[Ints, Floats]:
@@ -134,17 +134,17 @@ def specify(
     location = [
         Intercept("shift", Prior(2.0, centre, empirical=True)),
         *_judges(features, priors, unmeasured := _bias_is_unmeasured(features)),
-        Covariates.of(metadata, Prior(priors.group, freedom=_DF)),
+        Covariates.of(metadata, Prior(priors.group, df=_DF)),
     ]
-    own = [Factor("item_effect", priors.pooled("item"), "rated_item", items), widths]
+    own = [LevelEffects("item_effect", priors.pooled("item"), "rated_item", items), widths]
     if repeated(len(items)):
-        own.append(Factor("log_difficulty", priors.pooled("difficulty"), "rated_item", items))
+        own.append(LevelEffects("log_difficulty", priors.pooled("difficulty"), "rated_item", items))
     by_rater = []
     if len(raters) > 1 and repeated(len(raters)):
-        by_rater.append(Factor("severity", priors.pooled("severity"), BY_RATER, raters))
-        own.append(Factor("log_consistency", priors.pooled("consistency"), BY_RATER, raters))
+        by_rater.append(LevelEffects("severity", priors.pooled("severity"), BY_RATER, raters))
+        own.append(LevelEffects("log_consistency", priors.pooled("consistency"), BY_RATER, raters))
         if len(widths):
-            own.append(Factor("log_stretch", priors.pooled("stretch"), BY_RATER, raters))
+            own.append(LevelEffects("log_stretch", priors.pooled("stretch"), BY_RATER, raters))
 
     seen: list[Ints] = []
     for name, kind in GROUPINGS.items():
@@ -157,12 +157,12 @@ def specify(
         prior = priors.pooled(name, kind.reference_prior)
         if name == "group" and unmeasured:
             prior = Prior(Scale("group_scale", _TYPICAL * priors.group, _TYPICAL_SD))
-        location.append(Factor(f"{name}_effect", prior, name, grouping.labels))
+        location.append(LevelEffects(f"{name}_effect", prior, name, grouping.labels))
         if by_rater and not kind.crosses and (name != "group" or new_raters):
             dim, prior = RATER_AND + name, priors.pooled(f"{name}_taste", "taste")
             cells = features.levels(dim, np.arange(len(features.item))).max() + 1
             if len(raters) < cells and repeated(cells):
-                by_rater.append(Factor(f"{name}_taste", prior, dim, features.labels(dim)))
+                by_rater.append(LevelEffects(f"{name}_taste", prior, dim, features.labels(dim)))
     return ReferenceSpec(Terms(location), Terms(by_rater), Terms(own))
 
 

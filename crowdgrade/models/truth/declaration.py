@@ -31,13 +31,15 @@ def declare_items(spec: TruthSpec, design: Design, gold: Ints) -> None:
 def _probabilities(spec: TruthSpec, design: Design) -> Any:
     """Return P(z_i = k), given the variables of the current model."""
     model = pm.modelcontext(None)
-    location, noise, pull = (
+    location, noise, logit_offset = (
         pt.concatenate([pt.atleast_1d(model[term.name]) for term in terms])
-        for terms in (spec.location, spec.noise, spec.pull)
+        for terms in (spec.location, spec.noise, spec.logit_offset)
     )
     centre = pt.clip(design.mean + pt.dot(design.location, location), -FARTHEST, FARTHEST)
     sigma = pt.exp(pt.clip(pt.dot(design.noise, noise), -WIDEST, WIDEST))
     distance = (np.arange(design.crowd.shape[1]) - centre[:, None]) / sigma[:, None]
-    regression = pt.special.softmax(pt.dot(design.pull, pull) - distance**2 / 2, axis=1)
+    regression = pt.special.softmax(
+        pt.dot(design.logit_offset, logit_offset) - distance**2 / 2, axis=1
+    )
     trust = model["trust"] if spec.trust else 0.0
     return trust * design.crowd + (1 - trust) * regression

@@ -26,7 +26,7 @@ _BIASED, _BIASED_SLOPE, _BIASED_SD = 1.65, 6.0, 0.5
 
 
 def specify(
-    features: Features, priors: TruthPriors, trust: float, *, favour: bool = False
+    features: Features, priors: TruthPriors, trust: float, *, differential_bias: bool = False
 ) -> TruthSpec:
     """Take the model's constants from the labels. No gold is used here.
 
@@ -38,14 +38,14 @@ def specify(
     spread = float(np.exp(log_spread))
     slopes, scale = np.full(len(_SLOPES), priors.slope), 2 * priors.group * span**0.5
     groups = Prior(Scale("group_scale", scale))
-    if favour:
+    if differential_bias:
         slopes[-1] *= _BIASED_SLOPE
         # On two grades μ moves a mean by less than itself, so they get the scale of three.
         median = _BIASED * scale * max(2 / span, 1) ** 0.5
-        groups = Prior(Scale("group_scale", median, _BIASED_SD), freedom=_DF)
+        groups = Prior(Scale("group_scale", median, _BIASED_SD), df=_DF)
     shift = priors.shift * (spread + _LEAST * span)
     location = [
-        Intercept("shift", Prior(shift, freedom=_DF, empirical=True)),
+        Intercept("shift", Prior(shift, df=_DF, empirical=True)),
         by.Slopes.of(features, Prior(slopes, _SLOPES, _DF)),
         by.Covariates.of(features, Prior(scale)),
         by.group_effects(features, groups),
@@ -55,7 +55,7 @@ def specify(
         Intercept("log_noise", Prior(priors.noise, np.log(_NOISE) + log_spread, empirical=True)),
         by.Spread("noise_slope", Prior(priors.noise, _NOISE_SLOPE), centre=log_spread),
     ]
-    if favour:
+    if differential_bias:
         noise.append(by.group_effects(features, Prior(_GROUP_NOISE * priors.noise), "group_noise"))
     prior, flat = Prior(priors.grade / 2, _OFFSETS), np.zeros((span + 1, 2))
     offsets = by.GradeSlopes(
@@ -67,7 +67,7 @@ def specify(
     ]
     spec = TruthSpec(Terms(location), Terms(noise), Terms([offsets, *others]), trust)
     offsets = replace(offsets, grade_features=_grade_features(features, spec))
-    return replace(spec, pull=Terms([offsets, *others]))
+    return replace(spec, logit_offset=Terms([offsets, *others]))
 
 
 def _grade_features(features: Features, spec: TruthSpec) -> Floats:

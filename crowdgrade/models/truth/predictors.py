@@ -15,7 +15,7 @@ from crowdgrade.data.metadata import is_constant
 from crowdgrade.data.tallies import per_worker
 from crowdgrade.data.wording import count, quote
 from crowdgrade.models.truth.features import Features
-from crowdgrade.models.truth.terms import Factor, Nouns, Prior, Scale, Term
+from crowdgrade.models.truth.terms import LevelEffects, Nouns, Prior, Scale, Term
 
 FEATURES = ("weighted mean", "crowd posterior", "raters' offsets", "group's mean")
 OFFSETS = ("near the labels", "common among all labels", "a dominant grade")
@@ -53,7 +53,7 @@ class Slopes(Term):
 
     centres: Floats
     group_means: Floats
-    deviation: float  # of the weighted mean
+    sd: float  # of the weighted mean
     open: bool = False
 
     @classmethod
@@ -63,8 +63,8 @@ class Slopes(Term):
             means = np.bincount(group, features.mean) / np.bincount(group)
         centres = np.nan_to_num(read(features, features.items, means)).mean(axis=0)
         given = "slope", prior, "reading", FEATURES
-        deviation = float(features.mean.std())
-        return cls(*given, centres=centres, group_means=means, deviation=deviation)
+        sd = float(features.mean.std())
+        return cls(*given, centres=centres, group_means=means, sd=sd)
 
     def phrase(self, nouns: Nouns) -> str:
         first, *others = feature_phrases(nouns)
@@ -76,7 +76,7 @@ class Slopes(Term):
         columns = np.nan_to_num(read(features, items, self.group_means) - self.centres)
         if self.open:
             n, mean = features.ungrouped
-            gap, threshold = mean - self.centres[0], _CLEARLY * self.deviation
+            gap, threshold = mean - self.centres[0], _CLEARLY * self.sd
             if n * gap**2 > threshold**2:
                 columns[features.levels("group", items) < 0, -1] = gap - threshold**2 / (n * gap)
         columns[:, 0] -= columns[:, -1]
@@ -122,15 +122,17 @@ class Covariates(Term):
         return np.nan_to_num((values - self.centres) / self.units)
 
 
-def group_effects(features: Features, prior: Prior, name: str = "group_effect") -> Factor:
+def group_effects(features: Features, prior: Prior, name: str = "group_effect") -> LevelEffects:
     names = features.metadata.group_names
-    return Factor(name, prior, "group", [] if names is None else names.tolist())
+    return LevelEffects(name, prior, "group", [] if names is None else names.tolist())
 
 
-def other_effects(features: Features, scale: float) -> list[Factor]:
+def other_effects(features: Features, scale: float) -> list[LevelEffects]:
     """Raters may share an error on one level of a grouping. ``scale`` is that of the groups."""
     return [
-        Factor(f"{name}_effect", Prior(Scale(f"{name}_scale", share * scale)), name, found.labels)
+        LevelEffects(
+            f"{name}_effect", Prior(Scale(f"{name}_scale", share * scale)), name, found.labels
+        )
         for name, kind in GROUPINGS.items()
         if (share := kind.gold_prior) and (found := features.metadata.get(name))
     ]

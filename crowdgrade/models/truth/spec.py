@@ -40,7 +40,7 @@ class Design(NamedTuple):
     mean: Floats  # (item,)
     location: Floats  # (item, coefficient)
     noise: Floats  # (item, coefficient)
-    pull: Floats  # (item, grade, coefficient)
+    logit_offset: Floats  # (item, grade, coefficient)
 
 
 class Gold(NamedTuple):
@@ -64,15 +64,17 @@ class TruthSpec:
 
     location: Terms
     noise: Terms
-    pull: Terms
+    logit_offset: Terms
     trust: float
 
     @cached_property
     def terms(self) -> Terms:
-        return Terms([*self.location, *self.noise, *self.pull])
+        return Terms([*self.location, *self.noise, *self.logit_offset])
 
     def design(self, features: Features, items: Ints) -> Design:
-        blocks = (t.columns(features, items) for t in (self.location, self.noise, self.pull))
+        blocks = (
+            t.columns(features, items) for t in (self.location, self.noise, self.logit_offset)
+        )
         return Design(features.crowd[items], features.mean[items], *blocks)
 
     @property
@@ -117,13 +119,13 @@ def mixture(design: Design, coefficients: Floats, trust: Floats) -> Floats:
 
 def regression(design: Design, coefficients: Floats) -> tuple[Floats, Floats, Floats]:
     """Return q and (k − μ)/σ by (grade, item, draw), and 1/σ."""
-    first, n_grades = design.location.shape[1], design.pull.shape[1]
+    first, n_grades = design.location.shape[1], design.logit_offset.shape[1]
     last = first + design.noise.shape[1]
     columns = coefficients.T
     centre = (design.mean[:, None] + design.location @ columns[:first]).clip(-FARTHEST, FARTHEST)
     inverse_sd = np.exp(-(design.noise @ columns[first:last]).clip(-WIDEST, WIDEST))
     distance = (np.arange(n_grades, dtype=centre.dtype)[:, None, None] - centre) * inverse_sd
-    probabilities = design.pull.transpose(1, 0, 2) @ columns[last:]
+    probabilities = design.logit_offset.transpose(1, 0, 2) @ columns[last:]
     probabilities -= 0.5 * distance**2
     probabilities -= probabilities.max(axis=0)
     np.exp(probabilities, out=probabilities)

@@ -24,28 +24,28 @@ CROSSED = "_and_"  # joins two groupings in the dimension of their interaction
 
 @dataclass(frozen=True)
 class Scale:
-    """A learned scale, whose logarithm is Normal(log ``median``, ``deviation``).
+    """A learned scale, whose logarithm is Normal(log ``median``, ``sd``).
 
     If it is truncated at ``most``, the sampler of its likelihood must know that.
     """
 
     name: str
     median: float
-    deviation: float = 0.7
+    sd: float = 0.7
     most: float | None = None
 
     def log_prior(self, value: Floats) -> Floats:
         """Return the log density of its logarithm, less a constant."""
-        return -((np.log(value / self.median) / self.deviation) ** 2) / 2
+        return -((np.log(value / self.median) / self.sd) ** 2) / 2
 
     def quantile(self, level: Floats) -> Floats:
         if self.most is not None:
-            level = level * ndtr(np.log(self.most / self.median) / self.deviation)
-        return self.median * np.exp(self.deviation * ndtri(level))
+            level = level * ndtr(np.log(self.most / self.median) / self.sd)
+        return self.median * np.exp(self.sd * ndtri(level))
 
     def describe(self) -> str:
         upper = "" if self.most is None else f" truncated at {self.most:g}"
-        return f"LogNormal(log {_numbers(self.median)}, {self.deviation:g}){upper}"
+        return f"LogNormal(log {_numbers(self.median)}, {self.sd:g}){upper}"
 
     def declare(self) -> Any:
         """Return the variable of the current PyMC model, which terms may share."""
@@ -53,7 +53,7 @@ class Scale:
 
         if self.name in (model := pm.modelcontext(None)):
             return model[self.name]
-        given, log = (np.log(self.median), self.deviation), pm.distributions.transforms.log
+        given, log = (np.log(self.median), self.sd), pm.distributions.transforms.log
         if self.most is None:
             return pm.LogNormal(self.name, *given)
         whole = pm.LogNormal.dist(*given)
@@ -69,11 +69,11 @@ class Prior:
 
     scale: float | Floats | Scale
     mean: float | Floats = 0.0
-    freedom: float = math.inf
+    df: float = math.inf
     empirical: bool = False
 
     def describe(self) -> str:
-        family = "Normal(" if math.isinf(self.freedom) else f"Student-t({self.freedom:g}, "
+        family = "Normal(" if math.isinf(self.df) else f"Student-t({self.df:g}, "
         start = f"{'empirical ' * self.empirical}{family}{_numbers(self.mean)}"
         if isinstance(self.scale, Scale):
             return f"{start}, s) with s ~ {self.scale.describe()}"
@@ -135,9 +135,9 @@ class Term(ABC):
         prior = self.prior
         scale = prior.scale.declare() if isinstance(prior.scale, Scale) else prior.scale
         given = {"mu": prior.mean, "sigma": scale, "dims": self.dim}
-        if math.isinf(prior.freedom):
+        if math.isinf(prior.df):
             return pt.atleast_1d(pm.Normal(self.name, **given))
-        return pt.atleast_1d(pm.StudentT(self.name, nu=prior.freedom, **given))
+        return pt.atleast_1d(pm.StudentT(self.name, nu=prior.df, **given))
 
 
 class Intercept(Term):
@@ -149,7 +149,7 @@ class Intercept(Term):
 
 
 @dataclass(frozen=True, eq=False)
-class Factor(Term):
+class LevelEffects(Term):
     """An effect for each level of a grouping. ``dim`` names the grouping.
 
     Once ``open``, a last level takes every item whose own the fit has not seen.
@@ -196,11 +196,11 @@ class Terms:
         scales = [term.prior.scale for term in self]
         self.scales = list(dict.fromkeys(s for s in scales if isinstance(s, Scale)))
         self.mean = self._each(term.prior.mean for term in self)
-        self.freedom = self._each(term.prior.freedom for term in self)
-        self.deviation = self._each(s.median if isinstance(s, Scale) else s for s in scales)
+        self.df = self._each(term.prior.df for term in self)
+        self.sd = self._each(s.median if isinstance(s, Scale) else s for s in scales)
         positions = (self.scales.index(s) if isinstance(s, Scale) else -1 for s in scales)
         self.scale_of = self._each(positions).astype(int)
-        self._heavy = np.flatnonzero(np.isfinite(self.freedom))
+        self._heavy = np.flatnonzero(np.isfinite(self.df))
 
     def __iter__(self) -> Iterator[Term]:
         return iter(self.terms)
@@ -237,18 +237,18 @@ class Terms:
 
         return pt.concatenate([term.declare() for term in self])
 
-    def deviations(self, scales: Floats) -> Floats:
+    def sds(self, scales: Floats) -> Floats:
         """Return the priors' scales by (draw, coefficient), given the learned by (draw, scale)."""
-        deviations, learned = np.tile(self.deviation, (len(scales), 1)), self.scale_of >= 0
-        deviations[:, learned] = scales[:, self.scale_of[learned]]
-        return deviations
+        sds, learned = np.tile(self.sd, (len(scales), 1)), self.scale_of >= 0
+        sds[:, learned] = scales[:, self.scale_of[learned]]
+        return sds
 
-    def log_prior(self, coefficients: Floats, deviations: Floats) -> tuple[Floats, Floats]:
+    def log_prior(self, coefficients: Floats, sds: Floats) -> tuple[Floats, Floats]:
         """Return the coefficients' log prior, less terms that they are not in, and its gradient."""
-        standard, freedom = (coefficients - self.mean) / deviations, self.freedom[self._heavy]
-        cost, slope = standard**2, -standard / deviations
-        slope[:, self._heavy] *= (freedom + 1) / (freedom + cost[:, self._heavy])
-        cost[:, self._heavy] = (freedom + 1) * np.log1p(cost[:, self._heavy] / freedom)
+        standard, df = (coefficients - self.mean) / sds, self.df[self._heavy]
+        cost, slope = standard**2, -standard / sds
+        slope[:, self._heavy] *= (df + 1) / (df + cost[:, self._heavy])
+        cost[:, self._heavy] = (df + 1) * np.log1p(cost[:, self._heavy] / df)
         return -cost.sum(axis=1) / 2, slope
 
     def drawn(self, draws: Variables) -> list[Term]:
@@ -260,8 +260,8 @@ class Terms:
         scales, standard = np.empty(scale_levels.shape), ndtri(levels)
         for n, scale in enumerate(self.scales):
             scales[:, n] = scale.quantile(scale_levels[:, n])
-        standard[:, self._heavy] = stdtrit(self.freedom[self._heavy], levels[:, self._heavy])
-        return self.mean + self.deviations(scales) * standard, scales
+        standard[:, self._heavy] = stdtrit(self.df[self._heavy], levels[:, self._heavy])
+        return self.mean + self.sds(scales) * standard, scales
 
     def name(self, coefficients: Floats, scales: Floats) -> Variables:
         """Split draws into the declared variables. The last axes are those of this class."""
@@ -283,8 +283,8 @@ class Terms:
             if more := len(new) - len(old):
                 prior, shape = new.prior, (len(draws[new.name]), more)
                 added = rng.standard_normal(shape, np.float32)
-                if math.isfinite(prior.freedom):
-                    added /= np.sqrt(rng.chisquare(prior.freedom, shape) / prior.freedom)
+                if math.isfinite(prior.df):
+                    added /= np.sqrt(rng.chisquare(prior.df, shape) / prior.df)
                 scale = prior.scale
                 added *= draws[scale.name][:, None] if isinstance(scale, Scale) else scale
                 draws[new.name] = np.hstack([draws[new.name], prior.mean + added])

@@ -12,7 +12,6 @@ from crowdgrade.errors import InputError
 from crowdgrade.inference.conditionals import draw_dirichlet
 from crowdgrade.inference.prediction import simulate_labels
 from crowdgrade.methods.draws import pooled
-from crowdgrade.methods.interface import Method
 from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.storage.layout import Record
 
@@ -30,7 +29,7 @@ def confusion_prior(record: Record) -> Floats:
 class CrowdLabels(Observations):
     """The hinge and the gold are potentials, so the likelihood and predictions leave them out."""
 
-    def __init__(self, record: Record, method: Method | None = None) -> None:
+    def __init__(self, record: Record) -> None:
         if (crowd := record.crowd_posterior) is None:
             raise InputError(
                 f"{record.settings['model']} is a baseline, and has no draws for ArviZ."

@@ -146,7 +146,7 @@ class GradeFit(ItemFit):
             yield simulate_labels(rng, self.ratings, draws.true_grade[s], draws.confusion[s])
 
     def _observations(self) -> Observations:
-        return CrowdLabels(self.record, self.method)
+        return CrowdLabels(self.record)
 
     def plots(self) -> dict[str, Plot]:
         from crowdgrade.results.grades.figures import PLOTS

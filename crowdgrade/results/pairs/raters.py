@@ -64,7 +64,7 @@ def _gaps(fit: PairFit) -> Floats:
 
 
 def _rater_effects(fit: PairFit, some: slice, gaps: Floats) -> tuple[Floats, Floats]:
-    draws, cutpoints = fit.model.draws, fit.model.spec.boundaries(fit.model.draws)
+    draws, cutpoints = fit.model.draws, fit.model.spec.cutpoints(fit.model.draws)
     location = draws["shift"][:, None] - draws["severity"][:, some]
     threshold_scale = np.exp(draws["log_stretch"][:, some]) if "log_stretch" in draws else 1.0
     noise = np.sqrt(1 + fit.predictive.population.interaction + gaps)

@@ -134,7 +134,7 @@ def uninformative_raters(fit: ReferenceFit) -> Iterator[Statement]:
     both = fit.rated & ~np.isnan(fit.item_means(fit.judges))
     people = np.sign(fit.values[-1] - fit.values[0]) * fit.item_means(fit.people)[both]
     if correlation := checks.useless_correlation(
-        features.verdicts(None)[both, 0], people, fit.level
+        features.judge_scores(None)[both, 0], people, fit.level
     ):
         yield (
             "The judges add nothing that the reference labels can detect: the correlation of their "

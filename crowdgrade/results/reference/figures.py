@@ -38,7 +38,7 @@ def _workers(fit: ReferenceFit, workers: Any = None) -> Figure:
 
 
 def _cutpoints(fit: ReferenceFit) -> Figure:
-    cutpoints, scale = fit.model.spec.boundaries(fit.model.draws), fit.ratings.scale
+    cutpoints, scale = fit.model.spec.cutpoints(fit.model.draws), fit.ratings.scale
     some = spaced(len(cutpoints), _SOME_DRAWS)
     latent = fit.item_draws.latent[some][:, spaced(len(fit.ratings.items), _SOME_ITEMS)].ravel()
     ends = np.quantile(latent, [0.002, 0.998]), cutpoints.mean(axis=0)[[0, -1]] + [-2, 2]

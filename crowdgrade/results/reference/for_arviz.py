@@ -67,7 +67,7 @@ class ReferenceObservations(Observations):
         rows = [(t, features.item) for t in whole.location]
         rows += [(t, np.arange(len(features.item))) for t in whole.raters]
         for term, at in rows:
-            if isinstance(term.prior.scale, Scale) and math.isinf(term.prior.freedom):
+            if isinstance(term.prior.scale, Scale) and math.isinf(term.prior.df):
                 yield term, term.matrix(features, at)
         items = whole.own["item_effect"]
         yield items, sparse.eye_array(len(items), format="csr")[features.place]

@@ -42,7 +42,7 @@ def latent_labels(
     """
     features: Any = model.features
     spec, draws = model.spec, model.draws
-    place, rater, cutpoints = features.place, features.rater, spec.boundaries(draws)
+    place, rater, cutpoints = features.place, features.rater, spec.cutpoints(draws)
     design, effects = spec.location.matrix(features, features.rated), spec.location.gather(draws)
     by_rater = {t.name: t.matrix(features, np.arange(len(place))) for t in spec.raters}
 
