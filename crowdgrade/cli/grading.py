@@ -22,6 +22,7 @@ from crowdgrade.cli.terminal import echo
 from crowdgrade.cli.writing import (
     criterion_folder,
     file_names,
+    report_writer,
     write_fit,
     write_results,
 )
@@ -138,8 +139,9 @@ def fit(
             settings["prior_counts"] = cg.load(prior_counts).confusion
         parts = read_parts(labels, settings["reference"], per, settings["criteria"], **reading)
         if per is None:
-            echo(getattr(parts[""], "ratings", parts[""]))
-            lines = write_fit(cg.fit(parts[""], gold, **settings), folder)
+            echo(ratings := getattr(parts[""], "ratings", parts[""]))
+            with report_writer(len(ratings), settings["cores"]) as writer:
+                lines = write_fit(cg.fit(parts[""], gold, **settings), folder, writer)
         else:
             places = [criterion_folder(number, name) for number, name in enumerate(parts, 1)]
             destination.claim([f"{own}/{name}" for own in places for name in each])

@@ -22,7 +22,7 @@ from crowdgrade.storage import layout
 # Draws of each chain of the crowd model: warm-up, the first round, and the limit on small data.
 _FIRST_TUNE, _TUNE = 40, 150
 _FIRST_DRAWS, _MOST_DRAWS = 200, 2000
-_LARGE = 300_000  # labels, above which draws are costly and nearly independent
+LARGE = 300_000  # labels, above which draws are costly and nearly independent
 _FIRST_OF_LARGE, _MARGIN_OF_LARGE = 150, 1.1
 FEWEST_STORED, _MOST_STORED = 100, 400  # draws, over all chains
 _TRACE_BYTES = 200e6
@@ -71,7 +71,7 @@ def plan(
 def plan_run(request: Request, weights: int) -> Schedule:
     """Plan the crowd model's chains. ``weights`` counts each worker's free boundary weights."""
     wanted, ratings = request.settings, request.ratings
-    small, tune = len(ratings) <= _LARGE, _TUNE if wanted.tune is None else int(wanted.tune)
+    small, tune = len(ratings) <= LARGE, _TUNE if wanted.tune is None else int(wanted.tune)
     usual = 4 if small else 2  # sweeps; most chains need only half, and so begin with that
     default = Schedule(
         draws=_FIRST_DRAWS if small else _FIRST_OF_LARGE,
@@ -110,9 +110,12 @@ def sample_crowd(
     return groups, {"boundaries": settings.boundaries, **done.settings}
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def _cores(wanted: Settings) -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return int(min(wanted.cores or usable or 1, wanted.chains))
+    return int(min(wanted.cores or usable_cores(), wanted.chains))
 
 
 def _available_memory() -> float:

@@ -110,7 +110,7 @@ def test_the_next_round(crowd, done, r_hat, ess, then):
 
 
 def test_large_data_go_on_in_shorter_rounds(crowd, monkeypatch):
-    monkeypatch.setattr(sampling, "_LARGE", 10)
+    monkeypatch.setattr(sampling, "LARGE", 10)
     first = sampling.plan_run(prepare(crowd.ratings, None, Settings(cores=1)), 0)
     summary = pd.DataFrame({"r_hat": [1.011], "ess_bulk": [680]})
     longer = schedule.next_crowd_round(first, Diagnosis(("a problem",), summary, 0.0))
