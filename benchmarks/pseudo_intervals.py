@@ -45,14 +45,14 @@ def coverage(ranking: pseudo.Ranking, truth: pd.Series) -> Figures:
     systems, pairs = ranking.systems.loc[truth.index], ranking.differences
     rank = truth.round(12).rank(method="min", ascending=False)
     gap = pd.Series(truth[pairs["system"]].to_numpy() - truth[pairs["other"]].to_numpy()).round(12)
-    call = (pairs["p_better"] >= 0.95) * 1 - (pairs["p_better"] <= 0.05)
+    given = 1 if pairs["lower"].notna().any() else float("nan")
     values = [
         rank.between(systems["rank_lower"], systems["rank_upper"]).mean(),
         (systems["rank_upper"] - systems["rank_lower"]).mean() / (len(systems) - 1),
-        truth.between(systems["score_lower"], systems["score_upper"]).mean(),
-        gap.between(pairs["lower"], pairs["upper"]).mean(),
-        (call != 0).mean(),
-        (call * gap < 0).mean(),
+        given * truth.between(systems["score_lower"], systems["score_upper"]).mean(),
+        given * gap.between(pairs["lower"], pairs["upper"]).mean(),
+        pairs["clear"].mean(),
+        (pairs["clear"] & (gap < 0)).mean(),
     ]
     return dict(zip(COVERAGE, values, strict=True))
 

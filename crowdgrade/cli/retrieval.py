@@ -200,7 +200,7 @@ def _show_trust(ranking: "Ranking") -> None:
 def _show_outlook(outlook: "pd.Series", per_topic: int) -> None:
     echo(
         f"Expected tau with the fully judged ranking: {outlook.expected_tau:.2f}. "
-        f"{outlook.called:.0%} of pairs are 95% sure; judging everything would make it about "
+        f"{outlook.called:.0%} of the pairs are clear; judging everything would make it about "
         f"{outlook.called_if_all_judged:.0%}.\n"
         f"Judging {per_topic} more a topic is likely to reorder {outlook.next_swapped:.1%} of "
         f"pairs, and to move the average system {outlook.next_moved:.1f} places."

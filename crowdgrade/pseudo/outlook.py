@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.conclusions import monte_carlo_margin
+from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.level import Level
 from crowdgrade.pseudo.estimate import Estimate
-from crowdgrade.pseudo.intervals import ScoreDraws, ranks
+from crowdgrade.pseudo.intervals import N_RESAMPLES, ScoreDraws, ranks
 
 FIGURES = ["expected_tau", "called", "called_if_all_judged", "next_swapped", "next_moved"]
-CALLED_FROM = 0.95
 _DRAWS_A_REFIT = 16  # a simulated round refits the model, which costs about as much as this many
 
 
 def forecast(
-    estimate: Estimate, draws: ScoreDraws, p_better: Floats, asked: Ints, rng: np.random.Generator
+    estimate: Estimate, draws: ScoreDraws, clear: Bools, asked: Ints, rng: np.random.Generator
 ) -> pd.Series:
     """Simulate the next round: draw its judgments from the posterior predictive, and rank again."""
     now = ranks(draws.score[None])[0]
@@ -28,7 +29,7 @@ def forecast(
         rounds.append((ceiling, (1 - _concordance(now, then)) / 2, np.abs(then - now).mean()))
     ceiling, swapped, moved = np.mean(rounds, axis=0)
     tau = np.mean([_concordance(now, truth) for truth in ranks(draws.these_topics)])
-    called = (np.maximum(p_better, 1 - p_better) >= CALLED_FROM).sum() / max(len(p_better), 1)
+    called = clear.sum() / max(len(clear), 1)
     figures = [tau, called, ceiling if len(asked) else called, swapped, moved]
     return pd.Series(figures, FIGURES, name="outlook")
 
@@ -53,5 +54,6 @@ def _share_called(topic_scores: Floats) -> float:
     centred = topic_scores - mean[:, None]
     covariance = centred @ centred.T / n_topics**2
     variance = covariance.diagonal()[:, None] + covariance.diagonal() - 2 * covariance
-    ahead = mean[:, None] - mean > ndtri(CALLED_FROM) * np.sqrt(variance.clip(1e-24))
+    reach = ndtri(Level().clear) * np.sqrt(variance.clip(1e-24))
+    ahead = mean[:, None] - mean - reach > monte_carlo_margin(2 * reach, N_RESAMPLES, Level())
     return ahead.sum() / max(n_systems * (n_systems - 1) / 2, 1)

@@ -24,7 +24,8 @@ def plot_systems(
     axes.set_yticks(place, [_shorten(name) for name in shown.index], parse_math=False, fontsize=9)
     axes.set_ylim(len(shown) - 0.5, -0.5)
     covered = "topics and unjudged documents" if modelled else "topics"
-    axes.set_xlabel(f"{measure}, with a 90% interval over {covered}")
+    has_intervals = shown["score_lower"].notna().any()
+    axes.set_xlabel(f"{measure}, with a 90% interval over {covered}" if has_intervals else measure)
     axes.grid(axis="x", alpha=0.3)
     which = "Systems" if len(shown) == len(systems) else f"Top {top} of {len(systems)} systems"
     basis = f"given {count(n_judged, 'judgment')}"

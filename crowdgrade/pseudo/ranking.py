@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from crowdgrade.conclusions import Finding, call_differences
 from crowdgrade.data.arrays import Ints
+from crowdgrade.data.level import Level
 from crowdgrade.errors import InputError
 from crowdgrade.pseudo.em import EMResult
 from crowdgrade.pseudo.estimate import Estimate
 from crowdgrade.pseudo.intervals import (
+    N_RESAMPLES,
     ScoreDraws,
     draw_scores,
     resample_topics,
@@ -69,7 +72,8 @@ class Ranking:
         -------
         DataFrame
             ``score``, ``rank``, their 90% intervals, and the EM's ``weight``. The intervals cover
-            the choice of topics and, under the default method, the unjudged documents.
+            the choice of topics and, under the default method, the unjudged documents. With no
+            judgments of any kind, the scores have none.
 
         Examples
         --------
@@ -80,6 +84,8 @@ class Ranking:
         [1, 2, 3]
         """
         table = summarise_systems(self._draws, self._runs.systems)
+        if self._estimate.by_consensus:
+            table[["score_lower", "score_upper"]] = np.nan
         return table.assign(weight=self.weights).sort_values("rank", kind="stable")
 
     @cached_property
@@ -90,7 +96,8 @@ class Ranking:
         -------
         DataFrame
             ``system``, ``other``, their ``difference`` in score, its 90% interval (``lower``,
-            ``upper``), and ``p_better``, the probability that ``system`` is the better one.
+            ``upper``), and ``p_better``, the probability that ``system`` is the better one. Then
+            whether the difference is ``clear`` and, if it is not, the ``reason``.
 
         Examples
         --------
@@ -98,9 +105,17 @@ class Ranking:
         >>> runs, qrels = pseudo.simulate_runs(3, 5, depth=10)
         >>> ranking = pseudo.rank_systems(runs, qrels[::4])
         >>> ranking.differences.columns.tolist()
-        ['system', 'other', 'difference', 'lower', 'upper', 'p_better']
+        ['system', 'other', 'difference', 'lower', 'upper', 'p_better', 'clear', 'reason']
         """
-        return summarise_pairs(self._draws, self._runs.systems)
+        table, judged = summarise_pairs(self._draws, self._runs.systems), self._qrels.judged
+        if self._estimate.by_consensus:  # whose intervals miss up to half of the differences
+            table[["lower", "upper"]] = np.nan
+        objections = {
+            "no_human_ratings": not judged.any(),
+            "overconfident_model": self._method == "em" and not judged.all(),
+        }
+        errors = [Finding(code, "error", "") for code, holds in objections.items() if holds]
+        return call_differences(table, Level(), N_RESAMPLES, errors)
 
     @property
     def trust(self) -> pd.DataFrame:
@@ -255,7 +270,7 @@ class Ranking:
         -------
         Series
             ``expected_tau``: Kendall's τ to expect with the ranking that judging every document
-            would give. ``called``: the share of pairs whose order is at least 95% sure.
+            would give. ``called``: the share of the differences that are clear.
             ``called_if_all_judged``: the share that would be with every document judged.
             ``next_swapped``: the share of pairs that the next round is likely to reorder.
             ``next_moved``: the places that it is likely to move the average system.
@@ -273,8 +288,8 @@ class Ranking:
                 f"The method {self._method!r} does not model unjudged documents, so it has no "
                 "outlook. Rank with method='auto'."
             )
-        asked, p_better = self._choose(per_topic, self._random_seed), self.differences["p_better"]
-        return forecast(self._estimate, self._draws, p_better.to_numpy(), asked, self._rng(1))
+        asked, clear = self._choose(per_topic, self._random_seed), self.differences["clear"]
+        return forecast(self._estimate, self._draws, clear.to_numpy(), asked, self._rng(1))
 
     def plot(self, top: int = 40) -> "Figure":
         """Plot the best systems' scores with their intervals.

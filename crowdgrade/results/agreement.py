@@ -20,6 +20,7 @@ from crowdgrade.data.ratings import Ratings, on_items, vote_counts
 from crowdgrade.data.tallies import label_cells, per_item, per_worker
 from crowdgrade.io.reading import read_ratings
 from crowdgrade.results.jackknife import standard_error, sums
+from crowdgrade.results.rater_sampling import error_variance_limits
 
 _MAX_STEPS = 100  # of least squares, which keeps the time linear where raters barely overlap
 _ZERO = 1e-12  # what rounding leaves of a variance that is zero, on a scale of length one
@@ -60,7 +61,8 @@ def agreement(
         and the intraclass correlations ``ICC(1,1)``, ``ICC(A,1)``, ``ICC(C,1)``, ``ICC(1,k)``,
         ``ICC(A,k)`` and ``ICC(C,k)``. The columns are the ``estimate``, the ``lower`` and
         ``upper`` ends of an interval for these raters on more items like these, the number of
-        ``items`` used, and a ``note`` that explains any NaN.
+        ``items`` used, and a ``note`` that explains any NaN. The intervals of ``ICC(A,1)`` and
+        ``ICC(A,k)`` allow for other raters too.
 
     Examples
     --------
@@ -114,9 +116,10 @@ def _icc_rows(ratings: Ratings, tail: float) -> dict[str, _Row]:
     item, worker = ratings.item_codes[first], pd.factorize(ratings.worker_codes[first])[0]
     k = _harmonic_mean(np.bincount(item))
     del cell
-    iccs = _iccs(item, worker, score)
+    iccs, other_raters = _iccs(item, worker, score, tail)
     reason = "The labels vary too little, or too few raters share two items to show their bias."
     single = {form: _summarise(icc, k, tail, reason) for form, icc in iccs.items()}
+    single["A"] = _widened(single["A"], other_raters, k)
     rows = {f"ICC({form},1)": row for form, row in single.items()}
     return rows | {f"ICC({form},k)": _for_mean(row, k) for form, row in single.items()}
 
@@ -179,13 +182,14 @@ def _between_raters(ratings: Ratings, weight: Floats) -> tuple[Floats, Floats]:
     return over_pairs(votes) - own, over_pairs(sums(votes)) - same_rater
 
 
-def _iccs(item: Ints, worker: Ints, score: Floats) -> dict[str, Floats]:
+def _iccs(item: Ints, worker: Ints, score: Floats, tail: float) -> tuple[dict[str, Floats], Floats]:
     """The one-way, absolute and consistency ICC of one label, from one score a rater and item.
 
     The variances of items, raters and noise are those that give sums of squares their expected
     values. On a complete panel that is the usual analysis of variance. Otherwise the noise comes
     from least squares (Henderson's method III), since a rater who is dealt only good items would
-    seem lenient by their mean label.
+    seem lenient by their mean label. The second result is the limits of the absolute ICC that
+    the choice of raters alone would give.
     """
     score = score - score.mean()
     size, load = np.bincount(item).astype(float), np.bincount(worker)[worker]
@@ -206,15 +210,18 @@ def _iccs(item: Ints, worker: Ints, score: Floats) -> dict[str, Floats]:
     about_rater = score - np.bincount(worker, score)[worker] / load
     within_rater = mean_square(about_rater, len(score) - worker.max() - 1, known)  # items + noise
     del about_rater
-    noise = mean_square(*_two_way_residuals(item, worker, score), (known - 1).clip(0)).clip(0)
+    residual, df = _two_way_residuals(item, worker, score)
+    noise = mean_square(residual, df, (known - 1).clip(0)).clip(0)
     # Labels from one rater share a bias, which hides some of the items' variance from one_way.
     from_same_rater = (load - 1).sum() - np.append(0, np.bincount(item, 2 * (load - 1)))
     items = one_way + _ratio(from_same_rater / n * (within_item - noise), spread)
-    return {
+    errors = error_variance_limits(worker, residual, within_item[0] - noise[0], noise[0], tail)
+    iccs = {
         "1": _ratio(one_way, one_way + within_item),
         "A": _ratio(items, items + within_item),
         "C": 1 - _ratio(noise, within_rater),
     }
+    return iccs, _ratio(items[0], items[0] + errors)
 
 
 def _two_way_residuals(item: Ints, worker: Ints, score: Floats) -> tuple[Floats, int]:
@@ -251,6 +258,16 @@ def _summarise(
     reach = special.stdtrit(df, tail) * error / (1 - estimate) / place
     lower, upper = special.expit(special.logit(place) + np.array([-reach, reach]))
     return _Row(estimate, floor + (1 - floor) * lower, floor + (1 - floor) * upper, n)
+
+
+def _widened(row: _Row, limits: Floats, k: float) -> _Row:
+    """Add the distances to the ``limits`` to the interval's own, in quadrature on Fisher's z."""
+    floor = -1 / (k - 1)
+    places = (np.array([*row[:3], *np.sort(limits)]) - floor) / (1 - floor)
+    estimate, *ends = special.logit(places.clip(_ZERO, 1 - _ZERO))
+    reach = np.hypot(*np.nan_to_num(np.reshape(ends, (2, 2)) - estimate)) * [-1, 1]
+    lower, upper = floor + (1 - floor) * special.expit(estimate + reach)
+    return row if np.isnan(row.lower) else row._replace(lower=lower, upper=upper)
 
 
 def _for_mean(row: _Row, k: float) -> _Row:

@@ -19,7 +19,7 @@ def test_intervals_hold_the_scores_over_all_topics_from_a_few_judgments_on_some(
         ranking = rank(runs, judge(rank(runs).suggest(10), qrels))
         systems, pairs = ranking.systems.loc[truth.index], ranking.differences
         gap = pd.Series(truth[pairs["system"]].to_numpy() - truth[pairs["other"]].to_numpy())
-        called = pairs["p_better"] >= 0.95
+        called = pairs["clear"]
         ranks = truth.rank(ascending=False).between(systems["rank_lower"], systems["rank_upper"])
         gaps = gap.between(pairs["lower"], pairs["upper"])
         held.append([ranks.mean(), gaps.mean(), called.mean(), (called & (gap < 0)).mean()])
@@ -43,7 +43,7 @@ def test_with_everything_judged_only_the_topics_are_in_doubt(rank, collection):
     assert_frame_equal(ours.differences, plain.differences)
     outlook = ours.outlook()
     assert outlook[["expected_tau", "next_swapped", "next_moved"]].tolist() == [1, 0, 0]
-    assert outlook["called_if_all_judged"] == (plain.differences["p_better"] >= 0.95).mean()
+    assert outlook["called_if_all_judged"] == plain.differences["clear"].mean() > 0
     with pytest.raises(InputError, match="no outlook"):
         plain.outlook()
 
@@ -54,8 +54,31 @@ def test_differences_follow_the_ranking_and_split_a_tie(rank, collection):
     assert len(pairs) == 9 * 8 / 2
     assert_allclose(pairs["difference"], [score[a] - score[b] for a, b in pairs.index], atol=1e-12)
     assert pairs["difference"].between(pairs["lower"], pairs["upper"]).all()
-    assert pairs.loc["system-01", "twin"].tolist() == [0, 0, 0, 0.5]
+    assert pairs.loc["system-01", "twin"].tolist() == [
+        0,
+        0,
+        0,
+        0.5,
+        False,
+        "interval includes zero",
+    ]
     assert ((pairs["lower"] > 0) == (pairs["p_better"] > 0.95))[pairs["p_better"] != 0.95].all()
+
+
+@pytest.mark.parametrize("method", ["auto", "em"])
+def test_the_consensus_alone_has_no_intervals_and_calls_nothing(rank, collection, method):
+    ranking = rank(collection.runs, method=method)
+    assert ranking.systems[["score_lower", "score_upper"]].isna().all(axis=None)
+    assert ranking.differences[["lower", "upper"]].isna().all(axis=None)
+    assert set(ranking.differences["reason"]) == {"no human ratings"}
+
+
+def test_nothing_is_called_on_unchecked_labels_or_on_the_papers_point_estimates(rank, collection):
+    unchecked = rank(collection.runs, noisy_qrels={"judge": collection.qrels}).differences
+    assert (unchecked["lower"] > 0).any()
+    assert set(unchecked["reason"]) == {"no human ratings"}
+    by_em = rank(collection.runs, collection.qrels[::9], method="em").differences
+    assert set(by_em["reason"]) == {"overconfident model"}
 
 
 def test_a_single_system_has_no_pairs(rank, collection):

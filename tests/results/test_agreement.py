@@ -218,8 +218,25 @@ def test_intervals_cover_nine_times_in_ten():
     everything = cg.simulate(15_000, 12, labels_per_item=4).ratings
     truth = agreement(everything)["estimate"]
     samples = (keep_labels(everything, everything.item_codes // 50 == i) for i in range(300))
-    held = [truth.between(t["lower"], t["upper"]) for t in map(agreement, samples)]
-    assert np.mean(held, axis=0) == pytest.approx(0.9, abs=3 * np.sqrt(0.9 * 0.1 / 300))
+    held = pd.DataFrame([truth.between(t["lower"], t["upper"]) for t in map(agreement, samples)])
+    these_raters = held.drop(columns=["ICC(A,1)", "ICC(A,k)"]).mean().to_numpy()
+    assert these_raters == pytest.approx(0.9, abs=3 * np.sqrt(0.9 * 0.1 / 300))
+
+
+@pytest.mark.parametrize("n_raters", [2, 3, 10])
+def test_the_interval_for_absolute_agreement_holds_for_other_raters(n_raters):
+    def panel(rng):
+        label = rng.normal(size=(200, 1)) + rng.normal(
+            rng.normal(0, 0.6, n_raters), 0.7, (200, n_raters)
+        )
+        item, worker = np.indices(label.shape).reshape(2, -1)
+        grade = np.rint(4 * label + 24).clip(0, 48).astype(int).ravel()
+        return from_codes(range(200), range(n_raters), range(49), (item, worker, grade))
+
+    rows = [agreement(panel(np.random.default_rng(seed))).loc["ICC(A,1)"] for seed in range(200)]
+    truth = 1 / (1 + 0.6**2 + 0.7**2)
+    held = np.mean([row["lower"] <= truth <= row["upper"] for row in rows])
+    assert held == pytest.approx(0.9, abs=3 * np.sqrt(0.9 * 0.1 / 200))
 
 
 @pytest.mark.parametrize(
