@@ -10,6 +10,7 @@ from crowdgrade.data.arrays import Bools, Ints
 from crowdgrade.data.groupings import METADATA, NAME_OF
 from crowdgrade.data.ids import find_ids
 from crowdgrade.data.joining import join_studies
+from crowdgrade.data.level import COVERAGE, Level
 from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.ratings import Ratings, on_items
 from crowdgrade.data.study import Study
@@ -22,11 +23,13 @@ from crowdgrade.methods.fitting import method_of
 from crowdgrade.methods.interface import Request
 from crowdgrade.methods.reference import REFERENCE
 from crowdgrade.methods.settings import Settings
+from crowdgrade.models.decisions import grade_values
 from crowdgrade.models.truth.selection import CHOSEN, judge_gold
 from crowdgrade.storage.layout import Record
 from crowdgrade.studies.criteria import stacked_metadata
 from crowdgrade.studies.later import read_later_reference
 from crowdgrade.studies.metadata import read_metadata
+from crowdgrade.studies.versions import separate_versions
 
 EARLIER = "earlier"  # the group of a fit's own items, if it had no groups
 SAMPLING = (
@@ -53,7 +56,13 @@ def updated_request(
         raise InputError(f"This fit has no reference raters. Give true grades as {option('gold')}.")
     if more is None and gold is None and people is None:
         raise InputError("There is nothing to add. Give more ratings, gold or reference labels.")
-    study = old if more is None else join_studies(old, more)
+    study, shifts = old, list[str]()
+    if more is not None and record.metadata.group is None:
+        study = join_studies(old, more)
+    elif more is not None:  # the groups tell an item that is scored again from a reused id
+        level = Level(given.get("level", record.settings.get("level", COVERAGE)))
+        old, fresh, shifts = separate_versions(old, more, grade_values(old.ratings.scale), level)
+        study = join_studies(old, fresh)
     if people is not None:
         study = join_studies(study, read_later_reference(people, study))
     ratings, place = study.ratings, find_ids(study.ratings.items, record.ratings.items)
@@ -79,13 +88,13 @@ def updated_request(
     before[place] = _seen(old, record.gold)
     pool, unsampled = _pools(record.metadata, place, before, _seen(study, grades) & ~before)
     counts = np.zeros((len(ratings.workers), *record.prior_counts.shape[1:]))
-    counts[find_ids(ratings.workers, record.ratings.workers)] = record.prior_counts
+    counts[find_ids(ratings.workers, old.ratings.workers)] = record.prior_counts
     request = Request(
         ratings,
         grades,
         counts,
         settings,
-        (*read.notes, *notes),
+        (*read.notes, *shifts, *notes),
         replace(metadata, unsampled=unsampled),
         study if with_people else None,
         _selection(record, ratings, np.where(before, -1, grades), pool, metadata, settings),

@@ -85,3 +85,34 @@ def test_the_command_updates_a_saved_fit(fits, week, tmp_path, monkeypatch):
     result = CliRunner().invoke(main, line.split(), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     assert pd.read_csv("out/groups.csv")["gold"].tolist() == [20, 40]
+
+
+def rescored(week, shift):
+    """Return one judge's labels of the old system, and its later ones of that and the bad one."""
+    table = week.judges.query("worker == 'keen'")
+    old, bad = (table.query("system == @name") for name in ("old", "bad"))
+    slip = np.resize([0, 0, 0, 1, 0, 0, 0, -1], len(bad) + 40)
+    later = pd.concat([old[:40], bad])
+    return old, later.assign(label=(later["label"] + shift + slip).clip(1, 5))
+
+
+@pytest.mark.parametrize("grown", [False, True])
+def test_a_judge_whose_scores_moved_is_a_new_version_linked_by_the_old_items(week, grown):
+    old, later = rescored(week, 1)
+    fit = cg.fit(old, model="mean", groups="system", prompts="prompt", scale="1..5")
+    assert fit.update(later[40:]).gate("bad", "old", 1.3, by="judges").verdict == "no worse"
+    table = pd.concat([old, later]) if grown else later
+    updated = fit.update(table)
+    assert updated.workers["labels"].to_dict() == {"keen": 120, "keen (version 1)": 80}
+    assert updated.gate("bad", "old", 1.3, by="judges").verdict == "worse"
+    shift = (later["label"][:40] - old["label"][:40]).mean()
+    assert f"40 earlier items again, with a shift of {shift:+.2f}" in " ".join(updated.notes)
+    if grown:
+        assert updated.update(table).workers["labels"].equals(updated.workers["labels"])
+
+
+def test_a_judge_whose_scores_only_vary_stays_the_same_judge(week):
+    old, later = rescored(week, 0)
+    updated = cg.fit(old, model="mean", groups="system", scale="1..5").update(later)
+    assert updated.workers["labels"].to_dict() == {"keen": 160}
+    assert "counts as the same judge" in " ".join(updated.notes)
