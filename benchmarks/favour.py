@@ -41,6 +41,7 @@ def simulated(design: tuple[int, int, int, int], favour: str, seed: int) -> dict
     table = pd.DataFrame(labels.astype(int).T).rename_axis(index="item", columns="worker")
     gold = pd.Series(truth.astype(int)).sample(n_gold * n_systems, random_state=rng)
     given = {"groups": pd.Series(system), "scale": list(range(n_grades)), "random_seed": seed}
+    given["generalize"] = False  # the systems are equal on these very items
     fit = cg.fit(table.stack().rename("label").reset_index(), gold, **given, **SHORT)
     pairs = fit.contrasts.query("group == 0 or other == 0")
     return {
@@ -70,7 +71,8 @@ def mixed(name: str) -> tuple[pd.DataFrame, pd.Series, pd.Series]:
 def wmt(seed: int) -> dict[str, float]:
     labels, truth, systems = mixed("wmt23_esa")
     gold = truth.groupby(systems).sample(15, random_state=1000 + seed)
-    table = cg.fit(labels, gold, groups=systems, scale="1..5", random_seed=seed, **SHORT).groups
+    given = {"groups": systems, "generalize": False, "scale": "1..5", "random_seed": seed}
+    table = cg.fit(labels, gold, **given, **SHORT).groups
     true = truth.groupby(systems).mean()[table.index]
     width = (table["upper"] - table["lower"]).mean()
     return {"means held": held(true, table["lower"], table["upper"]), "width": width}

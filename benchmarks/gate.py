@@ -1,13 +1,12 @@
-"""The gate, from a judge's labels of two systems and people's ratings of the old one only.
+"""The gate, from a judge's labels of two systems and people's ratings of some items of each.
 
     python benchmarks/gate.py [reference] [gold] [--sets NAME:JUDGE ...] [--pairs N] [--settle N]
 
-Each old system has 60 items rated by one person or, as gold, by the people's rounded mean. The
+Each system has 60 items rated by one person or, as gold, by the people's rounded mean. The
 truth is all the people's mean. ``--settle`` also collects what so many undecided gates ask for.
 """
 
 import argparse
-from functools import cache
 from itertools import permutations
 
 import numpy as np
@@ -33,7 +32,7 @@ class Study:
         self.means = self.people.groupby("item")["label"].mean()
         self.means = np.floor(self.means + 0.5) if kind == "gold" else self.means
         self.truth = self.means.groupby(self.system).mean()
-        self.first = cache(self._first)
+        self.prompts = metadata.get("prompts")
 
     def of(self, system: str) -> pd.DataFrame:
         return self.judged[self.judged["system"] == system]
@@ -50,28 +49,15 @@ class Study:
     def given(self, labels: pd.DataFrame) -> dict[str, object]:
         return {self.kind: labels.drop(columns="worker") if self.kind == "gold" else labels}
 
-    def _first(self, old: str) -> cg.Fit:
-        given = self.given(self.rate({old: RATED}))
-        return cg.fit(self.of(old), groups="system", scale="1..5", **given, **SHORT)
-
     def trial(self, new: str, old: str, settle: bool) -> dict[str, object]:
-        fit = self.first(old).update(self.of(new), **SHORT)
+        rated = self.rate({old: RATED, new: RATED})
+        given = {"groups": "system", "prompts": self.prompts, "scale": "1..5", **self.given(rated)}
+        fit = cg.fit(pd.concat([self.of(old), self.of(new)]), **given, **SHORT)
         gate, gap = fit.gate(new, old, MARGIN), self.truth[new] - self.truth[old]
-        judged = [self.of(system)["label"] for system in (new, old)]
-        said, reach = (
-            judged[0].mean() - judged[1].mean(),
-            1.645 * np.hypot(*map(pd.Series.sem, judged)),
-        )
-        row = {"gap": gap, "crowdgrade": gate.verdict, "lower": gate.lower, "upper": gate.upper}
-        row["the judge alone"] = (
-            "no worse"
-            if said - reach >= -MARGIN
-            else "worse"
-            if said + reach < 0
-            else "cannot tell"
-        )
+        row = {"gap": gap, "by people": gate.verdict, "lower": gate.lower, "upper": gate.upper}
+        row["by judges"] = fit.gate(new, old, MARGIN, by="judges").verdict
         if settle and gate.more_ratings:
-            more = self.rate(gate.more_ratings, self.rate({old: RATED}))
+            more = self.rate(gate.more_ratings, rated)
             after = fit.update(**self.given(more), **SHORT).gate(new, old, MARGIN).verdict
             row |= {"asked": len(more), "forecast": gate.p_settled, "after": after}
         return row
@@ -96,10 +82,8 @@ def measure(name: str, kind: str, most: int | None, settle: int) -> None:
     for new, old in pairs.tolist():
         rows.append(study.trial(new, old, sum("after" in row for row in rows) < settle))
     table = pd.DataFrame(rows)
-    figures = {
-        method: scored(table[method], table["gap"]) for method in ("crowdgrade", "the judge alone")
-    }
-    figures["crowdgrade"] |= {
+    figures = {method: scored(table[method], table["gap"]) for method in ("by people", "by judges")}
+    figures["by people"] |= {
         "held": table["gap"].between(table["lower"], table["upper"]).mean(),
         "width": (table["upper"] - table["lower"]).mean(),
     }

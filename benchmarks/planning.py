@@ -52,7 +52,9 @@ class Study:
 
     def fit(self, tag: str, ratings: cg.Ratings, gold: pd.Series | None) -> cg.Fit:
         if not (path := self.folder / f"{self.name}-{tag}.nc").exists():
-            cg.fit(ratings, gold, groups=self.groups, cores=1, progressbar=False).save(path)
+            cg.fit(
+                ratings, gold, groups=self.groups, generalize=False, cores=1, progressbar=False
+            ).save(path)
         return cg.load(path)
 
     def accuracy(self, fit: cg.Fit) -> float:

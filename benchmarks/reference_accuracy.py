@@ -116,15 +116,20 @@ def show(title: str, table: pd.DataFrame, powers: dict[str, float], base: str) -
     print_table(title, table.rename(lambda name: name.split("/")[-1]).T)
 
 
+def by_ppi(judged: pd.Series, rated: pd.Series, groups: pd.Series) -> pd.DataFrame:
+    slope = np.polyfit(judged[rated.index], rated, 1)[0]
+    residual = rated - slope * judged[rated.index]
+    own = residual.groupby(groups).agg(["mean", "sem"]).reindex(groups.unique())
+    own["mean"] = own["mean"].fillna(residual.mean()) + slope * judged.groupby(groups).mean()
+    return own
+
+
 def by_peers(judged: pd.Series, rated: pd.Series, groups: pd.Series) -> dict[str, pd.DataFrame]:
     """Return each group's estimate and standard error. With under two ratings it has no error."""
     from glide.estimators import PPIMeanEstimator
     from ppi_py import ppi_mean_ci
 
-    slope = np.polyfit(judged[rated.index], rated, 1)[0]
-    residual = rated - slope * judged[rated.index]
-    own = residual.groupby(groups).agg(["mean", "sem"]).reindex(groups.unique())
-    own["mean"] = own["mean"].fillna(residual.mean()) + slope * judged.groupby(groups).mean()
+    own = by_ppi(judged, rated, groups)
     tables = {name: own.assign(sem=np.nan) for name in ("ppi-python", "glide-py")}
     for group, proxy in judged.groupby(groups):
         known = rated.reindex(proxy.index).to_numpy(float)

@@ -38,7 +38,9 @@ def more_raters(name: str, seed: int) -> dict[str, pd.DataFrame]:
 
     def panel(n: int) -> cg.Fit:
         some = labels[labels["worker"].isin(order[:n])]
-        return fit(some, reference="all", groups=DATA / "panel" / name / "groups.csv")
+        return fit(
+            some, reference="all", generalize=False, groups=DATA / "panel" / name / "groups.csv"
+        )
 
     forecast = panel(4).plan().labels
     return {f"{n} more raters": compared(forecast, n, panel(4 + n)) for n in (4, 12)}
@@ -48,7 +50,9 @@ def more_items(name: str, seed: int) -> dict[str, pd.DataFrame]:
     labels = pd.read_csv(DATA / "mixed" / name / "labels.csv")
     human = labels.pop("kind") == "human"
     people = labels[human].sample(frac=1, random_state=seed).drop_duplicates("item")
-    study = partial(fit, labels[~human], groups=DATA / "mixed" / name / "groups.csv")
+    study = partial(
+        fit, labels[~human], generalize=False, groups=DATA / "mixed" / name / "groups.csv"
+    )
     first = study(reference=people[:100])
     forecast, rows = first.plan([100, 400]).gold, {}
     for n in (100, 400):
