@@ -42,7 +42,7 @@ def test_an_interactions_label_names_the_rater_and_criterion_that_it_is_of(quick
     table.loc[(table["worker"] == "worker4") & (table["aspect"] == "fluency"), "label"] = 1
     posterior = quick_fit(table, reference="all", criteria="aspect").idata["posterior"]
     assert posterior["group_taste"].mean(["chain", "draw"]).idxmax().item() == "worker4:fluency"
-    assert set(posterior["subject"].to_numpy()) == set(CROWD.ratings.items)
+    assert set(posterior["prompt"].to_numpy()) == set(CROWD.ratings.items)
 
 
 def test_crossed_labels_are_short_and_distinct():

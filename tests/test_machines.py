@@ -17,6 +17,8 @@ import crowdgrade as cg
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's limits and signals")
 
 FIT = """
+import warnings
+warnings.filterwarnings("ignore", "Do not rely")  # on chains this short
 import crowdgrade as cg
 fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, draws=20, tune=5, cores=2, progressbar=False)
 """
@@ -92,6 +94,8 @@ def test_a_notebook_without_ipywidgets_shows_progress_and_no_warning():
     code = """
 import sys
 sys.modules["ipywidgets"] = None
+import warnings
+warnings.filterwarnings("ignore", "Do not rely")  # on chains this short
 import crowdgrade as cg
 fit = cg.fit(cg.simulate(60, 8, scale=4).ratings, draws=20, tune=5, chains=2)
 """

@@ -6,11 +6,12 @@ Neither takes gold. Each carries its own seed, so it does not matter where or wh
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from crowdgrade.api import fit, prepare
+from crowdgrade.api import prepare
+from crowdgrade.api import run as run_request
 from crowdgrade.comparison.loo import Loo, leave_one_out
 from crowdgrade.data.arrays import Bools, Floats
 from crowdgrade.data.ratings import Ratings, keep_labels
@@ -57,8 +58,13 @@ def withhold(ratings: Ratings, rng: np.random.Generator) -> Bools:
     return withheld
 
 
+def _fit(ratings: Ratings, settings: dict[str, Any]) -> GradeFit:
+    """Fit without a warning of a failed diagnosis, which the comparison's table reports."""
+    return cast(GradeFit, run_request(prepare(ratings, None, Settings.named(**settings))))
+
+
 def fit_whole(ratings: Ratings, settings: dict[str, Any]) -> Whole:
-    result = fit(ratings, **settings)
+    result = _fit(ratings, settings)
     with _TURN:
         loo = leave_one_out(result.outputs.log_density, len(ratings.items))
     return Whole(result, loo, _distance(result, settings), result.diagnose().ok)
@@ -83,7 +89,7 @@ def _distance(result: GradeFit, settings: dict[str, Any]) -> float:
 
 def refit(ratings: Ratings, withheld: Bools, settings: dict[str, Any]) -> Refit:
     """Predict each withheld label from its item's probabilities and its worker's confusion."""
-    result = fit(keep_labels(ratings, ~withheld), **settings)
+    result = _fit(keep_labels(ratings, ~withheld), settings)
     unseen, chains = keep_labels(ratings, withheld), chain_probabilities(result)
 
     def log_likelihood(probabilities: Floats, confusion: Floats) -> Floats:

@@ -65,6 +65,9 @@ def unrelated_codes(scores: Floats, item: Ints, worker: Ints) -> list[float]:
         others = np.bincount(item, ~is_code)[item] - ~is_code
         habit = np.bincount(worker, is_code)[worker] / np.bincount(worker)[worker]
         usable = (others > 0) & (habit <= 0.5)
+        is_unanimous = (others == 0) & (np.bincount(item)[item] > 2)
+        if is_unanimous[is_code].mean() > 0.25:  # raters agree on it, as they would on a grade
+            continue
         mean = (np.bincount(item, values * ~is_code)[item] - values * ~is_code) / others.clip(1)
         if min((usable & is_code).sum(), (usable & ~is_code).sum()) < 5:
             continue

@@ -99,11 +99,13 @@ def group_draws(
     metadata: ItemMetadata,
     generalize: bool,
     scores: Floats | None = None,
+    centred: bool = True,
 ) -> GroupDraws:
     """Summarise each row of ``grades`` by group. The means are of the ``scores``, if given.
 
     To ``generalize`` to new items, each draw also reweighs the items (the Bayesian bootstrap).
-    Those that answer the same prompt share a weight, so that the groups stay paired.
+    Those that answer the same prompt share a weight, so that the groups stay paired. If
+    ``centred``, the draws keep the mean that they had, free of the weights' Monte Carlo error.
     """
     assert metadata.group is not None
     rng, sizes = np.random.default_rng(0), np.bincount(metadata.group)
@@ -116,15 +118,27 @@ def group_draws(
     concentration = (1 - 2 / n).clip(0.1)  # gives a mean the variance s²/n, not s²(n − 1)/(n + 1)n
     shares = np.empty((len(grades), len(sizes), len(scale)))
     sums = np.empty(shares.shape[:2])
-    for s, (table, drawn) in enumerate(zip(shares, grades, strict=True)):
+    for s, (table, row) in enumerate(zip(shares, grades, strict=True)):
         weights = (rng.standard_gamma(concentration) + 1e-300)[unit] if generalize else None
-        cells = metadata.group * len(scale) + drawn
+        cells = metadata.group * len(scale) + row
         table[:] = np.bincount(cells, weights, table.size).reshape(table.shape)
         if scores is not None:
             sums[s] = np.bincount(metadata.group, scores[s] * (1 if weights is None else weights))
     totals = shares.sum(axis=2)
     shares /= totals[..., None]
-    return GroupDraws(shares, shares @ grade_values(scale) if scores is None else sums / totals)
+    drawn = GroupDraws(shares, shares @ grade_values(scale) if scores is None else sums / totals)
+    if not (generalize and centred):
+        return drawn
+    at_hand = group_draws(grades, scale, metadata, False, scores)
+    means = _with_mean(drawn.means, at_hand.means.mean(axis=0), grade_values(scale))
+    return GroupDraws(_with_mean(shares, at_hand.shares.mean(axis=0), np.arange(2.0)), means)
+
+
+def _with_mean(draws: Floats, mean: Floats, bounds: Floats) -> Floats:
+    """Shrink the draws towards whichever bound brings them to the ``mean``."""
+    shift = mean - draws.mean(axis=0)
+    room = np.abs(np.where(shift > 0, bounds.max(), bounds.min()) - draws)
+    return draws + shift * room / room.mean(axis=0).clip(1e-12)
 
 
 def further_shares(grades: Ints, n_grades: int, prompt: Ints | None) -> Floats:

@@ -36,6 +36,8 @@ def assemble(request: Request, outcome: Outcome, seconds: float) -> xr.DataTree:
         request.metadata.group is not None or request.settings.generalize
     )
     settings = {name: getattr(request.settings, name) for name in recorded}
+    if settings.get("generalize"):
+        settings["centred_bootstrap"] = True
     if columns := _columns(request):
         settings["columns"] = columns
     settings |= outcome.settings | {"seconds": seconds}

@@ -33,11 +33,17 @@ def gate_command(fit, folder, *arguments):
 
 @pytest.mark.parametrize(
     ("new", "old", "verdict", "status"),
-    [("bad", "old", "Worse", 3), ("old", "bad", "No worse", 0), ("same", "old", "Cannot tell", 4)],
+    [("bad", "old", "Worse", 3), ("old", "bad", "No worse", 0)],
 )
 def test_each_verdict_has_its_own_exit_status(rated, new, old, verdict, status, tmp_path):
     found, printed = gate_command(rated, tmp_path, "--new", new, "--old", old)
     assert (found, printed.split(".")[0]) == (status, verdict)
+
+
+def test_an_equal_system_that_trails_by_chance_cannot_tell(rated, tmp_path):
+    new, old = sorted(["same", "old"], key=rated.groups["mean"].get)
+    found, printed = gate_command(rated, tmp_path, "--new", new, "--old", old, "--level", "0.99")
+    assert (found, printed.split(".")[0]) == (4, "Cannot tell")
 
 
 def test_people_decide_nothing_of_a_system_that_they_have_not_rated(fits):
@@ -83,23 +89,22 @@ def test_a_new_judge_with_no_link_decides_nothing_until_it_scores_old_items(week
     assert linked.gate("bad", "old", by="judges").verdict == "worse"
 
 
-def criteria_table(week):
-    """The system 'new' is a grade lower than 'old' in tone, and a grade higher in facts."""
-    old = week.judges.query("system == 'old'").assign(label=lambda x: x["label"].clip(2, 4))
+def criteria_table():
+    """The system 'new' is a grade lower than 'old' in tone, and higher still in facts."""
+    levels = {"system": ["old", "new"], "aspect": ["tone", "facts"], "prompt": range(30)}
+    table = pd.MultiIndex.from_product(levels.values(), names=levels).to_frame(index=False)
+    rng, shift = np.random.default_rng(0), np.repeat([0, 0, -1, 1.5], 30)
+    latent = rng.normal(3 + shift + rng.normal(0, 0.4, 30)[table["prompt"]], 0.5)
+    table["item"] = table["system"] + table["prompt"].astype(str)
     return pd.concat(
-        old.assign(
-            system=system, aspect=aspect, item=system + old["item"], label=old["label"] + shift
-        )
-        for system, aspect, shift in [
-            *[("old", "tone", 0), ("old", "facts", 0)],
-            *[("new", "tone", -1), ("new", "facts", 1)],
-        ]
+        table.assign(worker=rater, label=np.rint(rng.normal(latent, 0.6)).clip(1, 5))
+        for rater in "abcde"
     )
 
 
 @pytest.mark.parametrize("how", ["criteria", "per", "slices"])
-def test_a_drop_on_one_criterion_is_named_although_another_rises(week, how):
-    table = criteria_table(week)
+def test_a_drop_on_one_criterion_is_named_although_another_rises(how):
+    table = criteria_table()
     if how == "slices":
         table["item"] += table["aspect"]
     given = {"groups": "system", "prompts": "prompt", "reference": "all", how: "aspect"}
@@ -129,15 +134,15 @@ def test_many_equal_slices_are_seldom_called_worse():
 
 def test_the_result_comes_as_json_and_as_markdown_in_which_names_stay_text(week, tmp_path):
     new = "[x](y) @all <b>|"
-    table = (
-        criteria_table(week).replace({"new": new}).assign(item=lambda x: x["item"] + x["aspect"])
-    )
+    table = criteria_table().replace({"new": new}).assign(item=lambda x: x["item"] + x["aspect"])
     fit = cg.fit(table, groups="system", prompts="prompt", slices="aspect", model="mean")
     question = ["--new", new, "--old", "old", "--by", "judges", "--format"]
     status, printed = gate_command(fit, tmp_path, *question, "json")
     result = json.loads(printed, parse_constant=pytest.fail)
     assert (status, result["verdict"], result["new"], result["by"]) == (3, "worse", new, "judges")
-    assert [part["difference"] for part in result["parts"]] == pytest.approx([0, 1, -1], abs=1e-6)
+    means = table.pivot_table("label", "aspect", "system")
+    gaps = means[new] - means["old"]
+    assert [part["difference"] for part in result["parts"]] == pytest.approx([gaps.mean(), *gaps])
     status, printed = gate_command(fit, tmp_path, *question, "markdown")
     assert (status, printed.splitlines()[0]) == (3, "### crowdgrade: worse")
     assert not re.search(r"[\[@<]", printed)

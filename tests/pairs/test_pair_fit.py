@@ -51,7 +51,7 @@ def test_a_saved_fit_gives_the_same_tables_and_a_report(fit, tmp_path):
     assert "picture-contrasts" in page
     assert "&lt;b&gt;llm" in page
     assert "Fit of 5 systems" in again._repr_html_()
-    assert "5 systems from 1,000 verdicts" in again.methods()
+    assert "5 systems from 1,000 comparisons" in again.methods()
     assert "rating" in again.to_arviz().posterior
     with pytest.raises(cg.InputError, match="a fit of single items"):
         again.predict(None)

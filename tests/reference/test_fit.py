@@ -198,7 +198,7 @@ def test_the_check_of_agreement_passes_the_model_and_fails_two_camps(panel, simu
 
 
 def test_the_paragraph_follows_the_terms(panel, mixed):
-    assert "rater × group" in panel.methods()
+    assert "rater × system" in panel.methods()
     assert "new prompts" in panel.methods()
     assert "Rubin (1981)" in panel.methods()
     assert "judge" not in panel.methods()

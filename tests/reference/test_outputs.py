@@ -45,7 +45,7 @@ def test_the_report_speaks_of_scores_and_keeps_names_as_text(panel_labels, short
     assert "From 270 labels by 3 reference raters, and 810 by 9 judges" in text
     assert "Differential bias" in text
     assert "reference raters are too few" in text
-    assert not re.search(r"gold|true grade<|<i>[ra]", text)
+    assert not re.search(r"\bgold|true grade<|<i>[ra]", text)
     assert re.findall(r'id="picture-(\w+)"', text) == [
         "items",
         "workers",

@@ -32,7 +32,10 @@ def test_gold_corrects_the_raters_differential_bias(fit):
     assert table["gold"].tolist() == [50, 50, 50]
 
 
-def test_groups_and_contrasts_come_from_the_draws(fit):
+def test_groups_and_contrasts_come_from_the_draws(fit, quick_fit):
+    new_items = fit.groups
+    fit = quick_fit(TABLE, CROWD.truth[:150], groups="system", draws=200, generalize=False)
+    np.testing.assert_allclose(new_items["mean"], fit.groups["mean"])
     means = fit.draws(400).T.groupby(CROWD.groups).mean().T
     np.testing.assert_allclose(fit.groups["upper"], means.quantile(0.95))
     np.testing.assert_allclose(
@@ -77,7 +80,7 @@ def width(table, **settings):
 
 
 def test_the_items_at_hand_have_no_sampling_error():
-    assert width(two_systems(0)[0]) == pytest.approx(0, abs=1e-9)
+    assert width(two_systems(0)[0], generalize=False) == pytest.approx(0, abs=1e-9)
 
 
 @pytest.mark.parametrize("level", [0.8, 0.9, 0.97])
@@ -181,7 +184,7 @@ def test_design_based_figures_follow_the_models_and_need_random_gold(fit, quick_
     for other in (chosen, cg.fit(TABLE, groups="system", model="mean")):
         assert other.groups.filter(like="design").isna().all(axis=None)
         assert other.contrasts.filter(like="design").isna().all(axis=None)
-        assert "bias was not measured" in said(other, "unrated_group")
+        assert "bias was not measured" in said(other, "no_human_ratings")
         assert "reference='all'" in said(other)
 
 

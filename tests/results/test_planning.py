@@ -34,7 +34,7 @@ def judges():
 @pytest.fixture(scope="module")
 def panel(judges, quick_fit):
     labels, truth, groups = judges
-    return quick_fit(labels, truth[:60], groups=groups)
+    return quick_fit(labels, truth[:60], groups=groups, generalize=False)
 
 
 def test_picks_are_new_items_spread_over_the_groups(judges, panel):
@@ -65,7 +65,8 @@ def test_impossible_amounts_are_refused(panel, n):
 def test_forecast_widths_come_true(judges, panel, quick_fit):
     labels, truth, groups = judges
     forecast = panel.plan([150, 340]).gold
-    after = quick_fit(labels, truth[[*range(60), *panel.suggest_gold(150)]], groups=groups)
+    gold = truth[[*range(60), *panel.suggest_gold(150)]]
+    after = quick_fit(labels, gold, groups=groups, generalize=False)
     np.testing.assert_allclose(forecast.loc[150], after.plan().gold.loc[0], rtol=0.3)
     assert forecast.loc[0, "share"] == pytest.approx(panel.shares.eval("upper - lower").mean())
     assert forecast.loc[0, "group_mean"] == pytest.approx(panel.groups.eval("upper - lower").mean())

@@ -76,7 +76,7 @@ def test_covariates_without_a_truth_are_warned_of(quick_fit, settings, result):
     assert [warning.filename for warning in raised if "covariates" in str(warning.message)] == [
         __file__
     ]
-    assert said(fit, "covariates are learned only")
+    assert [finding.code for finding in fit.found("warning")] == ["unused_covariates"]
 
 
 @pytest.mark.filterwarnings("error:.*covariates:UserWarning")

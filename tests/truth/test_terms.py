@@ -137,7 +137,7 @@ def test_stored_terms_come_back_whole(n):
     blocks, again = unpack_terms(pack_terms(group, score=TERMS))
     terms = blocks["score"]
     assert terms.scales == TERMS.scales
-    for name in ("mean", "deviation", "freedom", "scale_of"):
+    for name in ("mean", "sd", "df", "scale_of"):
         np.testing.assert_array_equal(getattr(terms, name), getattr(TERMS, name))
     np.testing.assert_array_equal(*(t.columns(FEATURES, FEATURES.items) for t in (terms, TERMS)))
     np.testing.assert_array_equal(terms.gather(again), TERMS.gather(draws))

@@ -182,10 +182,10 @@ class Terms:
     places : dict of slices
     scales : list of Scale
         Those that are learned.
-    mean, freedom : (coefficient,) arrays
+    mean, df : (coefficient,) arrays
     scale_of : (coefficient,) array
         A position among ``scales``, or −1 if the prior's scale is fixed.
-    deviation : (coefficient,) array
+    sd : (coefficient,) array
         The fixed scale, or the median of the learned one.
     """
 

@@ -129,7 +129,8 @@ class GradeFit(ItemFit):
         return next_label(self.ratings, self.record.probabilities, self.mean_confusion)
 
     def by_group(self, metadata: ItemMetadata, generalize: bool) -> GroupDraws:
-        return group_draws(self.grade_draws.true_grade, self.ratings.scale, metadata, generalize)
+        grades, centred = self.grade_draws.true_grade, "centred_bootstrap" in self.settings
+        return group_draws(grades, self.ratings.scale, metadata, generalize, None, centred)
 
     def truths(self, items: Ints) -> Floats:
         return self.values.astype(np.float32)[self.grade_draws.true_grade[:, items]]

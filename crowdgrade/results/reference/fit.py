@@ -168,7 +168,10 @@ class ReferenceFit(ItemFit):
 
     def by_group(self, metadata: ItemMetadata, generalize: bool) -> GroupDraws:
         draws, scale = self.model.draws, self.ratings.scale
-        return group_draws(draws["true_grade"], scale, metadata, generalize, draws["score"])
+        centred = "centred_bootstrap" in self.settings
+        return group_draws(
+            draws["true_grade"], scale, metadata, generalize, draws["score"], centred
+        )
 
     def truths(self, items: Ints) -> Floats:
         return self.model.draws["score"][:, items]
