@@ -139,7 +139,7 @@ def predict(old: str, seed: int) -> Row:
 def cases() -> dict[object, list[tuple]]:
     return {
         null: [(20, 16, 0), *((40, n, 0.3) for n in (2, 3, 4, 8))],
-        favour: [("gold", 2, 60), ("gold", 4, 120), ("gold", 8, 160), ("gold", 16, 160)],
+        favour: [*(("gold", n, min(30 * n, 160)) for n in (2, 4, 8, 16)), ("reference", 4, 120)],
         rare: [("gold",), ("reference",)],
         judges: [("an exact copy",), ("an equal system",), ("a drop of half a grade",)],
         real: [(name,) for name in sets("mixed")],

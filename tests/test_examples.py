@@ -14,6 +14,7 @@ import pytest
 from nbclient import NotebookClient
 
 import crowdgrade as cg
+from crowdgrade.results.item_fit import ItemFit
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -51,7 +52,9 @@ def docstring_examples():
     return {test.name: test for tests in found for test in tests if test.examples}
 
 
-PUBLIC = dict(public(cg, "cg"))
+OF_ITEMS = ["draws", "grades", "check_agreement", "predict", "audit", "update"]
+PUBLIC = {name: x for name, x in public(cg, "cg") if not (x.__doc__ or "").startswith("Internal:")}
+PUBLIC |= {f"fit.{name}": getattr(ItemFit, name) for name in OF_ITEMS}
 EXAMPLES = docstring_examples()
 
 

@@ -142,25 +142,27 @@ class Fit(ABC):
         """Return its own columns of the table of contrasts."""
 
     @abstractmethod
-    def sampling_frame(self, pair: Ints) -> SamplingFrame: ...
+    def sampling_frame(self, pair: Ints) -> SamplingFrame:
+        """Internal: what more ratings of two groups could be drawn from."""
 
     @abstractmethod
     def judge_scores(self, pair: Ints) -> pd.DataFrame:
-        """List the judges' labels of two groups, for ``score_difference``, with each ``item``."""
+        """Internal: the judges' labels of two groups, for ``score_difference``."""
 
     def parts(self) -> list[Parts]:
-        """Return the groups' means on each criterion and in each slice."""
+        """Internal: the groups' means on each criterion and in each slice."""
         return []
 
     @abstractmethod
-    def outcomes(self) -> Outcomes: ...
+    def outcomes(self) -> Outcomes:
+        """Internal: what a forecast of power takes from a pilot."""
 
     @abstractmethod
     def _observations(self) -> Observations: ...
 
     @abstractmethod
     def plots(self) -> dict[str, Plot]:
-        """Return its pictures by name. This may load Matplotlib."""
+        """Internal: the pictures that this fit has."""
 
     @abstractmethod
     def plan(self, more_gold: int | Iterable[int] | None = None, *, costs: Costs = None) -> Plan:
@@ -443,7 +445,7 @@ class Fit(ABC):
             write(shown.wording.title, shown.wording.source, report.fill(shown, shown.sections))
 
     def redacted(self) -> "Fit":
-        """Return the same fit, with short names for the ids that a report must not show."""
+        """Internal: a copy whose private ids have the report's short names."""
         tree = privacy.redacted(self.idata)
         return self if tree is None else open_fit(tree)
 

@@ -18,11 +18,11 @@ def error_variance_limits(
     """
     load = np.bincount(worker)
     share = load / len(worker)
-    df = max(1 / (share @ share) - 1, 1)
+    df = max(1 / float(share @ share) - 1, 1.0)
     mean_square = max(bias + noise * (df + 1) / len(worker), 0)
     by_bias = mean_square * (df / chdtri(df, [1 - tail, tail]) - 1)
 
-    squares = residual**2 * noise / max(np.mean(residual**2), 1e-300)
+    squares = residual**2 * noise / max(float(np.mean(residual**2)), 1e-300)
     own = np.bincount(worker, squares) / load
     by_items = np.sum((squares - own[worker]) ** 2 / (load - 1).clip(1)[worker] * load[worker])
     between = share**2 @ (own - noise) ** 2 * (df + 1) / df - by_items / len(worker) ** 2
