@@ -35,8 +35,8 @@ def long(labels: np.ndarray) -> pd.DataFrame:
 def null(n_items: int, n_raters: int, interaction: float, seed: int) -> Row:
     """Two equal systems, all of whose items every rater rates."""
     rng, system = np.random.default_rng([n_raters, seed]), np.arange(2 * n_items) % 2
-    tastes = rng.normal(0, interaction, (2, n_raters)) + rng.normal(0, 0.4, n_raters)
-    labels = graded(rng.normal(rng.normal(size=(2 * n_items, 1)) + tastes[system], 0.7))
+    effects = rng.normal(0, interaction, (2, n_raters)) + rng.normal(0, 0.4, n_raters)
+    labels = graded(rng.normal(rng.normal(size=(2 * n_items, 1)) + effects[system], 0.7))
     given = {"groups": pd.Series(system), "scale": "1..5", "random_seed": seed}
     pair = cg.fit(long(labels), reference="all", **given, **QUIET).contrasts.iloc[0]
     plain = stats.ttest_ind(*labels.mean(axis=1).reshape(-1, 2).T)
