@@ -38,7 +38,9 @@ def sets(kind: str) -> list[str]:
 
 
 def fit(name: str, labels: pd.DataFrame, seed: int, **settings: object) -> cg.Fit:
-    scale = range(1, load(name)[0]["label"].max() + 1)
+    given = load(name)[0]
+    people = given[given["kind"] == "human"] if "kind" in given else given
+    scale = range(1, int(people["label"].max()) + 1)
     return cg.fit(labels, scale=scale, random_seed=seed, cores=1, progressbar=False, **settings)
 
 
