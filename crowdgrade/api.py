@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from crowdgrade.data.groupings import METADATA
 from crowdgrade.data.level import COVERAGE
-from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.study import Study
 from crowdgrade.data.wording import option, quote
 from crowdgrade.errors import InputError
@@ -20,7 +19,7 @@ from crowdgrade.io.reading import read_ratings
 from crowdgrade.io.splitting import split_gold, split_ratings
 from crowdgrade.methods.fitting import assemble, fit_request, method_of
 from crowdgrade.methods.interface import Method, Request
-from crowdgrade.methods.pairs import PAIRS
+from crowdgrade.methods.pairs import PAIRS, request_of
 from crowdgrade.methods.registry import find_method
 from crowdgrade.methods.settings import Settings
 from crowdgrade.results.criteria import Criteria
@@ -265,12 +264,7 @@ def fit_pairs(
     ).checked(PAIRS.grade_by)
     names = {"groups": groups, "prompts": prompts, "worker": worker, "label": label, "where": where}
     pairs = read_pairs(table, reference, scale, covariates=covariates, sheet=sheet, **names)
-    ratings = pairs.ratings
-    metadata = ItemMetadata.of_pairs(pairs)
-    nothing = read_gold(None, ratings).codes, read_prior_counts(None, ratings)[0]
-    request = Request(ratings, *nothing, replace(settings, generalize=True), (), metadata, pairs)
-    PAIRS.check(request)
-    warn_of_problems(result := run(request, PAIRS))
+    warn_of_problems(result := run(request_of(pairs, settings), PAIRS))
     return result
 
 

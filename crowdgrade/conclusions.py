@@ -16,7 +16,7 @@ from crowdgrade.data.level import Level
 
 Severity = Literal["error", "warning", "caution", "note"]
 F = TypeVar("F", contravariant=True)
-_MONTE_CARLO_ERRORS = 2  # by which an interval must clear zero, or another seed might not
+_MONTE_CARLO_ERRORS = 1.5  # by which an interval must clear zero, or another seed might not
 
 
 @dataclass(frozen=True)
@@ -84,12 +84,17 @@ def check(severity: Severity) -> Callable[[Callable[[F], Iterable[Statement]]], 
 
 
 def call_differences(
-    differences: pd.DataFrame, level: Level, n_draws: int, errors: Iterable[Finding]
+    differences: pd.DataFrame,
+    level: Level,
+    n_draws: int,
+    errors: Iterable[Finding],
+    sequential: Bools | bool = True,
 ) -> pd.DataFrame:
     """Add whether each difference is ``clear`` and, if it is not, the first ``reason``.
 
     The table's first two columns name the better group and the other. It has the ``lower`` and
     ``upper`` ends of their difference, from so many draws, and may have a design-based estimate.
+    ``sequential`` marks those that pass the test for repeated looks.
     """
     first, second = (differences.iloc[:, side] for side in (0, 1))
     lower, width = differences["lower"], differences["upper"] - differences["lower"]
@@ -98,6 +103,7 @@ def call_differences(
         ("interval includes zero", ~(lower > 1e-9)),
         ("design based estimate disagrees", is_contradicted(differences)),
         ("within Monte Carlo error", lower <= monte_carlo_margin(width, n_draws, level)),
+        ("repeated looks", ~np.broadcast_to(sequential, len(lower))),
     ]
     reasons, holds = zip(*objections, strict=True)
     reason = np.select(holds, reasons, "")

@@ -52,7 +52,7 @@ def docstring_examples():
     return {test.name: test for tests in found for test in tests if test.examples}
 
 
-OF_ITEMS = ["draws", "grades", "check_agreement", "predict", "audit", "update"]
+OF_ITEMS = ["draws", "grades", "check_agreement", "predict", "audit"]
 PUBLIC = {name: x for name, x in public(cg, "cg") if not (x.__doc__ or "").startswith("Internal:")}
 PUBLIC |= {f"fit.{name}": getattr(ItemFit, name) for name in OF_ITEMS}
 EXAMPLES = docstring_examples()

@@ -1,5 +1,7 @@
 """Every kind of fit, crossed with every output and command, on the smallest studies."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,14 +33,14 @@ KINDS = {
 # What a kind of fit may refuse, with a message that names the cause.
 REFUSALS = {
     "plan": {"rank1": "default model", "baseline": "default model"},
-    "gate": {"no groups": "--groups"},
+    **{name: {"no groups": "--groups"} for name in ("gate", "best", "history")},
     "power": dict.fromkeys(["no truth", "one judge", "rank1", "baseline"], "no truth"),
     "audit": {
         **dict.fromkeys(["no truth", "one judge", "rank1", "baseline"], "no truth"),
         **dict.fromkeys(["panel", "no groups", "criteria"], "no judge"),
     },
 }
-FOR_ITEMS = ("audit", "predict", "update")
+FOR_ITEMS = ("audit", "predict")
 
 
 def run(command):
@@ -76,9 +78,8 @@ def folder(tmp_path_factory):
     }
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", index=False)
-        if "item" in table:
-            later = table.assign(item=table["item"] + 100)
-            later.to_csv(folder / f"later-{name}.csv", index=False)
+        key = "item" if "item" in table else "prompt"
+        table.assign(**{key: table[key] + 100}).to_csv(folder / f"later-{name}.csv", index=False)
     return folder
 
 
@@ -107,6 +108,9 @@ def test_every_command_and_output_works(kind, folder, tmp_path, monkeypatch):
     for command in [
         f"report {saved} --level 0.8 --out",
         f"gate {saved} --new new --old old",
+        f"best {saved}",
+        f"history {saved}",
+        f"suggest {saved} --out",
         f"power {saved} --difference 0.2 --out",
         f"plan {saved} --more-gold 4 --out",
         f"audit {saved} --out",
@@ -114,12 +118,12 @@ def test_every_command_and_output_works(kind, folder, tmp_path, monkeypatch):
         f"update {saved} {later} {SHORT} --out",
     ]:
         name = command.split()[0]
-        status, printed = run(f"{command} {tmp_path / name}" if name != "gate" else command)
+        status, printed = run(f"{command} {tmp_path / name}" if "--out" in command else command)
         refusal = REFUSALS.get(name, {}).get(kind)
         if refusal := "a fit of single items" if "pairs" in kind and name in FOR_ITEMS else refusal:
             assert (status, refusal in printed) == (2, True), printed
         else:
-            assert status in ((0, 3, 4) if name == "gate" else (0,)), printed
+            assert status in ((0, 3, 4) if name in ("gate", "best") else (0,)), printed
 
 
 def test_criteria_fitted_apart_get_one_report(folder, tmp_path, monkeypatch):
@@ -131,7 +135,8 @@ def test_criteria_fitted_apart_get_one_report(folder, tmp_path, monkeypatch):
         pd.read_csv(tmp_path / "groups.csv"),
     )
     overview = page[: page.index('id="criterion-1"')]
-    assert all(f"{mean:.1%}" in overview for mean in groups["mean"])
+    shown = np.array(re.findall(r"([\d.]+)% <small", overview), float)
+    assert sorted(shown) == pytest.approx(sorted(100 * groups["mean"]), abs=0.0501)
     for place in ("1-new", "2-old"):
         assert said(cg.load(tmp_path / place / "fit.nc"), "leader").split()[-2] in page
     assert page.count("How far to trust it") == 2

@@ -7,6 +7,7 @@ import click
 
 from crowdgrade import __version__
 from crowdgrade.cli.auditing import audit
+from crowdgrade.cli.collecting import best, history, suggest
 from crowdgrade.cli.comparing import compare
 from crowdgrade.cli.deciding import gate, power
 from crowdgrade.cli.grading import demo, fit, predict, update
@@ -14,7 +15,7 @@ from crowdgrade.cli.pairs import pairs
 from crowdgrade.cli.planning import plan
 from crowdgrade.cli.reading import check
 from crowdgrade.cli.reporting import report
-from crowdgrade.cli.retrieval import rank, suggest
+from crowdgrade.cli.retrieval import rank
 from crowdgrade.cli.terminal import plain_warnings, tolerate_any_text
 from crowdgrade.data.wording import printable
 from crowdgrade.errors import InputError
@@ -52,7 +53,10 @@ main.add_command(demo)
 main.add_command(check)
 main.add_command(fit)
 main.add_command(pairs)
+main.add_command(best)
+main.add_command(suggest)
 main.add_command(update)
+main.add_command(history)
 main.add_command(gate)
 main.add_command(power)
 main.add_command(report)
@@ -61,4 +65,3 @@ main.add_command(plan)
 main.add_command(audit)
 main.add_command(compare)
 main.add_command(rank)
-main.add_command(suggest)

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from crowdgrade.cli.destination import Destination, force_option
-from crowdgrade.cli.options import PATH
+from crowdgrade.cli.options import PATH, fit_argument
 from crowdgrade.cli.terminal import echo
 from crowdgrade.data.wording import count
 from crowdgrade.io.output import write_csv
@@ -15,7 +15,7 @@ _FILE, _MOST_SHOWN = "audit.csv", 40
 
 
 @click.command()
-@click.argument("saved", metavar="FIT", type=PATH)
+@fit_argument
 @click.option("--out", type=PATH, help=f"A folder to write {_FILE} into, with the intervals.")
 @force_option
 def audit(saved: Path, out: Path | None, force: bool) -> None:

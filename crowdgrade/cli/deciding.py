@@ -6,24 +6,21 @@ from typing import Any
 
 import click
 
+from crowdgrade.cli.collecting import CANNOT_TELL
 from crowdgrade.cli.destination import Destination, force_option
-from crowdgrade.cli.options import PATH, new_level_option
+from crowdgrade.cli.options import PATH, fit_argument, margin_option, new_level_option
 from crowdgrade.cli.terminal import echo
 from crowdgrade.io.output import write_csv
 
-_EXITS = {"no worse": 0, "worse": 3, "cannot tell": 4}  # 1 is an interruption, and 2 bad input
+_EXITS = {"no worse": 0, "worse": 3, "cannot tell": CANNOT_TELL}  # 2 is for bad input
 _POWER = "power.csv"
 
 
 @click.command()
-@click.argument("saved", metavar="FIT", type=PATH)
+@fit_argument
 @click.option("--new", required=True, metavar="GROUP", help="The group on trial.")
 @click.option("--old", required=True, metavar="GROUP", help="The group to hold it against.")
-@click.option(
-    "--margin",
-    type=float,
-    help="The largest drop that does not matter.  [default: a twentieth of the scale]",
-)
+@margin_option
 @click.option(
     "--by",
     type=click.Choice(["people", "judges"]),
@@ -38,19 +35,35 @@ _POWER = "power.csv"
     default="text",
     show_default=True,
 )
+@click.option(
+    "--out",
+    type=PATH,
+    metavar="FILE",
+    help="If it cannot tell, write here the batch of ratings that is likely to decide it.",
+)
 @new_level_option
-def gate(saved: Path, form: str, level: float | None, **question: Any) -> None:
+@force_option
+def gate(
+    saved: Path, form: str, level: float | None, out: Path | None, force: bool, **question: Any
+) -> None:
     """Say whether one group of a saved FIT is clearly behind another, or within a margin of it.
 
     FIT may be the folder that fit wrote, which with --per holds every criterion. Exits with 0 for
     "no worse", 3 for "worse" and 4 for "cannot tell".
     """
     result = _load_all(saved, level).gate(**question)
-    echo(
-        {"text": str, "json": type(result).to_json, "markdown": type(result).to_markdown}[form](
-            result
+    if out and result.batch is not None:
+        with Destination(out.parent, "suggest", force).staged([out.name]) as folder:
+            write_csv(result.batch, folder / out.name)
+    if form != "text":
+        echo(result.to_json() if form == "json" else result.to_markdown())
+    elif result.batch is None:
+        echo(result)
+    else:
+        echo(
+            f"{result}\n"
+            + (f"Wrote that batch to {out}" if out else "--out FILE writes that batch.")
         )
-    )
     click.get_current_context().exit(_EXITS[result.verdict])
 
 
@@ -60,8 +73,8 @@ def _load_all(path: Path, level: float | None) -> Any:
     from crowdgrade.results.criteria import Criteria
 
     files = sorted(path.glob("[0-9]*-*/fit.nc"))
-    if not files or (path / "fit.nc").exists():
-        return cg.load(path / "fit.nc" if path.is_dir() else path, level=level)
+    if not files:
+        return cg.load(path, level=level)
     fits = {file.parent.name: cg.load(file, level=level) for file in files}
     return Criteria(
         {fit.ratings.reading.get("criterion") or name: fit for name, fit in fits.items()}

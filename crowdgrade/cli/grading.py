@@ -10,6 +10,7 @@ import click
 from crowdgrade.cli.destination import Destination, force_option
 from crowdgrade.cli.options import (
     PATH,
+    fit_argument,
     level_option,
     new_level_option,
     out_option,
@@ -38,10 +39,19 @@ _OVERALL = ("shares.csv",)
 _OF_SCORES = ("variance.csv", "reliability.csv")
 _OF_GROUPS = ("groups.csv", "contrasts.csv")
 _OF_SLICES = ("slices.csv",)
+_HISTORY = "history.csv"
 _RELATED = [
     place + name
     for place in ("", "[0-9]*-*/")  # the folder of a criterion
-    for name in (*_OF_EACH, *_OF_SCORES, *_OVERALL, *_OF_GROUPS, *_OF_SLICES, *PLAN_OUTPUTS)
+    for name in (
+        *_OF_EACH,
+        *_OF_SCORES,
+        *_OVERALL,
+        *_OF_GROUPS,
+        *_OF_SLICES,
+        _HISTORY,
+        *PLAN_OUTPUTS,
+    )
 ]
 _GENERALIZE = {"all": True, "items": "items", "none": False}
 _DEMO_GOLD = 50
@@ -161,7 +171,7 @@ def _write_each(fits: "Criteria", places: list[str], folder: Path) -> list[str]:
 
 
 @click.command()
-@click.argument("saved", metavar="FIT", type=PATH)
+@fit_argument
 @click.argument("labels", type=PATH, required=False)
 @out_option
 @_gold_option
@@ -177,25 +187,27 @@ def update(
 ) -> None:
     """Fit the data of a saved FIT again, with new LABELS, gold or reference labels.
 
-    Writes the files of fit into another folder. Groups, prompts, slices and covariates are looked
-    for in the columns that the fit named.
+    LABELS may be a filled-in batch from suggest or gate. Writes the files of fit or pairs into
+    another folder, and history.csv. Groups, prompts, slices and covariates are looked for in the
+    columns that the fit named.
     """
     import crowdgrade as cg
 
     given = {name: value for name, value in given.items() if value not in (None, ())}
     destination = Destination(out, "fit", force, _RELATED, clear=True)
-    with destination.staged(_OF_EACH + _OVERALL) as folder:
-        old, more = cg.load(saved), None
-        destination.claim(file_names(old))
-        if labels is not None:
-            echo((more := old.read_new(labels, **reading)).ratings)
-        lines = write_fit(old.update(more, **given, progressbar=sys.stderr.isatty()), folder)
+    with destination.staged(("fit.nc", "report.html")) as folder:
+        old = cg.load(saved)
+        destination.command = old.command
+        destination.claim(file_names(old) + [_HISTORY] * bool(old.n_groups))
+        new = old.update(labels, **reading, **given, progressbar=sys.stderr.isatty())
+        said = [note for note in new.ratings.notes if note not in old.ratings.notes]
+        lines = said + write_fit(new, folder)
         written = sorted(path.name for path in folder.iterdir())
     _finish(lines, written, out)
 
 
 @click.command()
-@click.argument("saved", metavar="FIT", type=PATH)
+@fit_argument
 @click.argument("labels", type=PATH)
 @out_option
 @_metadata_options("groups", "covariates")

@@ -18,6 +18,21 @@ seed_option = click.option(
 _LEVEL = "The probability that each interval holds, such as 0.95."
 level_option = click.option("--level", type=float, default=0.9, show_default=True, help=_LEVEL)
 new_level_option = click.option("--level", type=float, help=f"{_LEVEL}  [default: the fit's]")
+margin_option = click.option(
+    "--margin",
+    type=float,
+    help="The largest difference that does not matter.  [default: a twentieth of the scale]",
+)
+
+
+def saved_fit(path: Path) -> Path:
+    """Take the folder that a fit was written to for the saved fit in it."""
+    return path / "fit.nc" if (path / "fit.nc").is_file() else path
+
+
+fit_argument = click.argument(
+    "saved", metavar="FIT", type=PATH, callback=lambda context, argument, path: saved_fit(path)
+)
 
 
 def _read_priors(context: click.Context, option: click.Parameter, value: str | None) -> Any:

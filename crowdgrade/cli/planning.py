@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from crowdgrade.cli.destination import Destination, force_option
-from crowdgrade.cli.options import PATH, new_level_option, seed_option
+from crowdgrade.cli.options import PATH, fit_argument, new_level_option, seed_option
 from crowdgrade.cli.terminal import echo
 from crowdgrade.io.output import write_csv
 
@@ -16,7 +16,7 @@ PLAN_OUTPUTS = (*_TABLES, _PICKS)
 
 
 @click.command()
-@click.argument("saved", metavar="FIT", type=PATH)
+@fit_argument
 @click.option(
     "--more-gold",
     type=click.IntRange(1),
@@ -40,7 +40,8 @@ def plan(
     """Forecast what more gold, fewer raters or more labels would do for a saved FIT."""
     import crowdgrade as cg
 
-    names = PLAN_OUTPUTS if more_gold else tuple(_TABLES)
+    tables = {name: x for name, x in _TABLES.items() if not (more_gold and x == "items")}
+    names = [*tables, *[_PICKS] * bool(more_gold)]  # one list of what to rate, and not two
     destination = out and Destination(out, "plan", force, related=PLAN_OUTPUTS)
     with destination.staged(names) if destination else nullcontext() as folder:
         fit = cg.load(saved, level=level)
@@ -48,7 +49,7 @@ def plan(
         echo(forecasts)
         if folder is None:
             return
-        for name, table in _TABLES.items():
+        for name, table in tables.items():
             write_csv(getattr(forecasts, table).reset_index(), folder / name)
         if more_gold:
             picks = fit.suggest_gold(more_gold, random_seed)

@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 from crowdgrade.cli.destination import Destination, force_option
-from crowdgrade.cli.options import PATH, new_level_option, out_option
+from crowdgrade.cli.options import fit_argument, new_level_option, out_option
 from crowdgrade.cli.terminal import echo
 from crowdgrade.cli.writing import file_names, write_results
 
 
 @click.command()
-@click.argument("saved", metavar="FIT", type=PATH)
+@fit_argument
 @out_option
 @new_level_option
 @force_option

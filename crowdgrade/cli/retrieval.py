@@ -132,48 +132,35 @@ def rank(
     echo(f"Wrote the full ranking to {out / 'systems.csv'}")
 
 
-@click.command()
-@_runs
-@click.option(
-    "--per-topic",
-    type=click.IntRange(min=1),
-    default=5,
-    show_default=True,
-    help="Documents to suggest for each topic.",
-)
-@click.option("--out", type=PATH, required=True, metavar="FILE", help="The CSV file to write.")
-@_qrels
-@_noisy_qrels
-@_measure
-@_relevant_from
-@seed_option
-@force_option
+def suggest_options(command: Any) -> Any:
+    """Add the options by which ``suggest`` chooses documents."""
+    per_topic = click.option(
+        "--per-topic",
+        type=click.IntRange(min=1),
+        default=_ROUND,
+        show_default=True,
+        help="For runs: the documents to suggest for each topic.",
+    )
+    return per_topic(_qrels(_noisy_qrels(_measure(_relevant_from(command)))))
+
+
 def suggest(
     runs: Sequence[Path],
     per_topic: int,
-    out: Path,
     qrels: Sequence[Path],
     noisy_qrels: Sequence[Path],
-    force: bool,
     **settings: Any,
-) -> None:
-    """Choose the documents to judge next.
-
-    Each RUN is a TREC run file or a folder of them. Writes a CSV of query_id,doc_id. Add a
-    relevance column to it, then pass it as --qrels to rank, or to suggest for another round.
-    """
+) -> tuple["pd.DataFrame", str]:
+    """Return the documents to judge next, and what to call them."""
     from crowdgrade.pseudo.api import CONSENSUS_WARNING, UNCHECKED_WARNING
 
-    destination = Destination(out.parent, "suggest", force)
-    with destination.staged([out.name]) as folder:
-        ranking = _rank_quietly(runs, qrels, noisy_qrels, settings)
-        documents, outlook = ranking.suggest(per_topic), ranking.outlook(per_topic)
-        write_csv(documents, folder / out.name)
+    ranking = _rank_quietly(runs, qrels, noisy_qrels, settings)
+    documents = ranking.suggest(per_topic)
     for note in ranking.notes:
         if note not in (CONSENSUS_WARNING, UNCHECKED_WARNING):
             warn(note)
-    _show_outlook(outlook, per_topic)
-    echo(f"Wrote {len(documents):,} unjudged documents to {out}")
+    _show_outlook(ranking.outlook(per_topic), per_topic)
+    return documents, f"{len(documents):,} unjudged documents"
 
 
 def _rank_quietly(

@@ -38,8 +38,9 @@ def join_studies(old: Study, new: Study) -> Study:
             f"The fit has other labels by the same raters for {count(len(clashing), 'item')}: "
             f"{some(clashing, 3)}. If these are new items, give them new ids, as by naming both "
             f"the system and the prompt with {option('item')}. If the labels were revised, fit "
-            "again from the start. To test a judge, give ten or more old items that it scored "
-            "again in the same update as its new ones."
+            "again from the start. A second rating of an item needs another rater. To test a "
+            "judge, give ten or more old items that it scored again in the same update as its new "
+            "ones."
         )
     if not named.all() and not new.ratings.origin.all_new:
         unnamed = [x[~named[x["worker"]]] for x in (before, after)]

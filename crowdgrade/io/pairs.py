@@ -11,7 +11,7 @@ from crowdgrade.data.arrays import Bools, Ints
 from crowdgrade.data.ids import distinct, id_text, look_alike, natural_order
 from crowdgrade.data.limits import MAX_COVARIATES, MAX_GROUPS
 from crowdgrade.data.pairs import Pairs, verdict_scale
-from crowdgrade.data.ratings import ANONYMOUS, ANONYMOUS_JUDGES, from_codes
+from crowdgrade.data.ratings import ANONYMOUS, ANONYMOUS_JUDGES, Reading, from_codes
 from crowdgrade.data.scale import OFF_SCALE, declared_scale, place_on_scale
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.errors import InputError
@@ -33,12 +33,11 @@ from crowdgrade.io.reference import as_ids, checked_ids
 from crowdgrade.io.selecting import declared_where, keep_rows
 from crowdgrade.io.table import ReadOptions, Table
 
-_ONE_SIDED = (
-    6  # so many wins for one side, and none for the other, are unlikely to be sampling error
-)
+_ONE_SIDED = 6  # so many wins for one side, and none for the other, are hardly sampling error
+_NO_JUDGE, _REFERENCE = "There is no judge: all raters are the reference.", "Reference: "
 
 
-class _Part(NamedTuple):
+class Part(NamedTuple):
     """One table's usable rows, with each verdict's ``share``, and their covariates."""
 
     rows: pd.DataFrame
@@ -86,33 +85,53 @@ def read_pairs(
         if not names.prompts:
             theirs, ours = shared_prompts(table, other)
             names, others = replace(names, prompts=theirs), replace(others, prompts=ours)
-        judges = _read(table, names, wanted, scale, strict=False)
-        people = _read(other, others, wanted, scale)
+        judges = read_part(table, names, wanted, scale, strict=False)
+        people = read_part(other, others, wanted, scale)
         _check_scales(judges.outcomes.scale, people.outcomes.scale)
         rows, numbers, _, notes = _joined(judges, people)
     else:
-        rows, numbers, _, notes = people = _read(table, names, wanted, scale)
+        rows, numbers, _, notes = people = read_part(table, names, wanted, scale)
         everyone = ids == ["all"]
         chosen = [] if everyone else checked_ids([*ids], distinct(rows["worker"])[1])
         rows = rows.assign(reference=rows["worker"].isin([*map(id_text, chosen)]) | everyone)
     if wanted:
-        numbers = _completed(numbers, rows, wanted)
-    if (unordered := rows["unordered"].to_numpy(bool) | _sorted_by_outcome(rows)).any():
-        rows, numbers = _counterbalanced(rows, numbers, unordered)
-        notes.append(
-            f"The winner is always listed on the same side in {count(unordered.sum(), 'verdict')}, "
-            "so these do not show who stood first. Half were swapped, to keep position out of it."
-        )
-    return _as_pairs(rows, numbers, people.outcomes.n_grades, notes)
+        numbers = completed(numbers, rows, wanted)
+    rows, numbers, said = without_position(rows, numbers)
+    parts = [people] if ids is not None else [judges, people]
+    reading = {
+        "options": {name: [*x] for name, x in vars(names).items()} | {"where": request.where},
+        "scales": [None if (x := part.outcomes.scale) is None else x.tolist() for part in parts],
+        "digests": [digest(part.rows) for part in parts],
+    }
+    return as_pairs(rows, numbers, people.outcomes.n_grades, [*notes, *said], reading)
+
+
+def without_position(
+    rows: pd.DataFrame, numbers: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """Counterbalance the verdicts that do not show who stood first, and say so."""
+    if not (unordered := rows["unordered"].to_numpy(bool) | _sorted_by_outcome(rows)).any():
+        return rows, numbers, []
+    note = (
+        f"The winner is always listed on the same side in {count(unordered.sum(), 'verdict')}, "
+        "so these do not show who stood first. Half were swapped, to keep position out of it."
+    )
+    return *_counterbalanced(rows, numbers, unordered), [note]
+
+
+def digest(rows: pd.DataFrame) -> str:
+    """Return what tells a table of verdicts from any other, whatever the order of its rows."""
+    verdicts = rows[rows.columns.intersection([*SHOWN, "worker", "share"]).sort_values()]
+    return f"{pd.util.hash_pandas_object(verdicts, index=False).to_numpy().sum():x}"
 
 
 def _listed(given: Any) -> list[Any]:
     return [given] if isinstance(given, pd.Series | pd.DataFrame | dict) else as_list(given)
 
 
-def _read(
+def read_part(
     source: Table, names: Names, wanted: list[Hashable], scale: pd.Index | None, strict: bool = True
-) -> _Part:
+) -> Part:
     """Unless ``strict``, labels that are not all on the scale are read as if none were given."""
     source = accepted(source)
     table, headings = standard_rows(source, names)
@@ -145,7 +164,7 @@ def _read(
     if not (usable := ~blank & ~alone).any():
         raise InputError(f"{table.name} has no verdict between two different systems.")
     notes = [*table.notes, *[f"Labels: {outcomes.note}"] * (not unordered)]
-    return _Part(rows[usable], differences(source, wanted)[usable], outcomes, notes)
+    return Part(rows[usable], differences(source, wanted)[usable], outcomes, notes)
 
 
 def _check_scales(judges: pd.Index | None, people: pd.Index | None) -> None:
@@ -159,7 +178,7 @@ def _check_scales(judges: pd.Index | None, people: pd.Index | None) -> None:
         )
 
 
-def _joined(judges: _Part, people: _Part) -> _Part:
+def _joined(judges: Part, people: Part) -> Part:
     """A name in both tables is one rater if the same verdicts are in both, and otherwise two."""
     notes = [*judges.notes, *(f"In the reference: {note}" for note in people.notes)]
     theirs, ours = judges.rows, people.rows
@@ -191,10 +210,10 @@ def _joined(judges: _Part, people: _Part) -> _Part:
             ours = ours.assign(worker=ours["worker"].mask(shared, ours["worker"] + " (reference)"))
     rows = [theirs[keep].assign(reference=False), ours.assign(reference=True)]
     numbers = pd.concat([judges.numbers[keep], people.numbers], ignore_index=True)
-    return _Part(pd.concat(rows, ignore_index=True), numbers, people.outcomes, notes)
+    return Part(pd.concat(rows, ignore_index=True), numbers, people.outcomes, notes)
 
 
-def _completed(
+def completed(
     numbers: pd.DataFrame, rows: pd.DataFrame, wanted: Sequence[Hashable]
 ) -> pd.DataFrame:
     """Fill in the covariates from other verdicts on the same pair, in either order."""
@@ -254,7 +273,9 @@ def _numbered(cells: Any, natural: bool = True) -> tuple[Ints, pd.Index]:
     return np.argsort(order)[codes], pd.Index(ids[order].tolist())
 
 
-def _as_pairs(rows: pd.DataFrame, numbers: pd.DataFrame, n_grades: int, notes: list[str]) -> Pairs:
+def as_pairs(
+    rows: pd.DataFrame, numbers: pd.DataFrame, n_grades: int, notes: list[str], reading: Reading
+) -> Pairs:
     sides, systems = _numbered(np.r_[rows["first"], rows["second"]])
     if len(systems) > MAX_GROUPS:
         raise InputError(
@@ -274,13 +295,15 @@ def _as_pairs(rows: pd.DataFrame, numbers: pd.DataFrame, n_grades: int, notes: l
 
     is_reference = np.bincount(worker[people], minlength=len(workers)) > 0
     notes = [*notes, *look_alike(systems, "systems"), *look_alike(workers, "workers")]
-    whose = "There is no judge: all raters are the reference."
+    whose = _NO_JUDGE
     if not people.all():
-        whose = f"Reference: {count(people.sum(), 'verdict')} by {some(workers[is_reference], 5)}."
+        whose = f"{_REFERENCE}{count(people.sum(), 'verdict')} by {some(workers[is_reference], 5)}."
     codes = starts.cumsum() - 1, worker[order], grades
     items = pd.RangeIndex(len(leading))
+    notes = [note for note in notes if not note.startswith((_NO_JUDGE, _REFERENCE))]
+    ratings = from_codes(items, workers, verdict_scale(n_grades), codes, [*notes, whose])
     return Pairs(
-        from_codes(items, workers, verdict_scale(n_grades), codes, [*notes, whose]),
+        replace(ratings, reading=reading),
         is_reference,
         fine=shares[order],
         systems=systems.rename("group"),

@@ -38,6 +38,8 @@ def assemble(request: Request, outcome: Outcome, seconds: float) -> xr.DataTree:
     settings = {name: getattr(request.settings, name) for name in recorded}
     if settings.get("generalize"):
         settings["centred_bootstrap"] = True
+    if request.earlier:
+        settings["round"] = request.earlier.get("round", 1) + 1
     if columns := _columns(request):
         settings["columns"] = columns
     settings |= outcome.settings | {"seconds": seconds}

@@ -32,6 +32,7 @@ class Request:
     metadata: ItemMetadata = field(default_factory=ItemMetadata)
     study: Study | None = None  # which of the ratings are reference raters'
     selection: tuple[str | None, tuple[str, ...]] | None = None  # of the gold, if it is settled
+    earlier: dict[str, Any] = field(default_factory=dict)  # the settings of the fit that it updates
 
 
 class Outcome(NamedTuple):

@@ -1,20 +1,25 @@
 """Fitting pairwise comparisons: the second stage for reference raters, with terms for pairs."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from crowdgrade.data.metadata import ItemMetadata
 from crowdgrade.data.pairs import Pairs
 from crowdgrade.data.ratings import vote_counts
 from crowdgrade.data.tallies import spaced
 from crowdgrade.inference.reference.monitor import GROUPS, Monitor
 from crowdgrade.inference.reference.state import State
+from crowdgrade.io.gold import read_gold
+from crowdgrade.io.prior_counts import read_prior_counts
 from crowdgrade.methods.draws import pooled
 from crowdgrade.methods.interface import Outcome, Request
 from crowdgrade.methods.reference import Model, Reference, declare
+from crowdgrade.methods.sampling import MOST_STORED
+from crowdgrade.methods.settings import Settings
 from crowdgrade.models.pairs import win_probabilities
 from crowdgrade.models.pairs.bradley_terry import elo_ratings
 from crowdgrade.models.pairs.spec import PRIORS, specify
@@ -67,6 +72,7 @@ class PairMonitor(Monitor):
 class PairMethod(Reference):
     monitor = PairMonitor
     labels_a_draw, tune = 1000, 80
+    stored_with_groups = MOST_STORED  # each draw has a win probability for every matchup
     priors = PRIORS
 
     def draw_bytes(self, request: Request) -> int:
@@ -106,6 +112,16 @@ class PairMethod(Reference):
 
 
 PAIRS = PairMethod()
+
+
+def request_of(pairs: Pairs, settings: Settings) -> Request:
+    """Return a checked request. Win probabilities are always for new prompts and raters."""
+    ratings, settings = pairs.ratings, replace(settings, generalize=True)
+    nothing = read_gold(None, ratings).codes, read_prior_counts(None, ratings)[0]
+    PAIRS.check(
+        request := Request(ratings, *nothing, settings, (), ItemMetadata.of_pairs(pairs), pairs)
+    )
+    return request
 
 
 def whole_model(record: Record, features: PairFeatures) -> ReferenceSpec:

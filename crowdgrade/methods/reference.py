@@ -21,7 +21,7 @@ from crowdgrade.inference.schedule import Schedule
 from crowdgrade.methods import second_stage
 from crowdgrade.methods.draws import Draws, from_true_grades, group_draws, pooled
 from crowdgrade.methods.interface import Method, Outcome, Outputs, Request
-from crowdgrade.methods.sampling import FEWEST_STORED, plan
+from crowdgrade.methods.sampling import FEWEST_STORED, MOST_STORED, plan
 from crowdgrade.methods.second_stage import Chains
 from crowdgrade.models.consensus import fit_consensus
 from crowdgrade.models.decisions import grade_values
@@ -34,7 +34,8 @@ from crowdgrade.models.truth.terms import Variables
 from crowdgrade.storage import layout, truth_layout
 from crowdgrade.storage.layout import Record
 
-_FIRST_DRAWS = 200
+SUGGESTED = "suggested"  # a sample that passed its test, and has since gained only random batches
+_FIRST_DRAWS, _SWEEPS_OF_UPDATE = 200, 3
 _CONFUSION_CELLS = 1e7
 _FEW_RATERS = 5  # below which the data say little of the rater × group interaction
 _JUDGE_WEIGHTS = ("weight", "slope", "offset")  # as they are stored
@@ -54,6 +55,7 @@ class Reference(Method):
     grade_by = "median"
     monitor = Monitor
     labels_a_draw, tune = 10_000, 40
+    stored_with_groups = 2 * MOST_STORED  # so that fewer differences are within Monte Carlo error
     priors = ReferencePriors()
 
     def priors_of(self, request: Request) -> ReferencePriors:
@@ -81,15 +83,22 @@ class Reference(Method):
         self.schedule(request)
 
     def schedule(self, request: Request) -> Schedule:
-        """Small studies mix slowly and sweep quickly, so they take more sweeps for each draw."""
+        """Small studies mix slowly and sweep quickly, so they take more sweeps for each draw.
+
+        An update takes fewer if the earlier fit converged about as soon as it could.
+        """
         settings, study = request.settings, request.study
         assert study is not None
         n_labels = study.is_reference[study.ratings.worker_codes].sum()
-        sweeps = settings.sweeps or int(np.clip(self.labels_a_draw / n_labels, 1, 10))
+        sweeps, earlier = int(np.clip(self.labels_a_draw / n_labels, 1, 10)), request.earlier
+        if earlier.get("most_draws", 0) > 2 * _FIRST_DRAWS >= earlier.get("draws", 0):
+            sweeps = min(sweeps, _SWEEPS_OF_UPDATE)
+        sweeps = settings.sweeps or sweeps
         most = int(np.clip(2e8 / n_labels, 1500, 40_000)) // sweeps
         default = Schedule(draws=_FIRST_DRAWS, tune=self.tune, sweeps=sweeps, most_draws=most)
         working = 100 * (settings.chains + 4) * len(request.ratings)
-        return plan(settings, default, self.draw_bytes(request), working, copies=4)
+        stored = MOST_STORED if request.metadata.group is None else self.stored_with_groups
+        return plan(settings, default, self.draw_bytes(request), working, 4, stored)
 
     def fit(self, request: Request, rng: np.random.Generator) -> Outcome:
         ratings, study, settings = request.ratings, request.study, request.settings
@@ -112,7 +121,7 @@ class Reference(Method):
         terms = [*spec.terms.places]
         kind = {"truth": "reference", "terms": terms, "reference_priors": asdict(priors)}
         stated = request.selection[0] if request.selection else settings.gold_selection
-        selection = {"gold_selection": stated} if stated in ("random", "chosen") else {}
+        selection = {"gold_selection": stated} if stated not in (None, "auto") else {}
         return Outcome(groups, kind | selection | done)
 
     def sample(

@@ -24,23 +24,28 @@ _FIRST_TUNE, _TUNE = 40, 150
 _FIRST_DRAWS, _MOST_DRAWS = 200, 2000
 LARGE = 300_000  # labels, above which draws are costly and nearly independent
 _FIRST_OF_LARGE, _MARGIN_OF_LARGE = 150, 1.1
-FEWEST_STORED, _MOST_STORED = 100, 400  # draws, over all chains
+FEWEST_STORED, MOST_STORED = 100, 400  # draws, over all chains
 _TRACE_BYTES = 200e6
 _SUMMARY_BYTES = 2000  # of one draw
 _PROCESS_BYTES = 400e6  # PyMC, the compiled kernels and the report
 
 
 def plan(
-    wanted: Settings, default: Schedule, draw_bytes: int, working_bytes: float, copies: int = 2
+    wanted: Settings,
+    default: Schedule,
+    draw_bytes: int,
+    working_bytes: float,
+    copies: int = 2,
+    most_stored: int = MOST_STORED,
 ) -> Schedule:
     """Return the first round of any sampler, or refuse a request that cannot fit in memory.
 
     What is ``wanted`` replaces the ``default``. A given number of draws is made in one round, and
-    all are stored. Otherwise from 100 to 400 are, by the size of one, and more for a level
-    above 90%, so that as many lie beyond an interval. ``copies`` of them are in memory at once.
+    all are stored. Otherwise from 100 to ``most_stored`` are, by the size of one, and more for a
+    level above 90%, so that as many lie beyond an interval. ``copies`` are in memory at once.
     """
     chains = int(wanted.chains)
-    most = _MOST_STORED * max(Level().tails[0] / Level(wanted.level).tails[0], 1)
+    most = most_stored * max(Level().tails[0] / Level(wanted.level).tails[0], 1)
     stored = math.ceil(np.clip(_TRACE_BYTES / draw_bytes, FEWEST_STORED, round(most)) / chains)
     schedule = replace(
         default,

@@ -21,7 +21,7 @@ from crowdgrade.io.gold import GoldSource, read_gold
 from crowdgrade.io.item_columns import names_columns, read_covariates, read_groups
 from crowdgrade.methods.fitting import method_of
 from crowdgrade.methods.interface import Request
-from crowdgrade.methods.reference import REFERENCE
+from crowdgrade.methods.reference import REFERENCE, SUGGESTED
 from crowdgrade.methods.settings import Settings
 from crowdgrade.models.decisions import grade_values
 from crowdgrade.models.truth.selection import CHOSEN, judge_gold
@@ -45,8 +45,13 @@ def updated_request(
     gold: GoldSource,
     people: Any,
     given: dict[str, Any],
+    all_new: bool = False,
+    is_random: bool = False,
 ) -> Request:
-    """Join the old and the new. ``given`` holds settings, which take the place of the fit's."""
+    """Join the old and the new. ``given`` holds settings, which take the place of the fit's.
+
+    If the fit drew the people's ratings, they may be known to be new and to keep the sample random.
+    """
     if record.settings.get("added") or record.settings.get("replaced"):
         raise InputError("This fit is of a model that you extended. Sample that model again.")
     with_people = record.truth == "reference"
@@ -54,8 +59,6 @@ def updated_request(
     more = None if more is None else _as_study(more)
     if people is not None and not with_people:
         raise InputError(f"This fit has no reference raters. Give true grades as {option('gold')}.")
-    if more is None and gold is None and people is None:
-        raise InputError("There is nothing to add. Give more ratings, gold or reference labels.")
     study, shifts = old, list[str]()
     if more is not None and record.metadata.group is None:
         study = join_studies(old, more)
@@ -64,13 +67,12 @@ def updated_request(
         old, fresh, shifts = separate_versions(old, more, grade_values(old.ratings.scale), level)
         study = join_studies(old, fresh)
     if people is not None:
-        study = join_studies(study, read_later_reference(people, study))
+        study = join_studies(study, read_later_reference(people, study, all_new))
     ratings, place = study.ratings, find_ids(study.ratings.items, record.ratings.items)
 
     sources = {role: given[role] for role in METADATA if given.get(role) is not None}
     sources = record.settings.get("columns", {}) | sources
-    kept = {name: record.settings[name] for name in _KEPT if name in record.settings}
-    settings = Settings.named(**kept | given | dict.fromkeys(METADATA))
+    settings = kept_settings(record, given | dict.fromkeys(METADATA))
     settings = replace(settings, reference="all" if with_people else None)
     settings = settings.checked(method_of(settings).grade_by)
     generalize = record.settings.get("generalize", "groups" in sources)
@@ -89,6 +91,8 @@ def updated_request(
     pool, unsampled = _pools(record.metadata, place, before, _seen(study, grades) & ~before)
     counts = np.zeros((len(ratings.workers), *record.prior_counts.shape[1:]))
     counts[find_ids(ratings.workers, old.ratings.workers)] = record.prior_counts
+    fresh_gold = np.where(before, -1, grades)
+    selection = _selection(record, ratings, fresh_gold, pool, metadata, settings, is_random)
     request = Request(
         ratings,
         grades,
@@ -97,10 +101,15 @@ def updated_request(
         (*read.notes, *shifts, *notes),
         replace(metadata, unsampled=unsampled),
         study if with_people else None,
-        _selection(record, ratings, np.where(before, -1, grades), pool, metadata, settings),
+        selection,
     )
     method_of(settings).check(request)
     return request
+
+
+def kept_settings(record: Record, given: dict[str, Any]) -> Settings:
+    kept = {name: record.settings[name] for name in _KEPT if name in record.settings}
+    return Settings.named(**kept | given)
 
 
 def _as_study(labels: Study | Ratings) -> Study:
@@ -137,19 +146,23 @@ def _selection(
     pool: Bools,
     metadata: ItemMetadata,
     settings: Settings,
+    is_random: bool,
 ) -> tuple[str | None, tuple[str, ...]] | None:
     """Keep the conclusion on the old gold, and judge the new only against its own pool."""
     old, stated = record.settings.get("gold_selection"), settings.gold_selection
     if old is None and (record.gold >= 0).any():  # a baseline never asked
         return None
     if record.truth == "reference":  # whose sample is tested among the fit's checks
-        return old if stated == "auto" else stated, ()
+        known = old if old in ("random", "chosen") else SUGGESTED if is_random else None
+        return known if stated == "auto" else stated, ()
     if old == "chosen" and stated != "random":
         return old, tuple(note for note in record.notes if CHOSEN in note)
     if not (fresh >= 0).any():
         if stated == "auto":
             return old, ()
         return judge_gold(record.ratings, record.gold, stated, record.metadata.group)
+    if is_random and stated == "auto":
+        return "random", ()
     if (group := metadata.group) is not None:
         pool = pool & np.isin(group, group[fresh >= 0])
         group = group[pool]

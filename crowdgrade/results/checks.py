@@ -13,6 +13,8 @@ from crowdgrade.data.arrays import Floats
 from crowdgrade.data.level import Level
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.display.text import percent
+from crowdgrade.results.gate import read_margin
+from crowdgrade.results.goals import choose_best
 from crowdgrade.results.groups import contenders
 from crowdgrade.results.linking import linked_sets
 from crowdgrade.results.overall import assess
@@ -35,6 +37,12 @@ def failed_diagnosis(fit: Fit) -> Iterator[Statement]:
 def converged(fit: Fit) -> Iterator[Statement]:
     if fit.diagnosis.ok:
         yield fit.diagnosis.verdict
+
+
+@check("note")
+def best(fit: Fit) -> Iterator[Statement]:
+    if fit.n_groups > 1 and fit.wording.competing:
+        yield choose_best(fit, read_margin(None, fit.group_draws.span))[0].summary
 
 
 @check("note")

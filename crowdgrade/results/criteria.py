@@ -62,13 +62,15 @@ class Criteria(Mapping[str, Fit]):
 
     def gate(self, new: Any, old: Any, margin: float | None = None, *, by: str = "people") -> Gate:
         """Hold ``new`` to the margin on every criterion, allowing for their number."""
-        differences, findings = {}, []
+        differences, findings, most = {}, [], 1
         for name, fit in self.items():
-            pair, found, caveats = evidence(fit, new, old, margin, by)
+            pair, found, caveats, looks = evidence(fit, new, old, margin, by)
+            most = max(most, looks)
             for part, difference in found.items():
                 differences[quote(name) + f", {part}" * (part != OVERALL)] = difference
             findings += [replace(x, message=f"On {quote(name)}: {x.message}") for x in caveats]
-        return decide(differences, findings, fit.group_draws.names[pair].tolist(), by, fit.level)
+        names = fit.group_draws.names[pair].tolist()
+        return decide(differences, findings, names, by, fit.level, most)
 
     def report(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write one page: the groups on every criterion, and then each one's answer and caveats."""

@@ -12,9 +12,10 @@ import pandas as pd
 from crowdgrade.conclusions import Finding, is_contradicted
 from crowdgrade.data.arrays import Ints
 from crowdgrade.data.wording import option, quote
+from crowdgrade.results.batches import usual_batch
 from crowdgrade.results.gate import CANNOT_TELL, OVERALL, Difference, Gate, read_question
+from crowdgrade.results.goals import can_be_rated_away, design_floor, forecast, gate_goal
 from crowdgrade.results.judge_scores import score_difference
-from crowdgrade.results.sample_size import advice_on, ratings_needed
 
 if TYPE_CHECKING:
     from crowdgrade.results.fit import Fit
@@ -28,27 +29,32 @@ Evidence = tuple[dict[str, Difference], list[Finding]]
 
 def evidence(
     fit: Fit, new: Any, old: Any, margin: float | None, by: str
-) -> tuple[Ints, dict[str, Difference], list[Finding]]:
-    """Return the groups' positions, their difference in each part, and the findings on them."""
+) -> tuple[Ints, dict[str, Difference], list[Finding], int]:
+    """Return the groups' positions, their difference in each part, the findings on them, and how
+    often they have been looked at."""
     groups = fit.group_draws
-    pair, margin = read_question(groups.names, float(np.ptp(groups.outcomes)), new, old, margin, by)
-    return pair, *(_of_people if by == "people" else _of_judges)(fit, pair, margin)
+    pair, margin = read_question(groups.names, groups.span, new, old, margin, by)
+    judged = by == "judges" and groups.judged.any()
+    looks = fit.looks.counts(pair[:1], pair[1:], "judged" if judged else "ratings")[-1]
+    widening = float(fit.looks.widening(looks)[0])
+    found, findings = (_of_people if by == "people" else _of_judges)(fit, pair, margin)
+    if by == "people":
+        # The model trusts the judges as far as people have borne them out, which a judge that
+        # misses rare failures can pass. So the design-based interval must rule out the drop too.
+        floor = design_floor(fit, int(pair[0]), widening)[pair[1]]
+        found[OVERALL] = found[OVERALL]._replace(floor=floor)
+    differences = {part: x._replace(widening=widening) for part, x in found.items()}
+    return pair, differences, findings, max(int(looks[0]), 1)
 
 
 def _of_people(fit: Fit, pair: Ints, margin: float) -> Evidence:
-    """The model trusts the judges as far as people have borne them out, which a judge that misses
-    rare failures can pass. So to pass, the design-based interval must rule out the drop too."""
     groups, table = fit.group_draws, fit.contrasts
     new, old = groups.names[pair]
     row = table[table["group"].isin([new, old]) & table["other"].isin([new, old])]
-    ends = row.reindex(columns=["design_lower", "design_upper"]).to_numpy(float)[0]
-    is_ahead = row["group"].iloc[0] == new
-    floor, contradicted = ends[0] if is_ahead else -ends[1], bool(is_contradicted(row)[0])
-    whole = Difference(groups.merit[:, pair] @ _LEAD, margin, False, floor, contradicted)
-
-    differences, sign = {OVERALL: whole}, np.sign(np.diff(groups.outcomes.iloc[[0, -1]]))
+    gaps, contradicted = groups.merit[:, pair] @ _LEAD, bool(is_contradicted(row)[0])
+    differences = {OVERALL: Difference(gaps, margin, contradicted=contradicted)}
     for noun, labels, _, means in fit.parts():
-        for label, gaps in zip(labels, sign * (means[..., pair] @ _LEAD).T, strict=True):
+        for label, gaps in zip(labels, groups.sign * (means[..., pair] @ _LEAD).T, strict=True):
             if not np.isnan(gaps[0]):
                 differences[f"{noun} {quote(label)}"] = Difference(gaps, margin)
     caveats = fit.found("error", "warning", "caution")
@@ -84,20 +90,14 @@ def with_remedy(gate: Gate, fit: Fit, pair: Ints) -> Gate:
         items = pd.unique(fit.judge_scores(pair).query("not new")["item"])
         picks = np.sort(np.random.default_rng(0).permutation(items)[:_LINKING_ITEMS])
         gate = replace(gate, score_again=tuple(fit.ratings.items[picks].tolist()))
-    if gate.by != "people" or any(x.code != "no_human_ratings" for x in _errors(gate)):
+    if gate.by != "people" or not can_be_rated_away(gate.findings):
         return gate
-    # The forecast is for the wider of the two intervals, which is the one that has to pass.
-    gaps, frame = fit.group_draws.merit[:, pair] @ _LEAD, fit.sampling_frame(pair)
-    own = gate.difference - fit.level.ends(gaps)[0]
-    wider = max((gate.difference - gate.lower) / own, 1.0) if own > 0 else 1.0
-    gaps = gate.difference + wider * (gaps - gate.difference)
-    frame = frame._replace(covariance=wider**2 * frame.covariance)
-    names, unrated = fit.group_draws.names[pair], fit.group_draws.rated[pair] == 0
-    more, p_settled = ratings_needed(gaps, names, frame, gate.margin, fit.level, unrated)
-    if gate.lower >= -gate.margin and not _errors(gate):  # a criterion or a slice is undecided
-        return replace(gate, advice="Have people rate more random items where it cannot tell.")
-    return replace(gate, more_ratings=more, p_settled=p_settled, advice=advice_on(more, p_settled))
-
-
-def _errors(gate: Gate) -> list[Finding]:
-    return [finding for finding in gate.findings if finding.severity == "error"]
+    if gate.parts.loc[OVERALL, "verdict"] != CANNOT_TELL:  # a criterion or a slice is undecided
+        counts = np.isin(np.arange(fit.n_groups), pair) * -(-usual_batch(fit.n_ratings) // 2)
+        counts = np.minimum(counts, fit.sampling_frame.room.astype(int))
+        advice = "Have people rate more random items where it cannot tell."
+        return replace(gate, advice=advice, batch=fit.batch(counts, 0))
+    more, p_settled, advice = forecast(fit, gate_goal(fit, pair, gate.margin))
+    counts = np.array([more.get(name, 0) for name in fit.group_draws.names])
+    batch = fit.batch(counts, 0)
+    return replace(gate, more_ratings=more, p_settled=p_settled, advice=advice, batch=batch)

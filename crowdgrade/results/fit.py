@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -14,25 +15,35 @@ import xarray as xr
 from crowdgrade.conclusions import Check, Finding, Severity, call_differences
 from crowdgrade.data.arrays import Ints
 from crowdgrade.data.ids import find_ids
-from crowdgrade.data.wording import some
+from crowdgrade.data.wording import option, some
 from crowdgrade.errors import InputError, warn_of
+from crowdgrade.inference.compiling import compile_notice
 from crowdgrade.inference.diagnosis import Diagnosis
+from crowdgrade.io.batch import round_of, sheet
 from crowdgrade.io.costs import Costs
-from crowdgrade.methods.interface import Method, Outputs
+from crowdgrade.io.gold import GoldSource
+from crowdgrade.methods.fitting import fit_request
+from crowdgrade.methods.interface import Method, Outputs, Request
+from crowdgrade.methods.updating import SAMPLING
 from crowdgrade.models.priors import Priors
-from crowdgrade.results import for_arviz, privacy, report
+from crowdgrade.results import for_arviz, goals, privacy, report, suggesting
+from crowdgrade.results.allocation import SamplingFrame
+from crowdgrade.results.batches import generator
+from crowdgrade.results.best import Best, p_best
 from crowdgrade.results.evidence import evidence, with_remedy
 from crowdgrade.results.for_arviz.gold import GoldGrades
 from crowdgrade.results.for_arviz.observations import Observations
-from crowdgrade.results.gate import Gate, decide
+from crowdgrade.results.gate import Gate, decide, read_margin
 from crowdgrade.results.groups import Groups, Parts, contrast_table, group_table
+from crowdgrade.results.history import history_table
+from crowdgrade.results.looks import Looks
 from crowdgrade.results.paragraph import methods_paragraph
 from crowdgrade.results.plans import Plan
 from crowdgrade.results.power import Outcomes
+from crowdgrade.results.ppi import PPIMeans
 from crowdgrade.results.report import Plot, Sections
-from crowdgrade.results.sample_size import SamplingFrame
 from crowdgrade.results.wording import Wording
-from crowdgrade.storage.layout import Record
+from crowdgrade.storage.layout import Record, Round, pack_history, unpack_history
 from crowdgrade.storage.netcdf import write_tree
 
 if TYPE_CHECKING:
@@ -80,6 +91,7 @@ class Fit(ABC):
     checks: ClassVar[tuple[Check[Any], ...]]  # in the order that a reader needs
     sections: ClassVar[Sections]
     made_by: ClassVar[str]  # completes "a fit ..."
+    truth_option: ClassVar[str] = "reference"  # by which people's ratings are given
 
     def __new__(cls, idata: xr.DataTree) -> "Fit":
         """Choose the kind of fit. Nothing else asks which kind it is."""
@@ -93,6 +105,7 @@ class Fit(ABC):
         self.idata, self.ratings, self.level = idata, self.record.ratings, self.record.level
         self.settings, self.notes = self.record.settings, self.record.notes
         self._found: dict[Check[Any], list[Finding]] = {}
+        self._best: dict[float, Best] = {}
 
     def __reduce__(self) -> tuple[type["Fit"], tuple[xr.DataTree]]:
         return type(self), (self.idata,)
@@ -141,9 +154,34 @@ class Fit(ABC):
     def _contrast_columns(self, first: Ints, second: Ints) -> Mapping[str, Any]:
         """Return its own columns of the table of contrasts."""
 
+    @property
     @abstractmethod
-    def sampling_frame(self, pair: Ints) -> SamplingFrame:
-        """Internal: what more ratings of two groups could be drawn from."""
+    def n_ratings(self) -> int:
+        """How many labels people have given."""
+
+    @cached_property
+    @abstractmethod
+    def sampling_frame(self) -> SamplingFrame: ...
+
+    @cached_property
+    def design_estimate(self) -> PPIMeans | None:
+        """The groups' means by the people's ratings and no model, for the fit's own population."""
+        return None
+
+    @abstractmethod
+    def _draw(self, counts: Ints, rng: np.random.Generator) -> pd.DataFrame:
+        """Draw at random what people are to rate, so many of each group."""
+
+    @abstractmethod
+    def _updated(
+        self,
+        more: Any,
+        gold: GoldSource,
+        people: Any,
+        given: dict[str, Any],
+        options: dict[str, Any],
+    ) -> Request:
+        """Join old and new data. ``given`` holds settings, and whether people's are ``fresh``."""
 
     @abstractmethod
     def judge_scores(self, pair: Ints) -> pd.DataFrame:
@@ -229,6 +267,7 @@ class Fit(ABC):
     def groups(self) -> pd.DataFrame:
         """Each group's mean, rank and shares of the outcomes, with intervals."""
         table = group_table(self.group_draws).assign(**self._group_columns())
+        table["p_best"] = p_best(self.group_draws.merit)
         return privacy.with_key(table, "group")
 
     @cached_property
@@ -236,7 +275,36 @@ class Fit(ABC):
         """The difference in mean between each two groups, and whether it is clear."""
         groups = self.group_draws
         table = contrast_table(groups).assign(**self._contrast_columns(*groups.pairs))
-        return call_differences(table, self.level, len(groups.means), self.found("error"))
+        looks = self.looks.counts(*groups.pairs)[-1]
+        passed, again = looks <= 1, (looks > 1) & (table["lower"] > 0).to_numpy()
+        passed[again] = self.looks.passed(*(side[again] for side in groups.pairs))
+        table = call_differences(table, self.level, len(groups.means), self.found("error"), passed)
+        return table.assign(looks=looks)
+
+    @property
+    def round(self) -> int:
+        """One for a first fit, and one more for each update."""
+        return self.settings.get("round", 1)
+
+    @cached_property
+    def looks(self) -> Looks:
+        groups = self.group_draws
+        now = Round(groups.means, groups.ratings, groups.judged, np.zeros(self.n_groups))
+        return Looks([*unpack_history(self.idata), now], self.level, groups.sign)
+
+    @cached_property
+    def _rounds(self) -> Looks:
+        """The same with the present forecast, which is NaN if there is none."""
+        *earlier, now = self.looks.rounds
+        needed = np.full(self.n_groups, np.nan)
+        if self.n_groups > 1 and ((best := self.best()).more_ratings or not best.findings):
+            needed = np.array([best.more_ratings.get(x, 0.0) for x in self.group_draws.names])
+        return replace(self.looks, rounds=[*earlier, now._replace(needed=needed)])
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        """Each group's mean, ratings so far and ``more_ratings`` to settle the best, by round."""
+        return history_table(self._rounds, self.group_draws.names)
 
     @property
     def findings(self) -> list[Finding]:
@@ -312,9 +380,148 @@ class Fit(ABC):
         >>> fit.gate("new", "old", margin=2).verdict
         'no worse'
         """
-        pair, differences, findings = evidence(self, new, old, margin, by)
-        gate = decide(differences, findings, self.group_draws.names[pair].tolist(), by, self.level)
-        return with_remedy(gate, self, pair)
+        pair, differences, findings, looks = evidence(self, new, old, margin, by)
+        names = self.group_draws.names[pair].tolist()
+        return with_remedy(decide(differences, findings, names, by, self.level, looks), self, pair)
+
+    def best(self, margin: float | None = None) -> Best:
+        """Name a group that is within the ``margin`` of the best, and say if that is settled.
+
+        It stays valid if you :meth:`update` until it is.
+
+        Parameters
+        ----------
+        margin : float, optional
+            In the units of the groups' ``mean``. By default a twentieth of its range.
+
+        Returns
+        -------
+        Best
+            The ``group``, its ``probability``, and the ``verdict``: "settled" or "cannot tell".
+            In the last case, ``more_ratings`` forecasts the human ratings that are still needed.
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> crowd = cg.simulate(60, 8, scale=4, groups=["old", "new"])
+        >>> fit = cg.fit(crowd.ratings, crowd.truth, groups=crowd.groups, progressbar=False)
+        >>> fit.best(margin=1).verdict
+        'settled'
+        """
+        margin = read_margin(margin, self.group_draws.span)
+        if self.n_groups < 2:
+            raise InputError(f"There is one {self.wording.noun}, so there is nothing to choose.")
+        if margin not in self._best:
+            self._best[margin] = goals.with_forecast(self, *goals.choose_best(self, margin))
+        return self._best[margin]
+
+    def suggest(
+        self,
+        n: int | None = None,
+        goal: Any = "best",
+        margin: float | None = None,
+        *,
+        random_seed: int | None = 0,
+    ) -> pd.DataFrame:
+        """Draw the next ``n`` human ratings, as a sheet to fill in and give to :meth:`update`.
+
+        The groups that bear most on the goal get most of them. Within a group the draw is random,
+        among the items that people have seen least, and groups get the same prompts. It warns if
+        no number of ratings of these items is likely to reach the goal.
+
+        Parameters
+        ----------
+        n : int, optional
+            By default a quarter more ratings than the fit has, and at least 25.
+        goal : "best", (new, old) or "all"
+            To settle :meth:`best`, to decide one :meth:`gate`, or to narrow all the intervals.
+        margin : float, optional
+            As for those two.
+        random_seed : int or None
+
+        Returns
+        -------
+        DataFrame
+            A row for each rating, in random order: ``item``, or ``prompt``, ``first`` and
+            ``second``; a blank ``worker`` and ``label``; and ``for_round``, by which an update
+            knows the sheet. ``attrs["advice"]`` says if new raters or prompts would do more.
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> crowd = cg.simulate(200, 8, scale=4, groups=["old", "new"])
+        >>> fit = cg.fit(crowd.ratings, crowd.truth[:20], groups=crowd.groups, progressbar=False)
+        >>> batch = fit.suggest(30, goal="all")
+        >>> batch["label"] = batch["item"].map(crowd.truth)
+        >>> int(fit.update(batch, progressbar=False).groups["gold"].sum())
+        50
+        """
+        return suggesting.suggest(self, n, goal, margin, random_seed)
+
+    def batch(self, counts: Ints, random_seed: int | None) -> pd.DataFrame:
+        """Internal: the sheet that asks for so many ratings of each group."""
+        return sheet(self._draw(counts, generator(random_seed, self.round)), self.round + 1)
+
+    @compile_notice()
+    def update(
+        self,
+        more_ratings: Any = None,
+        gold: GoldSource = None,
+        *,
+        reference: Any = None,
+        **options: Any,
+    ) -> Any:
+        """Return a new fit of this one's data together with more. This one is left as it is.
+
+        The new fit keeps the :attr:`history`, so its decisions allow for the earlier looks.
+
+        Parameters
+        ----------
+        more_ratings : Ratings, path or DataFrame, optional
+            Labels of new items or old, by new raters or old. They are read on the fit's scale.
+            A filled-in sheet from :meth:`suggest` is taken as gold or as reference labels.
+        gold, reference : path, DataFrame, Series or mapping, optional
+            More gold or, if the fit has reference raters, a table of more reference labels.
+        **options
+            The new items' ``groups``, ``covariates``, ``prompts`` and ``slices``, which by default
+            are in the columns that the fit named. Also the options of :func:`read_ratings`, and
+            the settings of :func:`fit` that concern the sampler, the priors, the ``level`` or
+            ``gold_selection``. The model stays the same.
+
+        Returns
+        -------
+        Fit
+
+        Examples
+        --------
+        >>> import crowdgrade as cg
+        >>> crowd = cg.simulate(60, 8, scale=4, groups=["old", "new"])
+        >>> table = crowd.ratings.to_frame().join(crowd.groups.rename("system"), on="item")
+        >>> fit = cg.fit(table.query("system == 'old'"), groups="system", progressbar=False)
+        >>> len(fit.update(table.query("system == 'new'"), progressbar=False).groups)
+        2
+        """
+        truth = {"gold": gold, "reference": reference}
+        if round_of(more_ratings) is not None:
+            if truth[self.truth_option] is not None:
+                raise InputError(
+                    f"A filled-in batch is itself {option(self.truth_option)}. Join the two "
+                    "tables, or give them in separate updates."
+                )
+            more_ratings, truth[self.truth_option] = None, more_ratings
+        if more_ratings is None and all(x is None for x in truth.values()):
+            raise InputError(
+                "There is nothing to add. Give more ratings, gold or reference labels."
+            )
+        given = {"priors": self.priors} | {n: options.pop(n) for n in SAMPLING if n in options}
+        given["fresh"] = round_of(truth[self.truth_option]) == self.round + 1
+        request = self._updated(more_ratings, truth["gold"], truth["reference"], given, options)
+        tree = fit_request(replace(request, earlier=self.settings), self.method)
+        if self.n_groups:
+            names = self.group_draws.names, request.metadata.group_names
+            tree["history"] = xr.DataTree(pack_history(self._rounds.rounds, *names))
+        warn_of_problems(updated := open_fit(tree))
+        return updated
 
     def to_arviz(
         self, *, predictive: bool = False, random_seed: int | None = 0, observed: str = "labels"
@@ -414,8 +621,8 @@ class Fit(ABC):
     def plot(self, kind: str = "items", **options: Any) -> "Figure":
         """Draw one picture of the fit, and return its matplotlib figure.
 
-        ``kind`` is ``items``, ``workers``, ``confusion``, ``boundaries``, ``reliability`` or
-        ``convergence``. A fit of pairs has pictures of its own.
+        ``kind`` is ``items``, ``workers``, ``confusion``, ``boundaries``, ``reliability``,
+        ``history`` or ``convergence``. A fit of pairs has pictures of its own.
 
         Returns
         -------

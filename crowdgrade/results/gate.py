@@ -44,6 +44,7 @@ class Difference(NamedTuple):
     exact: bool = False  # whether the draws are quantiles, which have no Monte Carlo error
     floor: float = math.nan  # the lower end of a design-based interval, which must also pass
     contradicted: bool = False  # whether the design-based estimate denies that it is behind
+    widening: float = 1.0  # the factor by which earlier looks widen its interval
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -61,7 +62,11 @@ class Gate:
         If it cannot tell, how many more human ratings of each group to collect.
     p_settled : float
         The probability that those bring a decision.
+    batch : DataFrame or None
+        Those ratings, as a sheet to fill in and give to ``update``.
     by : {"people", "judges"}
+    looks : int
+        How often this comparison has been looked at. After the first, the intervals are wider.
     parts : DataFrame
         The same figures and a ``verdict``, overall and for each criterion and slice.
     findings : tuple of Finding
@@ -86,6 +91,8 @@ class Gate:
     p_settled: float = math.nan
     advice: str = ""
     score_again: tuple[Hashable, ...] = ()
+    looks: int = 1
+    batch: pd.DataFrame | None = None
 
     @property
     def lines(self) -> list[str]:
@@ -95,6 +102,7 @@ class Gate:
             f"{self.verdict.capitalize()}. {quote(self.new)} less {quote(self.old)}{where} is "
             f"{self._figures(self.parts.iloc[0])}, against a margin of {self.margin:g}.",
             _QUESTIONS[self.by],
+            f"The interval is widened for {self.looks} looks at these two." * (self.looks > 1),
         ]
         parts = self.parts.drop(OVERALL, errors="ignore")
         for verdict, says in [(WORSE, "It is worse on"), (CANNOT_TELL, "It cannot tell on")]:
@@ -113,7 +121,9 @@ class Gate:
 
     def to_json(self) -> str:
         """Return the result for a program. A number that is not known is null."""
-        fields = {name: value for name, value in vars(self).items() if name != "advice"} | {
+        fields = {
+            name: value for name, value in vars(self).items() if name not in ("advice", "batch")
+        } | {
             "p_settled": None if math.isnan(self.p_settled) else self.p_settled,
             "more_ratings": {str(name): n for name, n in self.more_ratings.items()},
             "parts": json.loads(self.parts.reset_index().to_json(orient="records")),
@@ -155,10 +165,14 @@ def read_question(
         )
     if by not in _QUESTIONS:
         raise InputError(f"{option('by')} must be 'people' or 'judges', not {by!r}.")
+    return pair, read_margin(margin, span)
+
+
+def read_margin(margin: float | None, span: float) -> float:
     margin = _MARGIN * span if margin is None else margin
     if not (isinstance(margin, Real) and 0 <= float(margin) < span):
         raise InputError(f"{option('margin')} must be from 0 up to {span:g}, not {margin!r}.")
-    return pair, float(margin)
+    return float(margin)
 
 
 def decide(
@@ -167,6 +181,7 @@ def decide(
     names: Iterable[Hashable],
     by: str,
     level: Level,
+    looks: int = 1,
 ) -> Gate:
     """Hold each part to its margin. The headline is the whole's or, without one, the worst's."""
     z = ndtri(1 - level.tails[0] / len(differences)) / ndtri(level.clear)
@@ -181,14 +196,15 @@ def decide(
     figures: dict[str, Any] = parts.drop(columns="verdict").iloc[:1].to_dict("records")[0]
     new, old = names
     question: dict[str, Any] = {"new": new, "old": old, "by": by, "level": level.share}
-    return Gate(verdict, **figures, **question, parts=parts, findings=caveats)
+    return Gate(verdict, **figures, **question, parts=parts, findings=caveats, looks=looks)
 
 
 def _decide_part(difference: Difference, level: Level, bonferroni: float) -> dict[str, Any]:
     """``bonferroni`` is the factor by which the correction widens an interval."""
-    draws, margin, exact, floor, contradicted = difference
-    mean, (lower, upper) = float(draws.mean()), level.ends(draws).tolist()
-    error = 0.0 if exact else monte_carlo_margin(upper - lower, len(draws), level)
+    draws, margin, exact, floor, contradicted, widening = difference
+    mean = float(draws.mean())
+    lower, upper = (mean + widening * (level.ends(draws) - mean)).tolist()
+    error = 0.0 if exact or widening > 1 else monte_carlo_margin(upper - lower, len(draws), level)
     verdict = CANNOT_TELL
     if np.fmin(lower - error, floor) >= -margin - 1e-9:
         verdict = NO_WORSE

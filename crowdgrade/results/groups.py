@@ -28,6 +28,8 @@ class Groups:
     shares : (draw, group, outcome) array
     items, rated : (group,) arrays
         How many items each group has, and how many of them have gold or reference labels.
+    ratings, judged : (group,) arrays
+        How many labels people have given each group, and how many the judges have.
     mean_label : (group,) array
         The raw mean.
     bias : (draw, group) array
@@ -40,14 +42,24 @@ class Groups:
     shares: Floats
     items: Ints
     rated: Ints
+    ratings: Ints
+    judged: Ints
     mean_label: Floats
     bias: Floats
     level: Level
 
+    @property
+    def sign(self) -> float:
+        return float(np.sign(self.outcomes.iloc[-1] - self.outcomes.iloc[0]))
+
+    @property
+    def span(self) -> float:
+        return float(np.ptp(self.outcomes))
+
     @cached_property
     def merit(self) -> Floats:
         """The ``means``, with the sign that makes higher better."""
-        return float(np.sign(self.outcomes.iloc[-1] - self.outcomes.iloc[0])) * self.means
+        return self.sign * self.means
 
     @cached_property
     def pairs(self) -> tuple[Ints, Ints]:

@@ -16,30 +16,31 @@ from crowdgrade.data.level import Level
 from crowdgrade.data.metadata import Grouping, ItemMetadata
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.study import Study
-from crowdgrade.data.tallies import expected_counts, per_item
+from crowdgrade.data.tallies import expected_counts, per_item, spaced
 from crowdgrade.data.wording import count, option, quote
 from crowdgrade.errors import InputError
-from crowdgrade.inference.compiling import compile_notice
 from crowdgrade.io.gold import GoldSource
 from crowdgrade.methods.draws import Draws, GroupDraws, further_shares
-from crowdgrade.methods.fitting import fit_request
+from crowdgrade.methods.interface import Request
 from crowdgrade.methods.settings import NAMES
-from crowdgrade.methods.updating import SAMPLING, updated_request
+from crowdgrade.methods.updating import updated_request
 from crowdgrade.models.decisions import choose_grades, direction, grade_values
 from crowdgrade.results import privacy
+from crowdgrade.results.allocation import SamplingFrame, covariance_of, of_differences
 from crowdgrade.results.audit.table import audit_table
-from crowdgrade.results.fit import Fit, NoTable, open_fit, warn_of_problems
+from crowdgrade.results.batches import draw_items, generator, stratified_sample
+from crowdgrade.results.fit import Fit, NoTable
 from crowdgrade.results.groups import Groups, Parts, differential_bias
 from crowdgrade.results.items import name_grades
 from crowdgrade.results.overall import agreement_check, share_table
 from crowdgrade.results.power import Outcomes
 from crowdgrade.results.ppi import PPIMeans
-from crowdgrade.results.sample_size import SamplingFrame
 from crowdgrade.results.slices import slice_table
 from crowdgrade.results.wording import Wording, noun_of
 from crowdgrade.results.workers import confusion_table
 
 _SHARED_PROMPTS = 0.6  # prompts for each item, below which a prompt's effect can be taken out
+_SOME_ITEMS, _TINY = 500, 1e-12
 
 
 class ItemFit(Fit):
@@ -85,6 +86,15 @@ class ItemFit(Fit):
     def disputed(self) -> Bools:
         """The groups on which the model disagrees with those."""
 
+    @property
+    @abstractmethod
+    def expected(self) -> Floats:
+        """Each item's posterior mean, by which a sample is stratified."""
+
+    @abstractmethod
+    def items_left(self, wanted: list[int]) -> Ints:
+        """Return the items that people have yet to see, and refuse to want more than those."""
+
     @abstractmethod
     def by_group(self, metadata: ItemMetadata, generalize: bool) -> GroupDraws:
         """Summarise the draws by any grouping of the items."""
@@ -112,6 +122,7 @@ class ItemFit(Fit):
     @property
     def table_names(self) -> list[str]:
         names = ["items", "workers", "shares", *["groups", "contrasts"] * bool(self.n_groups)]
+        names += ["history"] * ("history" in self.idata)
         return names + ["slices"] * (self.record.metadata.get("slice") is not None)
 
     @property
@@ -244,6 +255,8 @@ class ItemFit(Fit):
             shares,
             items=sizes,
             rated=np.bincount(group[self.rated], minlength=len(sizes)),
+            ratings=np.bincount(group[self.people.item_codes], minlength=len(sizes)),
+            judged=np.bincount(group[self.judges.item_codes], minlength=len(sizes)),
             mean_label=labels,
             bias=differential_bias(labels, means, direction(scale)),
             level=self.level,
@@ -283,16 +296,61 @@ class ItemFit(Fit):
                 f"random items, or with {option('reference')} to say whose opinion is the truth."
             )
 
-    def sampling_frame(self, pair: Ints) -> SamplingFrame:
-        rows = []
-        for own in self.group_codes == pair[:, None]:
-            left = np.flatnonzero(own & (~self.rated | (self.label_noise > 0)))
-            truths = self.truths(left)
+    @property
+    def n_ratings(self) -> int:
+        return len(self.people)
+
+    @cached_property
+    def design_estimate(self) -> PPIMeans | None:
+        return self.ppi
+
+    @property
+    def _strata(self) -> Ints:
+        """The groups, or one for all the items."""
+        return self.group_codes if self.n_groups else np.zeros(len(self.ratings.items), int)
+
+    @property
+    def _shared_prompts(self) -> Ints | None:
+        prompt = self.record.metadata.prompt
+        return (
+            prompt if prompt is not None and prompt.max() < _SHARED_PROMPTS * len(prompt) else None
+        )
+
+    def _rater_covariance(self) -> Floats:
+        """Return the covariance of the groups' means that is due to who rated them."""
+        return np.zeros((max(self.n_groups, 1),) * 2)
+
+    @cached_property
+    def sampling_frame(self) -> SamplingFrame:
+        rows, is_open = [], ~self.rated | (self.label_noise > 0)
+        for code in range(max(self.n_groups, 1)):
+            left = np.flatnonzero((own := self._strata == code) & is_open)
+            truths = self.truths(left[spaced(len(left), _SOME_ITEMS)])
             variance = np.mean((truths - truths.mean(axis=0)).var(axis=1)) if len(left) else 0.0
             rows.append((len(left), len(left) / own.sum(), variance))
+        metadata = self.record.metadata.regrouped(self._strata)
+        reported = self.group_draws if self.n_groups else self.by_group(metadata, self.generalizes)
+        at_hand = self.by_group(metadata, False).means if self.generalizes else reported.means
+        covariances = covariance_of(at_hand), covariance_of(reported.means - at_hand)
         size, share, variances = np.array(rows).T
-        at_hand = self.by_group(self.record.metadata, False).means[:, pair]
-        return SamplingFrame(size, share, variances, self.label_noise, np.cov(at_hand.T))
+        return SamplingFrame(
+            *covariances, self._rater_covariance(), size, share, variances, self.label_noise
+        )
+
+    def group_widths(self, n: Floats, new_raters: bool = False) -> dict[str, float]:
+        """Forecast the mean width of the groups' intervals, and their differences', with ``n`` more
+        ratings of each."""
+        frame = self.sampling_frame.with_new_raters() if new_raters else self.sampling_frame
+        before, after = frame.after(0 * n) + _TINY, frame.after(n) + _TINY
+        left = {"group_mean": after.diagonal() / before.diagonal()}
+        if len(self.contrasts):
+            ratios = (of_differences(after) + _TINY) / (of_differences(before) + _TINY)
+            left["difference"] = ratios[self.group_draws.pairs]
+        tables = {"group_mean": self.groups, "difference": self.contrasts}
+        return {
+            name: float(np.mean(tables[name].eval("upper - lower") * np.sqrt(x.clip(0, 1))))
+            for name, x in left.items()
+        }
 
     def judge_scores(self, pair: Ints) -> pd.DataFrame:
         """Where every rater is a reference rater, their own scores serve."""
@@ -323,10 +381,8 @@ class ItemFit(Fit):
 
     def outcomes(self) -> Outcomes:
         self._require_people()
-        metadata, items = self.record.metadata, np.arange(len(self.ratings.items))
-        blocks = [np.zeros_like(items) if metadata.group is None else metadata.group]
-        if metadata.prompt is not None and metadata.prompt.max() < _SHARED_PROMPTS * len(items):
-            blocks.append(metadata.prompt)
+        items = np.arange(len(self.ratings.items))
+        blocks = [codes for codes in (self._strata, self._shared_prompts) if codes is not None]
         judges = self.mean_labels if len(self.judges) else None
         people = self.item_means(self.people), per_item(self.people)
         return Outcomes(self.truths(items), self.label_noise, *people, judges, blocks)
@@ -449,50 +505,32 @@ class ItemFit(Fit):
         groups = self.group_draws if self.n_groups > 1 and self.randomly_rated else None
         return audit_table(self.record, self.people, self.judges, groups, self.workers)
 
-    @compile_notice()
-    def update(
+    def suggest_gold(self, n: int, random_seed: int | None = 0) -> pd.Index:
+        left, group = self.items_left([n]), self.record.metadata.group
+        keys: list[np.ndarray] = [self.expected] if group is None else [self.expected, group]
+        return self.ratings.items[stratified_sample(left, n, keys, generator(random_seed))]
+
+    def _draw(self, counts: Ints, rng: np.random.Generator) -> pd.DataFrame:
+        times, prompt = per_item(self.people).astype(int), self._shared_prompts
+        return self._asking_for(draw_items(counts, self._strata, times, self.expected, prompt, rng))
+
+    def _asking_for(self, items: Ints) -> pd.DataFrame:
+        return pd.DataFrame({"item": self.ratings.items[items]})
+
+    def _updated(
         self,
-        more_ratings: Any = None,
-        gold: GoldSource = None,
-        *,
-        reference: Any = None,
-        **options: Any,
-    ) -> Fit:
-        """Return a new fit of this one's data together with more. This one is left as it is.
-
-        Parameters
-        ----------
-        more_ratings : Ratings, path or DataFrame, optional
-            Labels of new items or old, by new raters or old. They are read on the fit's scale.
-        gold, reference : path, DataFrame, Series or mapping, optional
-            More gold or, if the fit has reference raters, a table of more reference labels.
-        groups, covariates, prompts, slices : optional
-            Those of the new items, as for :func:`fit`. By default, the columns that the fit named.
-        **options
-            The options of :func:`read_ratings`, and the settings of :func:`fit` that concern the
-            sampler, the priors, the ``level`` or ``gold_selection``. The model stays the same.
-
-        Returns
-        -------
-        Fit
-
-        Examples
-        --------
-        >>> import crowdgrade as cg
-        >>> crowd = cg.simulate(60, 8, scale=4, groups=["old", "new"])
-        >>> table = crowd.ratings.to_frame().join(crowd.groups.rename("system"), on="item")
-        >>> fit = cg.fit(table.query("system == 'old'"), groups="system", progressbar=False)
-        >>> len(fit.update(table.query("system == 'new'"), progressbar=False).groups)
-        2
-        """
-        given = {"priors": self.priors} | {n: options.pop(n) for n in SAMPLING if n in options}
-        given |= {name: options.pop(name, None) for name in METADATA}
-        if stray := [n for n in options if more_ratings is None or n in NAMES]:
+        more: Any,
+        gold: GoldSource,
+        people: Any,
+        given: dict[str, Any],
+        options: dict[str, Any],
+    ) -> Request:
+        given = given | {name: options.pop(name, None) for name in METADATA}
+        if stray := [n for n in options if more is None or n in NAMES]:
             raise InputError(f"This update cannot use {stray[0]}. To change it, fit again.")
-        more = None if more_ratings is None else self.read_new(more_ratings, **options)
-        updated = open_fit(fit_request(updated_request(self.record, more, gold, reference, given)))
-        warn_of_problems(updated)
-        return updated
+        more, fresh = None if more is None else self.read_new(more, **options), given.pop("fresh")
+        was_random = not any(x.code == "sample_not_random" for x in self.found("error"))
+        return updated_request(self.record, more, gold, people, given, fresh, fresh and was_random)
 
 
 def _same_partition(codes: Ints, other: Ints) -> bool:

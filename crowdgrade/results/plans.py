@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.level import Level
 from crowdgrade.data.wording import count, option, printable
 from crowdgrade.errors import InputError
@@ -34,7 +33,8 @@ class Plan:
         The ``accuracy`` with so many labels on each item, whose last row is where it levels off.
         With reference raters, the intervals' widths with more raters on each rated item.
     items : DataFrame
-        The items, or pairs of systems, that gain most from another label.
+        The pairs of systems that the next verdicts go to, or the items whose own grade gains most
+        from another label. Such items are no random sample, so they are not printed.
     titles, notes : dict
         The heading of each table that is printed, and what to make of it, by its name.
     level
@@ -86,16 +86,3 @@ def refuse_costs(costs: Costs) -> None:
             f"{option('costs')} is for choosing among a panel of raters, which a fit with "
             "reference raters does not do. Leave it out."
         )
-
-
-def stratified_sample(
-    items: Ints, n: int, expected: Floats, group: Ints | None, random_seed: int | None
-) -> Ints:
-    """Draw a systematic sample of ``items``, sorted by group and by what is ``expected``."""
-    if not (random_seed is None or (isinstance(random_seed, Integral) and random_seed >= 0)):
-        raise InputError(f"The seed must be a whole number, 0 or more, not {random_seed!r}.")
-    rng = np.random.default_rng(random_seed)
-    items = rng.permutation(items)  # breaks the ties
-    keys = (expected[items],) if group is None else (expected[items], group[items])
-    places = (rng.integers(len(items)) + np.arange(n) * len(items)) // n
-    return rng.permutation(items[np.lexsort(keys)][places])

@@ -12,6 +12,7 @@ from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from crowdgrade.data.wording import option
 from crowdgrade.errors import InputError
 from crowdgrade.inference.diagnosis import MAX_R_HAT, MIN_ESS
 from crowdgrade.io.output import staged_file
@@ -81,6 +82,28 @@ CONVERGENCE = Plot(
     _convergence,
     "Traces of the sampler's chains",
     "The chains are independent runs of the computation. They should overlap and show no trend.",
+)
+
+
+def _history(fit: Fit) -> Figure:
+    from crowdgrade.display.plots.history import plot_history
+
+    if not fit.n_groups:
+        raise NoPlot(f"A history is of groups. Fit again with {option('groups')}.")
+    words, order = (
+        fit.wording,
+        fit.groups.sort_values(["p_best", "rank"], ascending=[False, True]).index,
+    )
+    table = fit.history.copy()
+    if words.percent:
+        table[["mean", "lower", "upper"]] = words.shown(table[["mean", "lower", "upper"]]) / 100
+    return plot_history(table, order, words.estimand, words.percent, fit.level)
+
+
+HISTORY = Plot(
+    _history,
+    caption="Each round is a fit of all the ratings until then. The intervals are those of a "
+    "single study, and decisions also allow for the number of rounds.",
 )
 
 

@@ -15,10 +15,9 @@ from crowdgrade.data.wording import quote
 from crowdgrade.display.plots.raters import concerns
 from crowdgrade.models.priors import described
 from crowdgrade.results.agreement import agreement as agreement_table
-from crowdgrade.results.groups import contenders
+from crowdgrade.results.best import SETTLED
 from crowdgrade.results.overall import assess
-from crowdgrade.results.report import NoPlot, Section
-from crowdgrade.results.sample_size import advice_on, ratings_needed
+from crowdgrade.results.report import HISTORY, NoPlot, Section
 from crowdgrade.results.workers import notable_bias
 
 if TYPE_CHECKING:
@@ -28,6 +27,7 @@ if TYPE_CHECKING:
 MOST_ROWS, _MOST_PAIRS, _MOST_JUDGES = 200, 66, 40  # so that the page stays small
 _MOST_BEST, _MOST_PARTS = 16, 8  # on the first page
 _MEND = "Mend the problem above, and fit again before acting."
+_HISTORY = "Each group's mean and interval in each round, above the human ratings spent"
 _COEFFICIENTS = {
     "ordinal alpha": "Krippendorff's α, ordinal",
     "quadratic kappa": "Weighted κ, quadratic",
@@ -39,7 +39,7 @@ _COEFFICIENTS = {
 
 def _in_answer(fit: Fit) -> list[str]:
     """Return the codes of the findings that answer the user's question, the first above all."""
-    return ["leader", "slices_differ"] if fit.n_groups > 1 else ["precision", "reliability"]
+    return ["best", "leader", "slices_differ"] if fit.n_groups > 1 else ["precision", "reliability"]
 
 
 def answer(fit: Fit) -> Section:
@@ -78,15 +78,24 @@ def next_steps(fit: Fit, steps: list[str]) -> Section:
 
 
 def advice_on_the_lead(fit: Fit) -> str:
-    top, close = contenders(fit.contrasts)
-    if close.empty:
-        return f"No more ratings are needed to tell {quote(top)} from the rest."
-    if any(error.concerns([top], close[:1]) for error in fit.found("error")):
-        return _MEND
-    pair = fit.groups.index.get_indexer([top, close.iloc[0]])
-    gaps, frame = fit.group_draws.merit[:, pair] @ np.array([1, -1]), fit.sampling_frame(pair)
-    needed = advice_on(*ratings_needed(gaps, fit.groups.index[pair], frame, 0.0, fit.level))
-    return f"{quote(top)} and {quote(close.iloc[0])} cannot yet be told apart. {needed}"
+    if (best := fit.best()).verdict == SETTLED:
+        return f"No more ratings are needed to choose {quote(best.group)}."
+    if not best.more_ratings:
+        return best.advice or _MEND
+    return f"{best.advice} The command crowdgrade suggest draws the next batch."
+
+
+def history(fit: Fit) -> Section | None:
+    if "history" not in fit.table_names or "history" not in fit.plots():
+        return None
+    from crowdgrade.display.report import data_url
+
+    content = {
+        "drawn": [
+            ("history", HISTORY._replace(description=_HISTORY), data_url(fit.plot("history")))
+        ]
+    }
+    return Section("history", "Round by round", "pictures", content, folded=False)
 
 
 def _board(fit: Fit) -> pd.DataFrame:

@@ -5,18 +5,28 @@ see ``storage.migration``.
 """
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from crowdgrade.data.arrays import Floats, Ints
+from crowdgrade.data.ids import find_ids
 from crowdgrade.data.level import COVERAGE, Level
 from crowdgrade.data.metadata import Grouping, ItemMetadata
 from crowdgrade.data.ratings import Ratings, coordinates
 from crowdgrade.models.consensus import Consensus
 from crowdgrade.models.crowd.spec import CrowdSpec, Point
+
+
+class Round(NamedTuple):
+    """The groups at one fit of a study. A group that came later has NaN and no labels."""
+
+    means: Floats  # by (draw, group)
+    ratings: Ints  # how many labels people had given each
+    judged: Ints  # how many the judges had
+    needed: Floats  # the forecast of the further ratings that would settle the best
 
 
 class Record:
@@ -184,6 +194,34 @@ def unpack_metadata(tree: xr.DataTree) -> ItemMetadata:
         covariates = pd.DataFrame(found["covariates"].to_numpy(), columns=names)
     unsampled = found["unsampled"].to_numpy() > 0 if "unsampled" in found else None
     return ItemMetadata(groupings, covariates=covariates, unsampled=unsampled)
+
+
+def pack_history(rounds: list[Round], old: pd.Index, names: pd.Index) -> xr.Dataset:
+    """Store the earlier ``rounds``, whose groups were the ``old`` ones, by today's ``names``."""
+    place = find_ids(old, names)
+
+    def placed(values: Any, absent: float) -> Any:
+        return np.where(place >= 0, np.asarray(values)[..., place], absent)
+
+    means, *counts = zip(*rounds, strict=True)
+    variables = {
+        "means": (("round_draw", "group"), placed(np.concatenate(means), np.nan)),
+        "draws": ("round", [*map(len, means)]),
+        **{
+            n: (("round", "group"), placed(x, 0))
+            for n, x in zip(Round._fields[1:], counts, strict=True)
+        },
+    }
+    return xr.Dataset(variables, {"group": plain(names)})
+
+
+def unpack_history(tree: xr.DataTree) -> list[Round]:
+    """A fit that is no update has no earlier rounds."""
+    if "history" not in tree:
+        return []
+    means, *counts = (tree["history"][name].to_numpy() for name in Round._fields)
+    ends = tree["history"]["draws"].to_numpy().cumsum()[:-1]
+    return [*map(Round, np.split(means, ends), *counts)]
 
 
 def pack_calibration(held_out: Floats | None = None) -> xr.Dataset:

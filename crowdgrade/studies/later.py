@@ -50,7 +50,7 @@ def read_later_study(source: Any, fitted: Study, **options: Any) -> Study:
     return replace(study, ratings=_marked(study.ratings, options))
 
 
-def read_later_reference(source: Any, fitted: Study) -> Study:
+def read_later_reference(source: Any, fitted: Study, all_new: bool = False) -> Study:
     """Read more reference labels of the fit's items. Their raters may be new."""
     ratings, raters = fitted.ratings, fitted.ratings.workers[fitted.is_reference]
     if isinstance(source, Mapping | pd.Series):
@@ -69,7 +69,8 @@ def read_later_reference(source: Any, fitted: Study) -> Study:
             f"The reference labels are of {count(len(unknown), 'item')} that no other label is "
             f"of: {some(unknown, 3)}. Spell the ids the same way, or add the items as ratings."
         )
-    return new
+    origin = replace(new.ratings.origin, all_new=all_new)
+    return replace(new, ratings=replace(new.ratings, origin=origin))
 
 
 def _request(fitted: Ratings, options: dict[str, Any], earlier: list[Reading]) -> ReadOptions:

@@ -32,7 +32,8 @@ COMMANDS = {
     "compare labels.csv --models mean,median --out out": ("comparison.csv", "crowdgrade.compare"),
     "rank runs --out out": ("ranking.png", "crowdgrade.pseudo.rank_systems"),
     "suggest runs --out out/round.csv": ("round.csv", "crowdgrade.pseudo.rank_systems"),
-    "update mean.nc --gold gold.csv --out out": ("items.csv", "crowdgrade.load"),
+    "update mean.nc --gold gold.csv --out out": ("items.csv", "crowdgrade.Fit.update"),
+    "suggest auto.nc --out out/batch.csv": ("batch.csv", "crowdgrade.load"),
     "audit auto.nc --out out": ("audit.csv", "crowdgrade.load"),
     "power auto.nc --difference 0.3 --out out": ("power.csv", "crowdgrade.load"),
     "report mean.nc --out out": ("items.csv", "crowdgrade.Fit.report"),
@@ -108,7 +109,8 @@ def test_only_a_commands_own_unchanged_files_are_replaced(command, quick_demo, m
 
 
 def test_every_command_is_tested():
-    assert {command.split()[0] for command in COMMANDS} == set(main.commands) - {"gate"}  # no files
+    others = {"best", "history", "gate"}  # no files, but for the batch that test_loop.py tries
+    assert {command.split()[0] for command in COMMANDS} == set(main.commands) - others
 
 
 def test_a_prediction_does_not_replace_a_fits_items():

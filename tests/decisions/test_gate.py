@@ -149,14 +149,15 @@ def test_the_result_comes_as_json_and_as_markdown_in_which_names_stay_text(week,
     assert new in html.unescape(printed)
 
 
-def test_the_ratings_that_it_asks_for_settle_it(fits):
-    gate = fits.later.gate("same", "old", margin=0.35)
-    assert gate.verdict == "cannot tell"
-    assert gate.p_settled >= 0.8
+def test_the_ratings_that_it_asks_for_settle_it(fits, week):
+    gate = fits.later.gate("same", "old", margin=0.4)
+    assert (gate.verdict, gate.p_settled >= 0.8) == ("cannot tell", True)
     assert gate.more_ratings.get("old", 0) <= gate.more_ratings["same"] <= 80  # one an item
-    more = fits.truth("same", range(gate.more_ratings["same"]))
-    after = fits.later.update(**more, cores=1, progressbar=False).gate("same", "old", margin=0.35)
-    assert (after.verdict, after.more_ratings) == ("no worse", {})
+    people = week.people.query("worker == 'ann'").set_index("item")["label"]
+    said = gate.batch["item"].map(week.gold if fits.kind == "gold" else people)
+    batch = gate.batch.assign(worker="ann", label=said)
+    after = fits.later.update(batch, cores=1, progressbar=False).gate("same", "old", margin=0.4)
+    assert (after.verdict, after.more_ratings, after.batch) == ("no worse", {}, None)
 
 
 def test_a_fit_that_failed_its_diagnosis_passes_nothing(week, quick_fit):

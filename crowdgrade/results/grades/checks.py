@@ -115,6 +115,7 @@ def anonymous_raters(fit: GradeFit) -> list[str]:
 
 CHECKS = (
     checks.failed_diagnosis,
+    checks.best,
     checks.leader,
     overconfident_model,
     *checks.OF_GROUPS,

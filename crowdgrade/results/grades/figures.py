@@ -19,7 +19,7 @@ from crowdgrade.io.gold import GoldSource
 from crowdgrade.models.decisions import choose_grades
 from crowdgrade.results.fit import NO_RATERS
 from crowdgrade.results.grades.gold_check import check_gold
-from crowdgrade.results.report import CONVERGENCE, NoPlot, Plot
+from crowdgrade.results.report import CONVERGENCE, HISTORY, NoPlot, Plot
 
 if TYPE_CHECKING:
     from crowdgrade.results.grades.fit import GradeFit
@@ -98,5 +98,6 @@ PLOTS = {
         "Calibrated probabilities lie on the diagonal. Each gold item was graded by a fit that was "
         "not given its grade.",
     ),
+    "history": HISTORY,
     "convergence": CONVERGENCE,
 }

@@ -29,7 +29,7 @@ from crowdgrade.results.grades.planning.next_label import NextLabel, next_label
 from crowdgrade.results.grades.sections import SECTIONS
 from crowdgrade.results.item_fit import ItemFit
 from crowdgrade.results.items import excess_disagreement, item_table
-from crowdgrade.results.plans import Plan, check_amount, stratified_sample
+from crowdgrade.results.plans import Plan, check_amount
 from crowdgrade.results.ppi import PPIMeans, ppi_means
 from crowdgrade.results.report import Plot
 from crowdgrade.results.wording import Wording
@@ -44,6 +44,7 @@ class GradeFit(ItemFit):
 
     checks, sections = CHECKS, SECTIONS
     made_by, truth_source, grade_meaning = "of single items", "gold", "true grade"
+    truth_option = "gold"
 
     @cached_property
     def items(self) -> pd.DataFrame:
@@ -64,12 +65,14 @@ class GradeFit(ItemFit):
     def plan(self, more_gold: int | Iterable[int] | None = None, *, costs: Costs = None) -> Plan:
         return forecasts.make_plan(self, more_gold, costs)
 
-    def suggest_gold(self, n: int, random_seed: int | None = 0) -> pd.Index:
-        left = np.flatnonzero(~self.rated)
-        check_amount(n, "more gold item", len(left), "lack gold")
-        expected = self.record.probabilities @ np.arange(len(self.values))
-        picks = stratified_sample(left, n, expected, self.record.metadata.group, random_seed)
-        return self.ratings.items[picks]
+    @property
+    def expected(self) -> Floats:
+        return self.record.probabilities @ np.arange(len(self.values))
+
+    def items_left(self, wanted: list[int]) -> Ints:
+        for n in wanted:
+            check_amount(n, "more gold item", int((~self.rated).sum()), "lack gold")
+        return np.flatnonzero(~self.rated)
 
     @property
     def method(self) -> Method:

@@ -69,6 +69,7 @@ SECTIONS = (
     sections.shares,
     sections.caveats,
     next_steps,
+    sections.history,
     sections.leaderboard,
     sections.slices,
     sections.audit,

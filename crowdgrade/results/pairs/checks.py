@@ -180,6 +180,7 @@ def not_identified(fit: PairFit) -> Iterator[Statement]:
 
 CHECKS = (
     checks.failed_diagnosis,
+    checks.best,
     checks.leader,
     precision,
     position_bias,

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from crowdgrade.display.plots.pairs import plot_rater_effects, plot_ratings, plot_win_matrix
 from crowdgrade.results.pairs.checks import clear_wins
-from crowdgrade.results.report import CONVERGENCE, Plot
+from crowdgrade.results.report import CONVERGENCE, HISTORY, Plot
 
 if TYPE_CHECKING:
     from crowdgrade.results.pairs.fit import PairFit
@@ -32,5 +32,6 @@ PLOTS = {
         "pair's interval is in contrasts.csv.",
     ),
     "workers": Plot(lambda fit: plot_rater_effects(fit.workers, fit.level)),
+    "history": HISTORY,
     "convergence": CONVERGENCE,
 }

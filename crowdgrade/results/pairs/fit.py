@@ -11,17 +11,24 @@ from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.pairs import Pairs, wins
 from crowdgrade.data.ratings import keep_labels
 from crowdgrade.data.tallies import per_item
-from crowdgrade.data.wording import count
+from crowdgrade.data.wording import count, option
+from crowdgrade.errors import InputError
 from crowdgrade.inference.reference.imputation import ItemDraws
+from crowdgrade.io.batch import MOST_RATINGS
 from crowdgrade.io.costs import Costs
-from crowdgrade.methods.interface import Method
-from crowdgrade.methods.pairs import PAIRS, whole_model
+from crowdgrade.io.gold import GoldSource
+from crowdgrade.io.later_pairs import add_verdicts
+from crowdgrade.io.pair_tables import SHOWN
+from crowdgrade.methods.interface import Method, Request
+from crowdgrade.methods.pairs import PAIRS, request_of, whole_model
 from crowdgrade.methods.reference import Model
+from crowdgrade.methods.updating import kept_settings
 from crowdgrade.models.pairs.spec import PRIORS, integrated_terms
 from crowdgrade.models.pairs.terms import PairFeatures
 from crowdgrade.models.pairs.win_probabilities import WinProbabilities, round_robin
 from crowdgrade.models.reference.population import Population
 from crowdgrade.results import privacy
+from crowdgrade.results.allocation import SamplingFrame
 from crowdgrade.results.fit import Fit
 from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.results.groups import Groups
@@ -30,19 +37,16 @@ from crowdgrade.results.pairs.checks import CHECKS
 from crowdgrade.results.pairs.raters import rater_table
 from crowdgrade.results.pairs.sections import SECTIONS
 from crowdgrade.results.pairs.systems import system_draws, win_counts
-from crowdgrade.results.plans import Plan, refuse_costs
+from crowdgrade.results.plans import Plan, check_amount, refuse_costs
 from crowdgrade.results.power import Outcomes
 from crowdgrade.results.reference.for_arviz import ReferenceObservations
 from crowdgrade.results.reference.items import label_variance
 from crowdgrade.results.report import Plot
-from crowdgrade.results.sample_size import SamplingFrame
 from crowdgrade.results.wording import Wording, whose_labels
 from crowdgrade.results.workers import with_interval
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-_MOST_PROMPTS = 10_000.0  # that a forecast for the gate may ask for, of each system
 
 
 class PairFit(Fit):
@@ -71,7 +75,8 @@ class PairFit(Fit):
         return privacy.with_key(self._of_workers(rater_table(self)), "worker")
 
     def plot(self, kind: str = "groups", **options: Any) -> "Figure":
-        """Draw ``groups``, ``contrasts`` (who beats whom), ``workers`` or ``convergence``."""
+        """Draw ``groups``, ``contrasts`` (who beats whom), ``workers``, ``history`` or
+        ``convergence``."""
         return super().plot(kind, **options)
 
     def plan(self, more_gold: int | Iterable[int] | None = None, *, costs: Costs = None) -> Plan:
@@ -85,7 +90,9 @@ class PairFit(Fit):
 
         The systems are those of :meth:`plan`, and the prompts are drawn at random.
         """
-        return planning.pick_pairs(self, n, random_seed)
+        check_amount(n, "new verdict", MOST_RATINGS, "is the limit")
+        picks = self.suggest(n, "all", random_seed=random_seed)
+        return pd.MultiIndex.from_frame(picks[picks.columns.intersection(SHOWN)])
 
     @property
     def method(self) -> Method:
@@ -108,7 +115,7 @@ class PairFit(Fit):
 
     @property
     def table_names(self) -> list[str]:
-        return ["groups", "contrasts", "workers"]
+        return ["groups", "contrasts", "workers", *["history"] * ("history" in self.idata)]
 
     @cached_property
     def model(self) -> Model:
@@ -178,12 +185,31 @@ class PairFit(Fit):
         }
         return {name: matrix[first, second] for name, matrix in matrices.items()}
 
-    def sampling_frame(self, pair: Ints) -> SamplingFrame:
-        """A new rating of a system is a verdict against a random other, on a new prompt."""
-        groups, everything = self.group_draws, np.ones(2)
-        means = groups.means[:, pair]
-        variance = np.mean(groups.shares[:, pair] @ groups.outcomes.to_numpy() ** 2 - means**2, 0)
-        return SamplingFrame(_MOST_PROMPTS * everything, everything, variance, 0.0, np.cov(means.T))
+    @property
+    def n_ratings(self) -> int:
+        return len(self.features.item)
+
+    @cached_property
+    def sampling_frame(self) -> SamplingFrame:
+        return planning.sampling_frame(self)
+
+    def _draw(self, counts: Ints, rng: np.random.Generator) -> pd.DataFrame:
+        return planning.draw_pairs(self, counts, rng)
+
+    def _updated(
+        self,
+        more: Any,
+        gold: GoldSource,
+        people: Any,
+        given: dict[str, Any],
+        options: dict[str, Any],
+    ) -> Request:
+        if gold is not None:
+            raise InputError(
+                f"Pairs have no gold. Give people's verdicts as {option('reference')}."
+            )
+        pairs = add_verdicts(self.study, more, people, options, given.pop("fresh"))
+        return request_of(pairs, kept_settings(self.record, given).checked(PAIRS.grade_by))
 
     def judge_scores(self, pair: Ints) -> pd.DataFrame:
         """A verdict scores both sides. Two are comparable if the judge and the rival are the same,

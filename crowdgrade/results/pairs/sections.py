@@ -31,6 +31,7 @@ SECTIONS = (
     sections.answer,
     sections.caveats,
     next_steps,
+    sections.history,
     sections.leaderboard,
     raters,
     planning,

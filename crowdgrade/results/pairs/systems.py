@@ -33,6 +33,8 @@ def system_draws(fit: PairFit) -> Groups:
         np.dstack([1 - means - half, 2 * half, means - half]).clip(0),
         items=np.bincount(sides.ravel(), minlength=n),
         rated=np.bincount(sides[:, fit.rated].ravel(), minlength=n),
+        ratings=fit.features.meetings.sum(axis=1),
+        judged=fit.features.tally(fit.ratings.item_codes[fit.features.is_judged]).sum(axis=1),
         mean_label=raw,
         bias=_judges_bias(fit.features, fit.p_win),
         level=fit.level,

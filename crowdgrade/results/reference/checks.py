@@ -12,6 +12,7 @@ from crowdgrade.data.ratings import on_items
 from crowdgrade.data.tallies import per_item
 from crowdgrade.data.wording import count, option, quote, some
 from crowdgrade.display.text import percent
+from crowdgrade.methods.reference import SUGGESTED
 from crowdgrade.models.truth.selection import selection_by_labels
 from crowdgrade.results import checks, sensitivity
 from crowdgrade.results.linking import linked_sets
@@ -92,7 +93,7 @@ def sample_not_random(fit: ReferenceFit) -> Iterator[Statement]:
     stated, judges, metadata = fit.settings.get("gold_selection"), fit.judges, fit.record.metadata
     frame = per_item(judges) > 0
     frame &= True if metadata.unsampled is None else ~metadata.unsampled
-    if stated == "random" or fit.rated[frame].all():
+    if stated in ("random", SUGGESTED) or fit.rated[frame].all():
         return
     group = None if metadata.group is None else metadata.group[frame]
     sign = stated or selection_by_labels(on_items(judges, frame), fit.rated[frame], group)
@@ -177,6 +178,7 @@ def not_identified(fit: ReferenceFit) -> Iterator[Statement]:
 
 CHECKS = (
     checks.failed_diagnosis,
+    checks.best,
     checks.leader,
     sample_not_random,
     no_rater_in_common,

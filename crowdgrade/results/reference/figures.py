@@ -13,7 +13,7 @@ from crowdgrade.display.plots.scores import plot_grade_curves, plot_scores
 from crowdgrade.display.plots.workers import plot_workers
 from crowdgrade.inference.reference.imputation import ItemDraws
 from crowdgrade.results.grades.figures import confusion
-from crowdgrade.results.report import CONVERGENCE, NoPlot, Plot
+from crowdgrade.results.report import CONVERGENCE, HISTORY, NoPlot, Plot
 
 if TYPE_CHECKING:
     from crowdgrade.results.reference.fit import ReferenceFit
@@ -71,5 +71,6 @@ PLOTS = {
         "Each grade takes the part of the latent scale between two cutpoints. A narrow grade is "
         "one that raters seldom choose.",
     ),
+    "history": HISTORY,
     "convergence": CONVERGENCE,
 }

@@ -1,11 +1,13 @@
 """A fit whose truth is what reference raters would say."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from crowdgrade.data.arrays import Bools, Floats, Ints
 from crowdgrade.data.ids import find_ids
@@ -25,7 +27,7 @@ from crowdgrade.results import privacy
 from crowdgrade.results.distribution_shift import unlike_judged_labels
 from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.results.item_fit import ItemFit
-from crowdgrade.results.plans import Plan, refuse_costs, stratified_sample
+from crowdgrade.results.plans import Plan, check_amount, refuse_costs
 from crowdgrade.results.ppi import PPIMeans, ppi_means
 from crowdgrade.results.reference import planning
 from crowdgrade.results.reference.checks import CHECKS
@@ -78,10 +80,45 @@ class ReferenceFit(ItemFit):
         refuse_costs(costs)
         return planning.make_plan(self, more_gold)
 
-    def suggest_gold(self, n: int, random_seed: int | None = 0) -> pd.Index:
-        scores, group = self.items["score"].to_numpy(), self.record.metadata.group
-        left = planning.items_left(self.rated, [n])
-        return self.ratings.items[stratified_sample(left, n, scores, group, random_seed)]
+    @property
+    def expected(self) -> Floats:
+        return self.model.draws["score"].mean(axis=0)
+
+    def items_left(self, wanted: list[int]) -> Ints:
+        """Once people have seen every item, they may see any again."""
+        left = np.flatnonzero(~self.rated | self.rated.all())
+        which = "are in the fit" if self.rated.all() else "lack a reference label"
+        for n in wanted:
+            check_amount(n, "more item", len(left), which)
+        return left
+
+    def _asking_for(self, items: Ints) -> pd.DataFrame:
+        """Criteria that were fitted jointly come back as they were read, in a column."""
+        table = super()._asking_for(items)
+        if (crossing := self.study.crossing) is None:
+            return table
+        names = [crossing.names[code] for code in crossing.criterion[items]]
+        subjects = map(str.removesuffix, table["item"], (f":{name}" for name in names))
+        return table.assign(item=[*subjects], **{crossing.column: names})
+
+    def _rater_covariance(self) -> Floats:
+        """The present raters' mean severity and interactions stay, however much more they rate."""
+        if "severity" not in self.model.draws:
+            return super()._rater_covariance()
+        features, spec, draws = self.model
+        severity, interaction = self.variance.loc["raters", "variance"], 0.0
+        if "group_taste" in draws:
+            own, of_all = (
+                spec.raters[n].variance(draws).mean() for n in ("group_taste", "severity")
+            )
+            interaction = min(severity * own / of_all, self.label_noise)
+        work = sparse.csr_array(
+            (np.ones(len(features.item)), (self._strata[features.item], features.rater)),
+            (max(self.n_groups, 1), len(features.raters)),
+        )
+        shares = sparse.diags_array(1 / work.sum(axis=1).clip(1)) @ work
+        overall = np.sum((work.sum(axis=0) / work.sum()) ** 2)
+        return severity * overall + np.diag(interaction * shares.power(2).sum(axis=1))
 
     @property
     def method(self) -> Method:
@@ -136,21 +173,31 @@ class ReferenceFit(ItemFit):
     def randomly_rated(self) -> bool:
         return True
 
-    @property
+    @cached_property
     def label_noise(self) -> float:
         return float(self.variance.loc["noise", "variance"])
 
     @cached_property
     def ppi(self) -> PPIMeans:
         """A label is a noisy sample of a score, so even a group rated in full has an error."""
+        return self._ppi(self.sampling_units)
+
+    @cached_property
+    def design_estimate(self) -> PPIMeans:
+        """For the items at hand, that error is only the noise of their labels."""
+        if self.generalizes:
+            return self.ppi
+        found, groups = self._ppi(None), self.group_draws
+        noise = self.label_noise * groups.rated / groups.items / groups.ratings.clip(1)
+        return replace(found, covariance=found.covariance + np.diag(noise))
+
+    def _ppi(self, units: Ints | None) -> PPIMeans:
         judges = self.item_means(self.judges)
         known = ~np.isnan(judges)
         predictor = np.where(known, judges, judges[known].mean() if known.any() else 0.0)
         outcome = np.where(self.outside_frame, np.nan, self.item_means(self.people))
         each = len(self.people) / self.rated.sum()
-        return ppi_means(
-            predictor, self.group_codes, outcome, self.values, self.sampling_units, each
-        )
+        return ppi_means(predictor, self.group_codes, outcome, self.values, units, each)
 
     @cached_property
     def disputed(self) -> Bools:

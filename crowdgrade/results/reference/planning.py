@@ -1,7 +1,7 @@
-"""What more reference labels would do to the intervals, and which items to have rated.
+"""What more reference labels would do to the intervals.
 
-The fit's draws give each figure's variance now. New labels add their precision to it, as in a
-linear model of items, raters and noise.
+The fit's draws give each item's variance now. New labels add their precision to it, as in a linear
+model of items, raters and noise. The groups' widths are the planner's.
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from crowdgrade.data.arrays import Bools, Floats, Ints
+from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.wording import count
-from crowdgrade.results.plans import MORE_GOLD, Plan, amounts, check_amount
+from crowdgrade.results.plans import MORE_GOLD, Plan, amounts
 from crowdgrade.results.reference.items import label_variance
 
 if TYPE_CHECKING:
@@ -27,13 +27,12 @@ _TINY = 1e-12
 _TITLES = {
     "gold": "More items rated: the mean width of the {level} intervals",
     "labels": "More raters on each rated item: the mean width of the {level} intervals",
-    "items": "Items that gain most from another reference label",
 }
 
 
 def make_plan(fit: ReferenceFit, more_items: int | Iterable[int] | None) -> Plan:
     more = [] if more_items is None else amounts(more_items)
-    forecast, free, rated = _Forecast(fit), items_left(fit.rated, more), fit.rated
+    forecast, free, rated = _Forecast(fit), fit.items_left(more), fit.rated
     usual = max(round(len(fit.people) / rated.sum()), 1)
     each = 1 if rated.all() else usual
     if more_items is None:
@@ -54,15 +53,6 @@ def make_plan(fit: ReferenceFit, more_items: int | Iterable[int] | None) -> Plan
         notes=_notes(fit, bool(rated.all()), each),
         level=fit.level,
     )
-
-
-def items_left(rated: Bools, wanted: list[int]) -> Ints:
-    """Return the items without reference labels or, if none is, all. Refuse to want more."""
-    left = np.flatnonzero(~rated | rated.all())
-    which = "are in the fit" if rated.all() else "lack a reference label"
-    for n in wanted:
-        check_amount(n, "more item", len(left), which)
-    return left
 
 
 def _table(rows: dict[int, dict[str, float]], name: str) -> pd.DataFrame:
@@ -112,10 +102,9 @@ class _Forecast:
         cells = self.group[features.item], features.rater
         shape = len(self.size), len(features.raters)
         self.work = sparse.csr_array((np.ones(len(features.item)), cells), shape).tocoo()
-        self.own, self.means = np.zeros(1), None
+        self.own = np.zeros(1)
         if metadata.group is not None:
-            at_hand = fit.by_group(metadata, False)
-            self.own, self.means = (at_hand.means.T - overall).var(axis=1), fit.group_draws.means
+            self.own = (fit.by_group(metadata, False).means.T - overall).var(axis=1)
 
     def widths(self, items: Ints, share: float, labels: int, panel: float = 1) -> dict[str, float]:
         """Give a ``share`` of some ``items`` more ``labels``. ``panel`` multiplies the raters."""
@@ -131,17 +120,8 @@ class _Forecast:
         left = inclusion * np.sqrt(kept + after) + (1 - inclusion) * np.sqrt(kept + rest)
         scaled = left / np.sqrt(self.variance + _TINY)
         widths = {"score": np.mean((table["score_upper"] - table["score_lower"]) * scaled)}
-        if self.means is None:
-            return widths
-
-        covariance, table = np.atleast_2d(np.cov(self.means.T, ddof=0)), self.fit.groups
-        variance, gained = covariance.diagonal(), self.own - own
-        widths["group_mean"] = _narrowed(table, variance, self.common - common + gained)
-        if len(pairs := self.fit.contrasts):
-            a, b = (table.index.get_indexer(pairs[side]) for side in ("group", "other"))
-            apart = gained * len(gained) / (len(gained) - 1)  # they are about the overall mean
-            both = variance[a] + variance[b] - 2 * covariance[a, b]
-            widths["difference"] = _narrowed(pairs, both, apart[a] + apart[b])
+        if self.fit.n_groups:
+            widths |= self.fit.group_widths(labels * np.bincount(self.group, inclusion), panel > 1)
         return widths
 
     def _shared(self, inclusion: Floats, labels: int, panel: float) -> tuple[float, Floats]:
@@ -172,8 +152,3 @@ class _Forecast:
         common = max(after[0] - before[0], 0)
         own = (after[1] - before[1]).clip(0) * n_groups / max(n_groups - 1, 1)
         return self.common / (1 + self.common * common), self.own / (1 + self.own * own)
-
-
-def _narrowed(table: pd.DataFrame, variance: Floats, gained: Floats) -> float:
-    left = (1 - gained / (variance + _TINY)).clip(0)
-    return float(np.mean((table["upper"] - table["lower"]) * np.sqrt(left)))

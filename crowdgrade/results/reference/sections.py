@@ -56,6 +56,7 @@ SECTIONS = (
     sections.shares,
     sections.caveats,
     next_steps,
+    sections.history,
     sections.leaderboard,
     sections.slices,
     sections.audit,

@@ -46,16 +46,9 @@ def width_table(fit: GradeFit, more: list[int]) -> pd.DataFrame:
         "share": _width(fit.share_draws, 1 - (1 - shares_left) * at_hand, fit.level),
     }
 
-    if (group := record.metadata.group) is not None:
-        reported = means = fit.group_draws.means
-        if fit.generalizes:
-            means = fit.by_group(record.metadata, False).means
-        sampling = np.bincount(group, variance) / np.bincount(group) ** 2
-        own = (means - mean).var(axis=0)
-        left = mean.var() * mean_left + own * _left(own, sampling, odds)
-        widths["group_mean"] = _narrowed(
-            reported, means.var(axis=0), left, mean.var() + own, fit.level
-        )
+    if fit.n_groups:
+        left = fit.sampling_frame.size
+        widths["group_mean"] = np.array([fit.group_widths(x * left)["group_mean"] for x in sampled])
 
     if not ratings.anonymous:
         widths["rater_accuracy"] = _rater_widths(fit, odds)

@@ -15,7 +15,7 @@ from crowdgrade.results.grades.planning import panel
 from crowdgrade.results.grades.planning.experts import width_table
 from crowdgrade.results.grades.planning.growth import growth_table
 from crowdgrade.results.grades.planning.sample import Sample
-from crowdgrade.results.plans import MORE_GOLD, Plan, amounts, check_amount
+from crowdgrade.results.plans import MORE_GOLD, Plan, amounts
 
 if TYPE_CHECKING:
     from crowdgrade.results.grades.fit import GradeFit
@@ -33,15 +33,14 @@ _TITLES = {
     "gold": "More gold: the mean width of the {level} intervals",
     "raters": "Raters to keep: each row is that rater and all above",
     "labels": "Labels on each item: the share of the grades that are right",
-    "items": "Items worth another label",
 }
 
 
 def make_plan(fit: GradeFit, more_gold: int | Iterable[int] | None, costs: Costs) -> Plan:
     if not fit.outputs.models_shared_error:
         raise InputError(_UNCORRECTED)
-    ratings, rng, record = fit.ratings, np.random.default_rng(0), fit.record
-    more, members = _amounts(more_gold, int((record.gold < 0).sum())), panel.panel_members(ratings)
+    ratings, rng = fit.ratings, np.random.default_rng(0)
+    more, members = _amounts(fit, more_gold), panel.panel_members(ratings)
     prices, sample = read_costs(costs, ratings.workers, members), Sample(fit, rng)
     checked = fit.outputs.held_out is not None
 
@@ -54,7 +53,7 @@ def make_plan(fit: GradeFit, more_gold: int | Iterable[int] | None, costs: Costs
         notes["raters"] = notes["labels"] = f"This forecast needs {_FEWEST_ITEMS} items or more."
     else:
         labels = growth_table(sample, fit.next_label, rng)
-        notes["labels"] = _of_labels(labels, sample, checked)
+        notes["labels"] = f"{_of_labels(labels, sample, checked)} {notes['items']}"
         if len(members):
             raters = panel.panel_table(sample, ratings.workers, members, prices)
             raters = raters if checked else raters.drop(columns="accuracy")
@@ -63,12 +62,9 @@ def make_plan(fit: GradeFit, more_gold: int | Iterable[int] | None, costs: Costs
     return Plan(width_table(fit, more), raters, labels, items[columns], _TITLES, notes, fit.level)
 
 
-def _amounts(more_gold: int | Iterable[int] | None, left: int) -> list[int]:
-    if more_gold is None:
-        return [n for n in MORE_GOLD if n < left]
-    for n in (more := amounts(more_gold)):
-        check_amount(n, "more gold item", left, "lack gold")
-    return sorted(set(more))
+def _amounts(fit: GradeFit, more_gold: int | Iterable[int] | None) -> list[int]:
+    left = len(fit.items_left(more := [] if more_gold is None else amounts(more_gold)))
+    return [n for n in MORE_GOLD if n < left] if more_gold is None else sorted(set(more))
 
 
 def _of_gold(fit: GradeFit) -> str:

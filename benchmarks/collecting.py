@@ -1,0 +1,297 @@
+"""How many human ratings settle the best system, and how often stopping then is wrong.
+
+    python benchmarks/collecting.py [mixed even peers simulated pairs looks lead speed] [--seeds N]
+
+``peers`` needs ``pip install cje-eval``. docs/collecting.md describes each study.
+"""
+
+import argparse
+import time
+import warnings
+import zlib
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from common import print_table, run
+from conclusions import QUIET, graded, long
+from reference_accuracy import DATA, fit, load, sets
+from scipy import stats
+
+import crowdgrade as cg
+from crowdgrade.models.pairs.bradley_terry import difference, logistic_fit
+from crowdgrade.results.batches import rounded, usual_batch
+
+FIRST, MOST = 3, 4000  # ratings of each system at the start, and in all before giving up
+PAIRS = ["arena_judges", "vicuna80", "wmt13_fr_en", "llmfao"]
+BIASES = {"fair": [0, 0], "flatters the second": [0, 1], "runs down the best": [-1, 0]}
+Row = dict[str, object]
+
+
+def evenly(result: cg.Fit) -> pd.DataFrame:
+    n = np.full(result.n_groups, usual_batch(result.n_ratings) / result.n_groups)
+    return result.batch(rounded(n, np.random.default_rng(result.round)), 0)
+
+
+def collect(result: cg.Fit, rate: Callable, truth: pd.Series, draw: Callable | None = None) -> Row:
+    """Fit, suggest, rate and update, until it is settled or no number of ratings would do."""
+    while (best := result.best()).verdict != "settled" and result.n_ratings < MOST:
+        if best.advice.startswith("No number") and result.n_ratings > MOST / 4:
+            break
+        result = result.update(rate((draw or cg.Fit.suggest)(result)), **QUIET)
+    settled, totals = (
+        best.verdict == "settled",
+        result.history.groupby("round").sum(numeric_only=True),
+    )
+    return {
+        "ratings": result.n_ratings,
+        "rounds": result.round,
+        "settled": settled,
+        "wrong": settled and truth[best.group] < truth.max() - best.margin,
+        "first forecast": totals.eval("ratings + more_ratings").iloc[0],
+    }
+
+
+class People:
+    """Each item that is asked for gets one of its real ratings, from a new rater."""
+
+    def __init__(self, name: str, seed: int) -> None:
+        labels, self.metadata = load(name)
+        (_, self.ratings), (_, self.judged) = labels.groupby("kind")
+        self.groups, self.spent = self.metadata["groups"], 0
+        self.rng = np.random.default_rng([zlib.crc32(name.encode()), seed])
+        self.truth = self.ratings.groupby("item")["label"].mean().groupby(self.groups).mean()
+        self.margin = np.ptp(self.ratings["label"]) / 20
+        self.labels = self.ratings.groupby("item")["label"].agg(list)
+
+    def rate(self, batch: pd.DataFrame) -> pd.DataFrame:
+        self.spent += len(batch)
+        labels = [self.rng.choice(x) for x in self.labels[batch["item"]]]
+        return batch.assign(worker=[f"p{self.spent - n}" for n in range(len(batch))], label=labels)
+
+    def sample(self, each: int, replace: bool = False) -> pd.DataFrame:
+        own = self.groups[self.labels.index].rename_axis("item").reset_index(name="system")
+        drawn = own.groupby("system").sample(each, replace=replace, random_state=self.rng)
+        return self.rate(drawn[["item"]])
+
+
+def replay(name: str, seed: int, draw: Callable | None = None) -> Row:
+    people = People(name, seed)
+    given = {"reference": people.sample(FIRST), "generalize": False, **people.metadata}
+    first = fit(name, people.judged[["item", "worker", "label"]], seed, **given)
+    return {"case": name.removeprefix("mixed/"), **collect(first, people.rate, people.truth, draw)}
+
+
+def mixed(name: str, seed: int) -> Row:
+    """Real sets, with the batches that ``suggest`` draws."""
+    return replay(name, seed)
+
+
+def even(name: str, seed: int) -> Row:
+    """Real sets, with the same model and rule but even batches."""
+    return replay(name, seed, evenly)
+
+
+def plain(people: People, rated: pd.DataFrame) -> pd.DataFrame:
+    return rated["label"].groupby(people.groups[rated["item"]].to_numpy()).agg(["mean", "sem"])
+
+
+def ppi(people: People, rated: pd.DataFrame) -> pd.DataFrame:
+    from ppi_py import ppi_mean_ci
+
+    rows, proxy = {}, judges_mean(people)
+    for system, own in rated.groupby(people.groups[rated["item"]].to_numpy()):
+        given = own["label"], proxy[own["item"]], proxy[people.groups == system]
+        low, high = np.ravel(ppi_mean_ci(*(x.to_numpy(float) for x in given), alpha=0.3173))
+        rows[system] = {"mean": (low + high) / 2, "sem": (high - low) / 2}
+    return pd.DataFrame(rows).T
+
+
+@cache
+def judges_mean(people: People) -> pd.Series:
+    scores = people.judged.groupby("item")["label"].mean().reindex(people.groups.index)
+    return scores.fillna(scores.mean())
+
+
+def cje(people: People, rated: pd.DataFrame) -> pd.DataFrame:
+    """It takes one label an item, and needs some items to calibrate on. Until then it is plain."""
+    from cje import calibrated_mean_ci
+
+    table, proxy = plain(people, rated), judges_mean(people)
+    known = rated.groupby("item")["label"].mean().reindex(proxy.index)
+    for system in table.index:
+        if 10 <= known[own := people.groups == system].count() < own.sum():
+            found = calibrated_mean_ci(proxy[own].to_numpy(), known[own].to_numpy())
+            table.loc[system] = found.estimate, found.se
+    return table
+
+
+PEERS = {"plain": plain, "ppi-python": ppi, "cje-eval": cje}
+
+
+def peers(name: str, method: str, seed: int) -> Row:
+    """Real sets, sampled evenly with replacement until a peer's estimates give 95%."""
+    people = People(name, seed)
+    rated, estimate = people.sample(FIRST, replace=True), PEERS[method]
+    while True:
+        table = estimate(people, rated).fillna(0)
+        draws = people.rng.normal(table["mean"], table["sem"], (2000, len(table)))
+        within = (draws >= draws.max(axis=1, keepdims=True) - people.margin).mean(axis=0)
+        if within.max() >= 0.95 or len(rated) >= MOST:
+            break
+        rated = pd.concat(
+            [rated, people.sample(-(-usual_batch(len(rated)) // len(table)), replace=True)]
+        )
+    wrong = people.truth[table.index[within.argmax()]] < people.truth.max() - people.margin
+    return {
+        "case": f"{name.removeprefix('mixed/')}, {method}",
+        "ratings": len(rated),
+        "settled": within.max() >= 0.95,
+        "wrong": wrong and within.max() >= 0.95,
+    }
+
+
+def mean_grade(latent: np.ndarray, sd: float) -> np.ndarray:
+    return 1 + sum(stats.norm.sf(cut, latent, sd) for cut in (-1.5, -0.5, 0.5, 1.5))
+
+
+def simulated(n_systems: int, judge: str, seed: int) -> Row:
+    """For new prompts. The second best is 1.5 margins behind, and the judge may err by a grade."""
+    rng, n_prompts = np.random.default_rng([n_systems, seed]), 200
+    merit = np.r_[0.5, 0.17, 0.17 - np.abs(rng.normal(0, 0.6, n_systems - 2))]
+    system, prompt = np.divmod(np.arange(n_systems * n_prompts), n_prompts)
+    latent = rng.normal(merit[system] + rng.normal(0, 0.5, n_prompts)[prompt], 0.6)
+    bias = rng.normal(0, 0.1, n_systems)
+    bias[:2] += BIASES[judge]
+    labels = long(graded(rng.normal(latent + bias[system], 0.4))[:, None])
+    labels, raters = labels.assign(system=system, prompt=prompt), iter(range(1, 10**6))
+
+    def rate(batch: pd.DataFrame) -> pd.DataFrame:
+        said = graded(rng.normal(latent[batch["item"]], 0.6))
+        return batch.assign(worker=[next(raters) for _ in said], label=said)
+
+    given = {"reference": rate(labels.groupby("system").sample(FIRST, random_state=rng)[["item"]])}
+    first = cg.fit(labels, groups="system", prompts="prompt", scale="1..5", **given, **QUIET)
+    truth = pd.Series(mean_grade(merit, np.sqrt(0.5**2 + 0.6**2 + 0.6**2)))
+    return {"case": f"{n_systems} systems, {judge}", **collect(first, rate, truth)}
+
+
+@cache
+def verdicts(name: str) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
+    """Return the people's verdicts, the judges', and each system's win probability by the first."""
+    table = pd.read_csv(DATA / "pairs" / name / "comparisons.csv").query("first != second")
+    people, judged = (table[(table["kind"] == "human") == x].drop(columns="kind") for x in (1, 0))
+    codes, systems = pd.factorize(people[["first", "second"]].to_numpy().T.ravel())
+    share = (people["label"].to_numpy() - 1) / (table["label"].max() - 1)
+    odds = logistic_fit(difference(*codes.reshape(2, -1), len(systems)), share, 1e-3)
+    wins = (1 / (1 + np.exp(odds - odds[:, None]))).sum(axis=1)
+    return people, judged, pd.Series((wins - 0.5) / (len(systems) - 1), systems)
+
+
+def pairs(name: str, design: str, seed: int) -> Row:
+    """Each matchup that is asked for gets one of its real verdicts, from a new rater."""
+    (people, judged, truth), rng = verdicts(name), np.random.default_rng(seed)
+    met = people.groupby(list(np.sort(people[["first", "second"]].to_numpy(), axis=1).T)).indices
+    raters = iter(range(10**6))
+
+    def rate(batch: pd.DataFrame) -> pd.DataFrame:
+        asked = (tuple(sorted(x)) for x in zip(batch["first"], batch["second"], strict=True))
+        rows = people.iloc[[rng.choice(met[pair]) for pair in asked if pair in met]]
+        rows = rows.assign(worker=[f"p{next(raters)}" for _ in range(len(rows))])
+        return rows.assign(for_round=batch["for_round"].iloc[0]) if "for_round" in batch else rows
+
+    some = np.array([*met])[rng.integers(len(met), size=max(FIRST * len(truth), 30))]
+    start = rate(pd.DataFrame(some, columns=["first", "second"]))
+    table, given = (judged, {"reference": start}) if len(judged) else (start, {})
+    first = cg.fit_pairs(table, scale=[1, 2, 3], random_seed=seed, **given, **QUIET)
+    found = collect(first, rate, truth, evenly if design == "even" else None)
+    return {"case": f"{name}, {design}", **found}
+
+
+def two_systems(lead: float, each: int, most: int, seed: int) -> Row:
+    """People rate so many new items of each system at each look, until a difference is called."""
+    rng, system = np.random.default_rng([each, seed]), np.arange(2 * each * most) % 2
+    labels = long(graded(rng.normal(lead * system, 1))[:, None]).assign(system=system)
+    given, unguarded = {"random_seed": seed, **QUIET}, np.inf
+    for look, rows in labels.groupby(labels.index // (2 * each) + 1):
+        if look == 1:
+            result = cg.fit(rows, reference="all", groups="system", scale="1..5", **given)
+        else:
+            result = result.update(rows, **given)
+        pair = result.contrasts.iloc[0]
+        if pair["clear"] or pair["reason"] == "repeated looks":
+            unguarded = min(unguarded, look)
+        if pair["clear"]:
+            break
+    called = look if pair["clear"] else np.inf
+    return {
+        "look": called,
+        "unguarded": unguarded,
+        "ratings": result.n_ratings,
+        "ahead": pair["group"],
+    }
+
+
+def looks(seed: int) -> Row:
+    """Two equal systems, with 15 more ratings of each at each look: the share ever called."""
+    found = two_systems(0, 15, 20, seed)
+    whens = {"": found["look"], ", with no allowance": found["unguarded"]}
+    return {
+        "case": "equal",
+        **{f"{n} looks{how}": at <= n for how, at in whens.items() for n in (1, 3, 8, 20)},
+    }
+
+
+def lead(each: int, most: int, seed: int) -> Row:
+    """A lead of 0.35 standard deviations."""
+    found = two_systems(0.35, each, most, seed)
+    power = found["look"] <= most and found["ahead"] == 1
+    return {"case": f"{most} looks of {2 * each}", "power": power, "ratings": found["ratings"]}
+
+
+def speed(kind: str, seed: int) -> Row:
+    """One round on summeval_coherence's 1,600 items, and a first fit of the same data."""
+    people, name = People("mixed/summeval_coherence", seed), "mixed/summeval_coherence"
+    judged, rated = people.judged[["item", "worker", "label"]], people.sample(10)
+
+    def truth(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+        return {kind: table.drop(columns="worker") if kind == "gold" else table}
+
+    first = fit(name, judged, seed, **truth(rated), **people.metadata)
+    batch, times = people.rate(first.suggest()), [time.process_time()]
+    first.update(**truth(batch), **QUIET).suggest()
+    times.append(time.process_time())
+    fit(name, judged, seed, **truth(pd.concat([rated, batch[[*rated]]])), **people.metadata)
+    return {
+        "case": kind,
+        **dict(zip(["round", "first fit"], np.diff([*times, time.process_time()]), strict=True)),
+    }
+
+
+CASES: dict[Callable, tuple[list[tuple], int]] = {
+    mixed: ([(name,) for name in sets("mixed")], 10),
+    even: ([(name,) for name in sets("mixed")], 5),
+    peers: ([(name, method) for method in PEERS for name in sets("mixed")], 10),
+    simulated: ([(n, judge) for n in (2, 5, 20) for judge in BIASES], 20),
+    pairs: (
+        [*((name, "suggested") for name in PAIRS), *((name, "even") for name in PAIRS[:3])],
+        10,
+    ),
+    looks: ([()], 400),
+    lead: ([(25, 8), (100, 1), (150, 1)], 150),
+    speed: ([("reference",), ("gold",)], 5),
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=[study.__name__ for study in CASES])
+    parser.add_argument("--seeds", type=int, help="In place of each study's own number.")
+    parser.add_argument("--cores", type=int, default=2)
+    given = parser.parse_args()
+    warnings.simplefilter("ignore", UserWarning)
+    for study, (cases, seeds) in CASES.items():
+        if study.__name__ in given.parts:
+            jobs = [(*case, seed) for case in cases for seed in range(given.seeds or seeds)]
+            table = run(study, jobs, given.cores).groupby("case", sort=False).mean()
+            print_table(study.__doc__, table)
