@@ -39,6 +39,7 @@ def plan(
 ) -> None:
     """Forecast what more gold, fewer raters or more labels would do for a saved FIT."""
     import crowdgrade as cg
+    from crowdgrade.io.batch import sheet
 
     tables = {name: x for name, x in _TABLES.items() if not (more_gold and x == "items")}
     names = [*tables, *[_PICKS] * bool(more_gold)]  # one list of what to rate, and not two
@@ -53,5 +54,5 @@ def plan(
             write_csv(getattr(forecasts, table).reset_index(), folder / name)
         if more_gold:
             picks = fit.suggest_gold(more_gold, random_seed)
-            write_csv(picks.to_frame().assign(worker="", label=""), folder / _PICKS)
+            write_csv(sheet(picks.to_frame(), fit.round + 1), folder / _PICKS)
     echo(f"\nWrote {', '.join(names)} in {out}")

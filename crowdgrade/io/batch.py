@@ -1,14 +1,20 @@
 """The sheet on which ratings are asked for, and by which they are known when they come back."""
 
 import os
+from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from crowdgrade.data.scale import scores_in
 from crowdgrade.errors import InputError
+from crowdgrade.io import columns
 from crowdgrade.io.formats import read_table
+from crowdgrade.io.formats.files import as_path
+from crowdgrade.io.layouts.headings import settle_header
+from crowdgrade.io.table import ReadOptions, Table
 
 ROUND = "for_round"
 MOST_RATINGS = 100_000
@@ -20,12 +26,17 @@ def sheet(asked: pd.DataFrame, number: int) -> pd.DataFrame:
     return asked.assign(worker="", label="", **{ROUND: number})
 
 
+def named(table: Table, name: str) -> list[Hashable]:
+    """Find one of the sheet's columns, whatever its case and spacing have become."""
+    return [found for found in table.columns if columns.plain(found) == columns.plain(name)]
+
+
 def round_of(source: Any) -> int | None:
     """Return the earliest round that a filled-in sheet was for, or None for any other input."""
-    is_file = isinstance(source, str | os.PathLike) and os.path.isfile(os.path.expanduser(source))
-    if is_file and os.path.getsize(os.path.expanduser(source)) <= _MOST_BYTES:
+    is_file = isinstance(source, str | os.PathLike) and (path := as_path(source)).is_file()
+    if isinstance(source, pd.DataFrame) or (is_file and path.stat().st_size <= _MOST_BYTES):
         with suppress(InputError):  # its own reader has the options, and will say what is wrong
-            source = read_table(source).cells
-    if not isinstance(source, pd.DataFrame) or [*source].count(ROUND) != 1:
-        return None
-    return int(pd.Series(scores_in(source[ROUND])).fillna(0).min()) if len(source) else 0
+            table = settle_header(read_table(source), ReadOptions())
+            for name in named(table, ROUND):
+                return int(np.nan_to_num(np.fmin.reduce(scores_in(columns.column(table, name)))))
+    return None

@@ -85,10 +85,13 @@ def _read(source: Any, old: Pairs, options: dict[str, Any], are_people: bool) ->
     request = replace(request, where=declared_where(given.get("where")), secondary=are_people)
     table = read_table(source, None if are_people else options.get("sheet"), wanted=request.names)
     table = keep_rows(settle_header(table, ReadOptions() if are_people else request), request)
-    if is_batch and "prompt" in table.columns:  # a prompt that was left open is a new one
-        prompts = table.cells["prompt"].astype(object)
-        new = [f"(round {number}, row {n + 1})" for n in range(len(prompts))]
-        table = table.with_column("prompt", prompts.mask(is_blank(prompts), new).tolist())
+    for name in batch.named(table, "prompt") if is_batch else []:
+        # A blank is a new prompt. Beside blanks, a spreadsheet may have made 7.0 of 7.
+        texts = table.cells[name].astype(object).map(id_text, na_action="ignore")
+        known = {f"{text}.0": text for text in ([] if old.prompts is None else old.prompts)}
+        new = [f"(round {number}, row {n + 1})" for n in range(len(texts))]
+        prompts = texts.map(known).fillna(texts).mask(is_blank(texts), new)
+        table = table.with_column(name, prompts.tolist())
 
     scale = options.get("scale") or reading.get("scales", [None])[-1 if are_people else 0]
     scale = None if scale is None else declared_scale(scale)

@@ -1,7 +1,7 @@
 """The request that fits a saved fit's data again, together with new labels and gold."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from crowdgrade.data.study import Study
 from crowdgrade.data.tallies import per_item
 from crowdgrade.data.wording import option, some
 from crowdgrade.errors import InputError
+from crowdgrade.io.batch import round_of
 from crowdgrade.io.gold import GoldSource, read_gold
 from crowdgrade.io.item_columns import names_columns, read_covariates, read_groups
 from crowdgrade.methods.fitting import method_of
@@ -39,19 +40,41 @@ SAMPLING = (
 _KEPT = ("model", "grade_by", "random_seed", "level", "chains", "boundaries", "adapt")
 
 
-def updated_request(
-    record: Record,
-    more: Study | Ratings | None,
-    gold: GoldSource,
-    people: Any,
-    given: dict[str, Any],
-    all_new: bool = False,
-    is_random: bool = False,
-) -> Request:
-    """Join the old and the new. ``given`` holds settings, which take the place of the fit's.
+class Additions(NamedTuple):
+    """What an update was given. ``settings`` take the place of the fit's."""
 
-    If the fit drew the people's ratings, they may be known to be new and to keep the sample random.
+    labels: Any
+    gold: GoldSource
+    reference: Any
+    settings: dict[str, Any]
+    options: dict[str, Any]  # of reading
+    is_next_batch: bool  # whether people's ratings are those that this fit asked for, and so new
+
+
+def read_additions(
+    record: Record, labels: Any, truth: dict[str, Any], source: str, options: dict[str, Any]
+) -> Additions:
+    """``truth`` has gold and reference. A filled-in batch is whichever ``source`` names."""
+    if round_of(labels) is not None:
+        if truth[source] is not None:
+            raise InputError(
+                f"A filled-in batch is itself {option(source)}. Join the two tables, or give them "
+                "in separate updates."
+            )
+        labels, truth = None, truth | {source: labels}
+    if labels is None and all(table is None for table in truth.values()):
+        raise InputError("There is nothing to add. Give more ratings, gold or reference labels.")
+    settings = {name: options.pop(name) for name in SAMPLING if name in options}
+    is_next = round_of(truth[source]) == record.round + 1
+    return Additions(labels, truth["gold"], truth["reference"], settings, options, is_next)
+
+
+def updated_request(record: Record, added: Additions, was_random: bool) -> Request:
+    """Join the old and the new, whose labels have been read.
+
+    If the people's sample ``was_random``, it stays so with a batch that the fit drew.
     """
+    more, gold, people, given, _, all_new = added
     if record.settings.get("added") or record.settings.get("replaced"):
         raise InputError("This fit is of a model that you extended. Sample that model again.")
     with_people = record.truth == "reference"
@@ -92,7 +115,9 @@ def updated_request(
     counts = np.zeros((len(ratings.workers), *record.prior_counts.shape[1:]))
     counts[find_ids(ratings.workers, old.ratings.workers)] = record.prior_counts
     fresh_gold = np.where(before, -1, grades)
-    selection = _selection(record, ratings, fresh_gold, pool, metadata, settings, is_random)
+    selection = _selection(
+        record, ratings, fresh_gold, pool, metadata, settings, was_random and all_new
+    )
     request = Request(
         ratings,
         grades,

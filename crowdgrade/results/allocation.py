@@ -218,7 +218,7 @@ def allocate(frame: SamplingFrame, total: float, goal: Goal | None = None) -> Fl
     room = frame.room if goal is None else frame.room * goal.involved
     least: Floats = 0 * room if goal is None else np.minimum(goal.least, room)
     if least.sum() >= total:
-        return least * total / least.sum()
+        return least * total / (least.sum() + _TINY)
     if goal is not None and goal.open_choice:
         least = least + _filled(
             np.ones(len(room)), _EXPLORED * (total - float(least.sum())), room - least
@@ -243,7 +243,7 @@ def ratings_needed(frame: SamplingFrame, goal: Goal, probability: float) -> tupl
 
     def tried(total: float) -> tuple[Ints, float]:
         n = np.minimum(allocate(frame, total, goal).round(), frame.room)
-        return n.astype(int), goal.p_decided(frame, n)
+        return n.astype(int), goal.p_decided(frame, n) if n.any() else 0.0
 
     low, high = max(float(goal.least.sum()), 10.0), float(frame.room @ goal.involved)
     if (found := tried(high))[1] < probability:

@@ -42,6 +42,8 @@ def evidence(
         # The model trusts the judges as far as people have borne them out, which a judge that
         # misses rare failures can pass. So the design-based interval must rule out the drop too.
         floor = design_floor(fit, int(pair[0]), widening)[pair[1]]
+        if np.isnan(floor) and groups.rated[pair].min() == 1:  # which rules out nothing
+            floor = -groups.span
         found[OVERALL] = found[OVERALL]._replace(floor=floor)
     differences = {part: x._replace(widening=widening) for part, x in found.items()}
     return pair, differences, findings, max(int(looks[0]), 1)
@@ -90,7 +92,7 @@ def with_remedy(gate: Gate, fit: Fit, pair: Ints) -> Gate:
         items = pd.unique(fit.judge_scores(pair).query("not new")["item"])
         picks = np.sort(np.random.default_rng(0).permutation(items)[:_LINKING_ITEMS])
         gate = replace(gate, score_again=tuple(fit.ratings.items[picks].tolist()))
-    if gate.by != "people" or not can_be_rated_away(gate.findings):
+    if gate.by != "people" or not can_be_rated_away(fit, gate.findings):
         return gate
     if gate.parts.loc[OVERALL, "verdict"] != CANNOT_TELL:  # a criterion or a slice is undecided
         counts = np.isin(np.arange(fit.n_groups), pair) * -(-usual_batch(fit.n_ratings) // 2)

@@ -15,16 +15,16 @@ import xarray as xr
 from crowdgrade.conclusions import Check, Finding, Severity, call_differences
 from crowdgrade.data.arrays import Ints
 from crowdgrade.data.ids import find_ids
-from crowdgrade.data.wording import option, some
+from crowdgrade.data.wording import some
 from crowdgrade.errors import InputError, warn_of
 from crowdgrade.inference.compiling import compile_notice
 from crowdgrade.inference.diagnosis import Diagnosis
-from crowdgrade.io.batch import round_of, sheet
+from crowdgrade.io.batch import sheet
 from crowdgrade.io.costs import Costs
 from crowdgrade.io.gold import GoldSource
 from crowdgrade.methods.fitting import fit_request
 from crowdgrade.methods.interface import Method, Outputs, Request
-from crowdgrade.methods.updating import SAMPLING
+from crowdgrade.methods.updating import Additions, read_additions
 from crowdgrade.models.priors import Priors
 from crowdgrade.results import for_arviz, goals, privacy, report, suggesting
 from crowdgrade.results.allocation import SamplingFrame
@@ -35,7 +35,7 @@ from crowdgrade.results.for_arviz.gold import GoldGrades
 from crowdgrade.results.for_arviz.observations import Observations
 from crowdgrade.results.gate import Gate, decide, read_margin
 from crowdgrade.results.groups import Groups, Parts, contrast_table, group_table
-from crowdgrade.results.history import history_table
+from crowdgrade.results.history import history_table, rounds_of
 from crowdgrade.results.looks import Looks
 from crowdgrade.results.paragraph import methods_paragraph
 from crowdgrade.results.plans import Plan
@@ -173,15 +173,7 @@ class Fit(ABC):
         """Draw at random what people are to rate, so many of each group."""
 
     @abstractmethod
-    def _updated(
-        self,
-        more: Any,
-        gold: GoldSource,
-        people: Any,
-        given: dict[str, Any],
-        options: dict[str, Any],
-    ) -> Request:
-        """Join old and new data. ``given`` holds settings, and whether people's are ``fresh``."""
+    def _updated(self, added: Additions) -> Request: ...
 
     @abstractmethod
     def judge_scores(self, pair: Ints) -> pd.DataFrame:
@@ -284,7 +276,7 @@ class Fit(ABC):
     @property
     def round(self) -> int:
         """One for a first fit, and one more for each update."""
-        return self.settings.get("round", 1)
+        return self.record.round
 
     @cached_property
     def looks(self) -> Looks:
@@ -293,18 +285,9 @@ class Fit(ABC):
         return Looks([*unpack_history(self.idata), now], self.level, groups.sign)
 
     @cached_property
-    def _rounds(self) -> Looks:
-        """The same with the present forecast, which is NaN if there is none."""
-        *earlier, now = self.looks.rounds
-        needed = np.full(self.n_groups, np.nan)
-        if self.n_groups > 1 and ((best := self.best()).more_ratings or not best.findings):
-            needed = np.array([best.more_ratings.get(x, 0.0) for x in self.group_draws.names])
-        return replace(self.looks, rounds=[*earlier, now._replace(needed=needed)])
-
-    @cached_property
     def history(self) -> pd.DataFrame:
         """Each group's mean, ratings so far and ``more_ratings`` to settle the best, by round."""
-        return history_table(self._rounds, self.group_draws.names)
+        return history_table(self)
 
     @property
     def findings(self) -> list[Finding]:
@@ -501,25 +484,14 @@ class Fit(ABC):
         >>> len(fit.update(table.query("system == 'new'"), progressbar=False).groups)
         2
         """
-        truth = {"gold": gold, "reference": reference}
-        if round_of(more_ratings) is not None:
-            if truth[self.truth_option] is not None:
-                raise InputError(
-                    f"A filled-in batch is itself {option(self.truth_option)}. Join the two "
-                    "tables, or give them in separate updates."
-                )
-            more_ratings, truth[self.truth_option] = None, more_ratings
-        if more_ratings is None and all(x is None for x in truth.values()):
-            raise InputError(
-                "There is nothing to add. Give more ratings, gold or reference labels."
-            )
-        given = {"priors": self.priors} | {n: options.pop(n) for n in SAMPLING if n in options}
-        given["fresh"] = round_of(truth[self.truth_option]) == self.round + 1
-        request = self._updated(more_ratings, truth["gold"], truth["reference"], given, options)
+        truth, options = {"gold": gold, "reference": reference}, {"priors": self.priors} | options
+        request = self._updated(
+            read_additions(self.record, more_ratings, truth, self.truth_option, options)
+        )
         tree = fit_request(replace(request, earlier=self.settings), self.method)
         if self.n_groups:
             names = self.group_draws.names, request.metadata.group_names
-            tree["history"] = xr.DataTree(pack_history(self._rounds.rounds, *names))
+            tree["history"] = xr.DataTree(pack_history(rounds_of(self), *names))
         warn_of_problems(updated := open_fit(tree))
         return updated
 

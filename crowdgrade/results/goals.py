@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 # A choice can err in one direction only, so it may spend what a two-sided call spends on both.
 _LATER_ERROR = 2 * LATER_ERROR
 _GUARD = 1 / 3  # the least share of its width that a design-based interval keeps in a choice
-_FEWEST_FOR_BEST, _FEWEST_FOR_GATE = 3, 20  # ratings of a group that has none
+_FEWEST_FOR_BEST, _FEWEST_FOR_GATE = 3, 20  # ratings of a group that has hardly any
 _CERTAINTY = {True: 0.5, False: 0.8}  # of a forecast for the best, and for a gate
 _MOST_NAMED = 3  # groups
 _WORTH_IT = 0.7  # a remedy is advised if it needs under this share of the ratings
@@ -103,7 +103,7 @@ def choose_best(fit: Fit, margin: float) -> tuple[Best, Goal]:
 
 def gate_goal(fit: Fit, pair: Ints, margin: float) -> Goal:
     others = np.arange(fit.n_groups)
-    least = _FEWEST_FOR_GATE * (np.isin(others, pair) & (fit.group_draws.ratings == 0))
+    least = _FEWEST_FOR_GATE * (np.isin(others, pair) & (fit.group_draws.rated < 2))
     return _goal(fit, int(pair[0]), others == pair[1], margin, LATER_ERROR, least)
 
 
@@ -125,8 +125,11 @@ def _goal(
     return Goal(merit, leader, rivals, margin, level, model_z, design_z, design, 1.0 * least, False)
 
 
-def can_be_rated_away(errors: tuple[Finding, ...]) -> bool:
-    return all(x.code in _MENDED_BY_RATINGS for x in errors if x.severity == "error")
+def can_be_rated_away(fit: Fit, errors: tuple[Finding, ...]) -> bool:
+    """Gold that was chosen stays so, whatever is added to it."""
+    return fit.settings.get("gold_selection") != "chosen" and all(
+        x.code in _MENDED_BY_RATINGS for x in errors if x.severity == "error"
+    )
 
 
 def forecast(fit: Fit, goal: Goal) -> Forecast:
@@ -164,7 +167,7 @@ def forecast(fit: Fit, goal: Goal) -> Forecast:
 
 
 def with_forecast(fit: Fit, best: Best, goal: Goal) -> Best:
-    if best.verdict == SETTLED or not can_be_rated_away(best.findings):
+    if best.verdict == SETTLED or not can_be_rated_away(fit, best.findings):
         return best
     more, p, advice = forecast(fit, goal)
     return replace(best, more_ratings=more, p_settled=p, advice=advice)

@@ -16,20 +16,20 @@ from crowdgrade.data.level import Level
 from crowdgrade.data.metadata import Grouping, ItemMetadata
 from crowdgrade.data.ratings import Ratings
 from crowdgrade.data.study import Study
-from crowdgrade.data.tallies import expected_counts, per_item, spaced
+from crowdgrade.data.tallies import expected_counts, per_item
 from crowdgrade.data.wording import count, option, quote
 from crowdgrade.errors import InputError
-from crowdgrade.io.gold import GoldSource
 from crowdgrade.methods.draws import Draws, GroupDraws, further_shares
 from crowdgrade.methods.interface import Request
 from crowdgrade.methods.settings import NAMES
-from crowdgrade.methods.updating import updated_request
+from crowdgrade.methods.updating import Additions, updated_request
 from crowdgrade.models.decisions import choose_grades, direction, grade_values
 from crowdgrade.results import privacy
-from crowdgrade.results.allocation import SamplingFrame, covariance_of, of_differences
+from crowdgrade.results.allocation import SamplingFrame
 from crowdgrade.results.audit.table import audit_table
 from crowdgrade.results.batches import draw_items, generator, stratified_sample
 from crowdgrade.results.fit import Fit, NoTable
+from crowdgrade.results.frames import item_frame
 from crowdgrade.results.groups import Groups, Parts, differential_bias
 from crowdgrade.results.items import name_grades
 from crowdgrade.results.overall import agreement_check, share_table
@@ -40,7 +40,6 @@ from crowdgrade.results.wording import Wording, noun_of
 from crowdgrade.results.workers import confusion_table
 
 _SHARED_PROMPTS = 0.6  # prompts for each item, below which a prompt's effect can be taken out
-_SOME_ITEMS, _TINY = 500, 1e-12
 
 
 class ItemFit(Fit):
@@ -305,7 +304,7 @@ class ItemFit(Fit):
         return self.ppi
 
     @property
-    def _strata(self) -> Ints:
+    def strata(self) -> Ints:
         """The groups, or one for all the items."""
         return self.group_codes if self.n_groups else np.zeros(len(self.ratings.items), int)
 
@@ -316,41 +315,13 @@ class ItemFit(Fit):
             prompt if prompt is not None and prompt.max() < _SHARED_PROMPTS * len(prompt) else None
         )
 
-    def _rater_covariance(self) -> Floats:
+    def rater_covariance(self) -> Floats:
         """Return the covariance of the groups' means that is due to who rated them."""
         return np.zeros((max(self.n_groups, 1),) * 2)
 
     @cached_property
     def sampling_frame(self) -> SamplingFrame:
-        rows, is_open = [], ~self.rated | (self.label_noise > 0)
-        for code in range(max(self.n_groups, 1)):
-            left = np.flatnonzero((own := self._strata == code) & is_open)
-            truths = self.truths(left[spaced(len(left), _SOME_ITEMS)])
-            variance = np.mean((truths - truths.mean(axis=0)).var(axis=1)) if len(left) else 0.0
-            rows.append((len(left), len(left) / own.sum(), variance))
-        metadata = self.record.metadata.regrouped(self._strata)
-        reported = self.group_draws if self.n_groups else self.by_group(metadata, self.generalizes)
-        at_hand = self.by_group(metadata, False).means if self.generalizes else reported.means
-        covariances = covariance_of(at_hand), covariance_of(reported.means - at_hand)
-        size, share, variances = np.array(rows).T
-        return SamplingFrame(
-            *covariances, self._rater_covariance(), size, share, variances, self.label_noise
-        )
-
-    def group_widths(self, n: Floats, new_raters: bool = False) -> dict[str, float]:
-        """Forecast the mean width of the groups' intervals, and their differences', with ``n`` more
-        ratings of each."""
-        frame = self.sampling_frame.with_new_raters() if new_raters else self.sampling_frame
-        before, after = frame.after(0 * n) + _TINY, frame.after(n) + _TINY
-        left = {"group_mean": after.diagonal() / before.diagonal()}
-        if len(self.contrasts):
-            ratios = (of_differences(after) + _TINY) / (of_differences(before) + _TINY)
-            left["difference"] = ratios[self.group_draws.pairs]
-        tables = {"group_mean": self.groups, "difference": self.contrasts}
-        return {
-            name: float(np.mean(tables[name].eval("upper - lower") * np.sqrt(x.clip(0, 1))))
-            for name, x in left.items()
-        }
+        return item_frame(self)
 
     def judge_scores(self, pair: Ints) -> pd.DataFrame:
         """Where every rater is a reference rater, their own scores serve."""
@@ -382,7 +353,7 @@ class ItemFit(Fit):
     def outcomes(self) -> Outcomes:
         self._require_people()
         items = np.arange(len(self.ratings.items))
-        blocks = [codes for codes in (self._strata, self._shared_prompts) if codes is not None]
+        blocks = [codes for codes in (self.strata, self._shared_prompts) if codes is not None]
         judges = self.mean_labels if len(self.judges) else None
         people = self.item_means(self.people), per_item(self.people)
         return Outcomes(self.truths(items), self.label_noise, *people, judges, blocks)
@@ -512,25 +483,21 @@ class ItemFit(Fit):
 
     def _draw(self, counts: Ints, rng: np.random.Generator) -> pd.DataFrame:
         times, prompt = per_item(self.people).astype(int), self._shared_prompts
-        return self._asking_for(draw_items(counts, self._strata, times, self.expected, prompt, rng))
+        return self._asking_for(draw_items(counts, self.strata, times, self.expected, prompt, rng))
 
     def _asking_for(self, items: Ints) -> pd.DataFrame:
         return pd.DataFrame({"item": self.ratings.items[items]})
 
-    def _updated(
-        self,
-        more: Any,
-        gold: GoldSource,
-        people: Any,
-        given: dict[str, Any],
-        options: dict[str, Any],
-    ) -> Request:
-        given = given | {name: options.pop(name, None) for name in METADATA}
-        if stray := [n for n in options if more is None or n in NAMES]:
+    def _updated(self, added: Additions) -> Request:
+        options = {name: x for name, x in added.options.items() if name not in METADATA}
+        if stray := [name for name in options if added.labels is None or name in NAMES]:
             raise InputError(f"This update cannot use {stray[0]}. To change it, fit again.")
-        more, fresh = None if more is None else self.read_new(more, **options), given.pop("fresh")
+        more = None if added.labels is None else self.read_new(added.labels, **options)
+        settings = added.settings | {name: added.options.get(name) for name in METADATA}
         was_random = not any(x.code == "sample_not_random" for x in self.found("error"))
-        return updated_request(self.record, more, gold, people, given, fresh, fresh and was_random)
+        return updated_request(
+            self.record, added._replace(labels=more, settings=settings), was_random
+        )
 
 
 def _same_partition(codes: Ints, other: Ints) -> bool:

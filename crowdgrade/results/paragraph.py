@@ -14,12 +14,12 @@ _WORKS = {
 
 
 def _describe_rounds(record: Record) -> list[str]:
-    if (rounds := record.settings.get("round", 1)) == 1 or record.metadata.group is None:
+    if record.round == 1 or record.metadata.group is None:
         return []
     return [
-        f"The data were analysed in {rounds} rounds. Each comparison's first look was judged as a "
-        "single study, and its later looks by alpha spending (Lan and DeMets 1983). The groups' "
-        "intervals are not adjusted for stopping."
+        f"The data were analysed in {record.round} rounds. Each comparison's first look was "
+        "judged as a single study, and its later looks by alpha spending (Lan and DeMets 1983). "
+        "The groups' intervals are not adjusted for stopping."
     ]
 
 

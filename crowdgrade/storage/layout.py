@@ -49,6 +49,7 @@ class Record:
         self.settings: dict[str, Any] = json.loads(tree.attrs["settings"])
         self.truth: str = self.settings.get("truth", "crowd")
         self.level = Level(self.settings.get("level", COVERAGE))
+        self.round: int = self.settings.get("round", 1)  # one more for each update
         self.fallback = bool(self.settings.get("fallback"))
         self.raters_at_hand = self.settings.get("raters_at_hand", self.truth != "crowd")
         self.ratings = unpack_ratings(tree, tuple(notes["ratings"]))

@@ -14,6 +14,7 @@ from crowdgrade.data.study import Study
 from crowdgrade.data.wording import count, option, some
 from crowdgrade.errors import InputError
 from crowdgrade.io import columns
+from crowdgrade.io.batch import round_of
 from crowdgrade.io.layouts.wide import CELL
 from crowdgrade.io.reading import check_options, read_each
 from crowdgrade.io.reference import keyed_labels, labels_of
@@ -56,7 +57,8 @@ def read_later_reference(source: Any, fitted: Study, all_new: bool = False) -> S
     if isinstance(source, Mapping | pd.Series):
         labels = keyed_labels(source)
         source = pd.DataFrame({role: getattr(labels, role) for role in ROLES})
-    labels, request = _labels(source, fitted, {"secondary": True}, _records(ratings))
+    earlier = _records(ratings) if round_of(source) is None else []  # a batch has our own columns
+    labels, request = _labels(source, fitted, {"secondary": True}, earlier)
     names = {str(name).removesuffix(AS_REFERENCE): name for name in raters}
     if ANONYMOUS in ratings.workers[~fitted.is_reference]:  # the judges have that name
         names[ANONYMOUS] = ANONYMOUS + AS_REFERENCE

@@ -215,3 +215,36 @@ def test_a_weekly_system_joins_the_history_at_its_own_first_look():
     assert fit.history.groupby("group")["round"].min().tolist() == [1, 2, 3]
     assert fit.contrasts["looks"].tolist() == [1, 1, 1]
     assert len(fit.plot("history").axes[0].lines) == 3
+
+
+def test_one_human_rating_of_a_system_passes_no_gate():
+    team = Team({"new": 2.0, "old": -2.0})
+    rated = team.rate(team.judged[["item"]][149:190])
+    fit = cg.fit(team.judged, reference=rated, groups="system", scale="1..5", **QUICK)
+    gate = fit.gate("new", "old")
+    assert (gate.p_worse < 0.01, gate.verdict) == (True, "cannot tell")
+    assert gate.more_ratings["new"] >= 20
+
+
+def test_gold_on_every_item_leaves_nothing_to_ask_for(quick_fit):
+    team = Team({"a": 0, "b": 0}, prompts=15)
+    fit = quick_fit(team.judged, team.judged["label"], groups="system", draws=None)
+    with pytest.warns(UserWarning, match="No number of ratings"):
+        assert fit.suggest(margin=0.01).empty
+
+
+@pytest.mark.parametrize("truth", ["--reference ann", "--model mean"])
+def test_a_batch_comes_back_to_a_fit_that_named_its_columns(truth, tmp_path):
+    table = Team({"a": 0, "b": 1}, prompts=20).judged.drop(columns="item")
+    table = table.rename(columns={"label": "tone"}).assign(facts=1, split="test")
+    people = table[::4].assign(worker="ann")
+    pd.concat([table, people]).to_csv(tmp_path / "all.csv", index=False)
+    reading = "--item system --item prompt --label tone --where split=test --scale 1..5"
+    command = f"fit {tmp_path}/all.csv {reading} {truth} --groups system --draws 10"
+    assert run(*command.split(), "--out", tmp_path / "1")[0] == 0
+    fit = cg.load(tmp_path / "1" / "fit.nc")
+    fit.suggest(7).assign(label=2).rename(columns=str.title).to_excel(
+        tmp_path / "batch.xlsx", index=False
+    )
+    later = fit.update(tmp_path / "batch.xlsx", draws=10, **QUICK)
+    assert (len(later.items), later.n_ratings - fit.n_ratings) == (40, 7)

@@ -45,6 +45,7 @@ def test_a_batch_comes_back_as_the_peoples_verdicts_on_the_fits_own_coding(tmp_p
     batch = fit.suggest(25)
     assert sorted(batch["prompt"]) == [""] * 5 + sorted(map(str, range(10, 30)))
     fit.save(tmp_path / "fit.nc")
+    batch["prompt"] = pd.to_numeric(batch["prompt"])  # as pandas reads a column with blanks
     batch.assign(label=[0, 2] * 12 + [""], worker="bob").to_csv(tmp_path / "batch.csv", index=False)
     command = f"update {tmp_path} {tmp_path}/batch.csv --draws 10 --out {tmp_path}/2"
     result = CliRunner().invoke(main, command.split(), catch_exceptions=False)
@@ -52,6 +53,7 @@ def test_a_batch_comes_back_as_the_peoples_verdicts_on_the_fits_own_coding(tmp_p
     later = cg.load(tmp_path / "2" / "fit.nc")
     theirs = later.ratings.to_frame().query("worker == 'bob'")["label"]
     assert {**theirs.astype(str).value_counts()} == {"tie": 12, "second": 12}
+    assert len(later.items) <= 30 + 5
     assert later.workers["reference"].to_dict() == {"ann": True, "bob": True, "llm": False}
     assert len(later.update(tmp_path / "batch.csv", **SHORT).ratings) == len(later.ratings)
     with pytest.raises(cg.InputError, match="the fit's were"):

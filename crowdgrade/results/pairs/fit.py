@@ -16,13 +16,12 @@ from crowdgrade.errors import InputError
 from crowdgrade.inference.reference.imputation import ItemDraws
 from crowdgrade.io.batch import MOST_RATINGS
 from crowdgrade.io.costs import Costs
-from crowdgrade.io.gold import GoldSource
 from crowdgrade.io.later_pairs import add_verdicts
 from crowdgrade.io.pair_tables import SHOWN
 from crowdgrade.methods.interface import Method, Request
 from crowdgrade.methods.pairs import PAIRS, request_of, whole_model
 from crowdgrade.methods.reference import Model
-from crowdgrade.methods.updating import kept_settings
+from crowdgrade.methods.updating import Additions, kept_settings
 from crowdgrade.models.pairs.spec import PRIORS, integrated_terms
 from crowdgrade.models.pairs.terms import PairFeatures
 from crowdgrade.models.pairs.win_probabilities import WinProbabilities, round_robin
@@ -196,20 +195,14 @@ class PairFit(Fit):
     def _draw(self, counts: Ints, rng: np.random.Generator) -> pd.DataFrame:
         return planning.draw_pairs(self, counts, rng)
 
-    def _updated(
-        self,
-        more: Any,
-        gold: GoldSource,
-        people: Any,
-        given: dict[str, Any],
-        options: dict[str, Any],
-    ) -> Request:
+    def _updated(self, added: Additions) -> Request:
+        more, gold, reference, settings, options, is_next_batch = added
         if gold is not None:
             raise InputError(
                 f"Pairs have no gold. Give people's verdicts as {option('reference')}."
             )
-        pairs = add_verdicts(self.study, more, people, options, given.pop("fresh"))
-        return request_of(pairs, kept_settings(self.record, given).checked(PAIRS.grade_by))
+        pairs = add_verdicts(self.study, more, reference, options, is_next_batch)
+        return request_of(pairs, kept_settings(self.record, settings).checked(PAIRS.grade_by))
 
     def judge_scores(self, pair: Ints) -> pd.DataFrame:
         """A verdict scores both sides. Two are comparable if the judge and the rival are the same,

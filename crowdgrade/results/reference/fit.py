@@ -101,10 +101,10 @@ class ReferenceFit(ItemFit):
         subjects = map(str.removesuffix, table["item"], (f":{name}" for name in names))
         return table.assign(item=[*subjects], **{crossing.column: names})
 
-    def _rater_covariance(self) -> Floats:
+    def rater_covariance(self) -> Floats:
         """The present raters' mean severity and interactions stay, however much more they rate."""
         if "severity" not in self.model.draws:
-            return super()._rater_covariance()
+            return super().rater_covariance()
         features, spec, draws = self.model
         severity, interaction = self.variance.loc["raters", "variance"], 0.0
         if "group_taste" in draws:
@@ -113,7 +113,7 @@ class ReferenceFit(ItemFit):
             )
             interaction = min(severity * own / of_all, self.label_noise)
         work = sparse.csr_array(
-            (np.ones(len(features.item)), (self._strata[features.item], features.rater)),
+            (np.ones(len(features.item)), (self.strata[features.item], features.rater)),
             (max(self.n_groups, 1), len(features.raters)),
         )
         shares = sparse.diags_array(1 / work.sum(axis=1).clip(1)) @ work

@@ -15,6 +15,7 @@ from scipy import sparse
 
 from crowdgrade.data.arrays import Floats, Ints
 from crowdgrade.data.wording import count
+from crowdgrade.results.frames import group_widths
 from crowdgrade.results.plans import MORE_GOLD, Plan, amounts
 from crowdgrade.results.reference.items import label_variance
 
@@ -121,7 +122,7 @@ class _Forecast:
         scaled = left / np.sqrt(self.variance + _TINY)
         widths = {"score": np.mean((table["score_upper"] - table["score_lower"]) * scaled)}
         if self.fit.n_groups:
-            widths |= self.fit.group_widths(labels * np.bincount(self.group, inclusion), panel > 1)
+            widths |= group_widths(self.fit, labels * np.bincount(self.group, inclusion), panel > 1)
         return widths
 
     def _shared(self, inclusion: Floats, labels: int, panel: float) -> tuple[float, Floats]:

@@ -12,6 +12,7 @@ from crowdgrade.data.level import Level
 from crowdgrade.data.ratings import vote_counts
 from crowdgrade.data.tallies import per_item, per_worker
 from crowdgrade.models.decisions import grade_values
+from crowdgrade.results.frames import group_widths
 
 if TYPE_CHECKING:
     from crowdgrade.results.grades.fit import GradeFit
@@ -48,7 +49,9 @@ def width_table(fit: GradeFit, more: list[int]) -> pd.DataFrame:
 
     if fit.n_groups:
         left = fit.sampling_frame.size
-        widths["group_mean"] = np.array([fit.group_widths(x * left)["group_mean"] for x in sampled])
+        widths["group_mean"] = np.array(
+            [group_widths(fit, x * left)["group_mean"] for x in sampled]
+        )
 
     if not ratings.anonymous:
         widths["rater_accuracy"] = _rater_widths(fit, odds)
