@@ -102,6 +102,7 @@ def call_differences(
     objections += [
         ("interval includes zero", ~(lower > 1e-9)),
         ("design based estimate disagrees", is_contradicted(differences)),
+        ("rests on the judges", rests_on_judges(differences)),
         ("within Monte Carlo error", lower <= monte_carlo_margin(width, n_draws, level)),
         ("repeated looks", ~np.broadcast_to(sequential, len(lower))),
     ]
@@ -115,6 +116,20 @@ def is_contradicted(differences: pd.DataFrame) -> Bools:
     if "design_difference" not in differences:
         return np.zeros(len(differences), bool)
     return np.asarray(differences["design_difference"] <= 0)
+
+
+def rests_on_judges(differences: pd.DataFrame) -> Bools:
+    """Mark the leads for which the model extrapolates its trust in the judges.
+
+    Where a group's ``leverage`` is high, no other group shows whether a gap in the judges' labels
+    is real. So the design-based interval, scaled by the squared leverage, must leave out zero too.
+    """
+    if "leverage" not in differences:
+        return np.zeros(len(differences), bool)
+    gap, lower, leverage = (
+        differences[x] for x in ("design_difference", "design_lower", "leverage")
+    )
+    return np.where(gap.isna(), leverage > 0.5, gap <= leverage**2 * (gap - lower))
 
 
 def monte_carlo_margin(width: Floats | float, n_draws: int, level: Level) -> Floats | float:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from crowdgrade.conclusions import Finding, is_contradicted
+from crowdgrade.conclusions import Finding, is_contradicted, rests_on_judges
 from crowdgrade.data.arrays import Ints
 from crowdgrade.data.wording import option, quote
 from crowdgrade.results.batches import usual_batch
@@ -53,7 +53,10 @@ def _of_people(fit: Fit, pair: Ints, margin: float) -> Evidence:
     groups, table = fit.group_draws, fit.contrasts
     new, old = groups.names[pair]
     row = table[table["group"].isin([new, old]) & table["other"].isin([new, old])]
-    gaps, contradicted = groups.merit[:, pair] @ _LEAD, bool(is_contradicted(row)[0])
+    gaps, contradicted = (
+        groups.merit[:, pair] @ _LEAD,
+        bool((is_contradicted(row) | rests_on_judges(row))[0]),
+    )
     differences = {OVERALL: Difference(gaps, margin, contradicted=contradicted)}
     for noun, labels, _, means in fit.parts():
         for label, gaps in zip(labels, groups.sign * (means[..., pair] @ _LEAD).T, strict=True):

@@ -105,6 +105,17 @@ def differential_bias(labels: Floats, means: Floats, sign: int) -> Floats:
     return excess - excess.mean(axis=1, keepdims=True)
 
 
+def judges_leverage(groups: Groups, first: Ints, second: Ints) -> Floats:
+    """Return, for leads that the judges' labels agree with, how far they rest on a single group.
+
+    That is its share of the sum of squares of the groups' mean labels, scaled to reach one if all
+    the others are alike: its leverage in a regression of the people's means on the judges'.
+    """
+    x, n = groups.sign * (groups.mean_label - groups.mean_label.mean()), len(groups.names)
+    share = x**2 * n / max(n - 1, 1) / (x @ x + _TIE) * (groups.judged > 0)
+    return np.maximum((share * (x > 0))[first], (share * (x < 0))[second]) * (x[first] > x[second])
+
+
 def contrast_table(groups: Groups) -> pd.DataFrame:
     """Tabulate the ``pairs``. A difference is positive if the first is better."""
     first, second = groups.pairs

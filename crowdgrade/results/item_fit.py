@@ -30,7 +30,7 @@ from crowdgrade.results.audit.table import audit_table
 from crowdgrade.results.batches import draw_items, generator, stratified_sample
 from crowdgrade.results.fit import Fit, NoTable
 from crowdgrade.results.frames import item_frame
-from crowdgrade.results.groups import Groups, Parts, differential_bias
+from crowdgrade.results.groups import Groups, Parts, differential_bias, judges_leverage
 from crowdgrade.results.items import name_grades
 from crowdgrade.results.overall import agreement_check, share_table
 from crowdgrade.results.power import Outcomes
@@ -174,7 +174,8 @@ class ItemFit(Fit):
         names = "design_difference", "design_lower", "design_upper"
         higher, lower = (first, second)[:: direction(self.ratings.scale)]
         figures = self.ppi.differences(higher, lower, self.level)
-        return self._fallback | dict(zip(names, figures, strict=True))
+        leverage = {"leverage": judges_leverage(self.group_draws, first, second)}
+        return self._fallback | dict(zip(names, figures, strict=True)) | leverage
 
     # What they are made from.
 

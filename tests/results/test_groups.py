@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,9 @@ from click.testing import CliRunner
 
 import crowdgrade as cg
 from crowdgrade.cli import main
+from crowdgrade.conclusions import call_differences
+from crowdgrade.data.level import Level
+from crowdgrade.results.groups import judges_leverage
 from tests.findings import said
 
 pytestmark = pytest.mark.filterwarnings("ignore:The intervals of majority")
@@ -171,7 +175,7 @@ def test_requests_that_need_groups_say_so(fitted):
 
 
 def test_design_based_figures_follow_the_models_and_need_random_gold(fit, quick_fit):
-    assert list(fit.groups)[-3:] == ["design_mean", "design_lower", "design_upper"]
+    assert list(fit.groups)[-4:] == ["design_mean", "design_lower", "design_upper", "p_best"]
     assert list(fit.contrasts)[6:9] == ["design_difference", "design_lower", "design_upper"]
     means, pairs = fit.groups["design_mean"], fit.contrasts
     assert (means - TRUE).abs().max() < (fit.groups["mean_label"] - TRUE).abs().max() / 3
@@ -196,3 +200,16 @@ def test_a_finding_and_the_report_say_when_the_model_is_at_odds_with_the_gold(fi
     wrong.report(tmp_path / "report.html")
     assert "'b' (" in said(wrong, "design_based_estimate_disagrees")
     assert "The model disagrees" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_lead_that_only_one_groups_judged_labels_suggest_needs_the_peoples_own():
+    names, labels = pd.Index([*"abcde"]), np.array([4.0, 3.0, 3.1, 2.9, 3.0])
+    groups = SimpleNamespace(sign=1, mean_label=labels, names=names, judged=np.ones(5))
+    leverage = judges_leverage(groups, np.array([0, 0, 2, 1]), np.array([1, 2, 3, 0]))
+    assert leverage == pytest.approx([0.976, 0.976, 0.137, 0], abs=1e-3)
+    table = pd.DataFrame({"group": [*"aacb"], "other": [*"bcda"], "lower": 0.2, "upper": 0.6})
+    table = table.assign(
+        design_difference=0.3, design_lower=[-0.1, 0.05, -0.1, -0.1], leverage=leverage
+    )
+    reasons = call_differences(table, Level(), 800, [])["reason"]
+    assert reasons.tolist() == ["rests on the judges", "", "", ""]
