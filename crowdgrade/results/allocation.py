@@ -67,8 +67,9 @@ class SamplingFrame:
             return self.at_hand
         return (root := _root(self.at_hand - self.of_raters)) @ root.T
 
-    def with_new_raters(self) -> Self:
-        return replace(self, of_raters=0 * self.of_raters)
+    def with_new_raters(self, growth: float = np.inf) -> Self:
+        """Multiply the number of raters. By default each further rating is by another."""
+        return replace(self, of_raters=self.of_raters / growth)
 
     def with_new_prompts(self) -> Self:
         """Return the frame in which each rating is of an answer to a prompt that is not yet had."""

@@ -34,9 +34,12 @@ def item_frame(fit: ItemFit) -> SamplingFrame:
     )
 
 
-def group_widths(fit: ItemFit, n: Floats, new_raters: bool = False) -> dict[str, float]:
-    """Forecast the mean widths for groups and for differences, with ``n`` more ratings of each."""
-    frame = fit.sampling_frame.with_new_raters() if new_raters else fit.sampling_frame
+def group_widths(fit: ItemFit, n: Floats, panel: float = 1) -> dict[str, float]:
+    """Forecast the mean widths for groups and for differences, with ``n`` more ratings of each.
+
+    ``panel`` multiplies the number of raters.
+    """
+    frame = fit.sampling_frame.with_new_raters(panel)
     before, after = frame.after(0 * n), frame.after(n)
     left = {"group_mean": (fit.groups, (after + _TINY).diagonal() / (before + _TINY).diagonal())}
     if len(fit.contrasts):

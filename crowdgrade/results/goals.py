@@ -140,7 +140,10 @@ def forecast(fit: Fit, goal: Goal) -> Forecast:
     if frame.of_raters.any():
         by_others = ratings_needed(frame := frame.with_new_raters(), goal, wanted)
         if by_others[1] >= wanted and (p < wanted or by_others[0].sum() < _WORTH_IT * n.sum()):
-            (n, p), advice = by_others, " Give them to new raters: the present ones are too few."
+            (n, p), advice = (
+                by_others,
+                " Give them to new raters, a few to each: the present ones are too few.",
+            )
     if frame.noise and (fit.group_draws.ratings + n > frame.size)[n > 0].any():
         advice += " Some are second ratings of an item, which need another rater."
 

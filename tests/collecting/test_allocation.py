@@ -55,9 +55,9 @@ def test_ratings_leave_what_is_due_to_the_prompts_and_the_raters():
         of_prompts=0.02 * np.eye(2),
         of_raters=0.01 * np.eye(2),
     )
-    frames = frame, frame.with_new_raters(), frame.with_new_prompts()
+    frames = frame, frame.with_new_raters(2), frame.with_new_raters(), frame.with_new_prompts()
     left = [x.after(np.full(2, 9000.0))[0, 0] for x in frames]
-    assert left == pytest.approx([0.03, 0.02, 0.0], abs=1e-4)
+    assert left == pytest.approx([0.03, 0.025, 0.02, 0.0], abs=1e-4)
 
 
 @settings(derandomize=True, deadline=None, max_examples=40)

@@ -43,7 +43,10 @@ def test_a_fit_of_every_format_opens_whole(path, tmp_path):
         then = pd.read_csv(file).drop(columns="priority", errors="ignore")
         now = pd.read_csv(tmp_path / "now.csv")[then.columns]
         pd.testing.assert_frame_equal(now, then, atol=1e-5)
-    assert path.stem in (fit.settings["model"], fit.settings.get("truth"))
+    if path.stem == "updated":
+        assert fit.history.groupby("round")["ratings"].sum().tolist() == [73, 79]
+    else:
+        assert path.stem in (fit.settings["model"], fit.settings.get("truth"))
     assert sum("predate" in note for note in fit.notes) == (version == 1)
     assert describe_model(fit.record)[0] in fit.methods()
     fit.save(tmp_path / "again.nc")
