@@ -16,14 +16,16 @@ import numpy as np
 import pandas as pd
 from common import print_table, run
 from conclusions import QUIET, graded, long
-from reference_accuracy import DATA, fit, load, sets
+from reference_accuracy import DATA, Z, fit, load, sets
 from scipy import stats
 
 import crowdgrade as cg
 from crowdgrade.models.pairs.bradley_terry import difference, logistic_fit
 from crowdgrade.results.batches import rounded, usual_batch
+from crowdgrade.results.looks import LATER_ERROR, critical_values
 
 FIRST, MOST = 3, 4000  # ratings of each system at the start, and in all before giving up
+SCREEN = 0.5
 PAIRS = ["arena_judges", "vicuna80", "wmt13_fr_en", "llmfao"]
 BIASES = {"fair": [0, 0], "flatters the second": [0, 1], "runs down the best": [-1, 0]}
 Row = dict[str, object]
@@ -209,45 +211,54 @@ def pairs(name: str, design: str, seed: int) -> Row:
     return {"case": f"{name}, {design}", **found}
 
 
-def two_systems(lead: float, each: int, most: int, seed: int) -> Row:
-    """People rate so many new items of each system at each look, until a difference is called."""
+def two_systems(
+    lead: float, each: int, most: int, seed: int
+) -> tuple[list[pd.DataFrame], np.ndarray]:
+    """Return so many new items of each system for each look, and the t statistic by then."""
     rng, system = np.random.default_rng([each, seed]), np.arange(2 * each * most) % 2
-    labels = long(graded(rng.normal(lead * system, 1))[:, None]).assign(system=system)
-    given, unguarded = {"random_seed": seed, **QUIET}, np.inf
-    for look, rows in labels.groupby(labels.index // (2 * each) + 1):
-        if look == 1:
-            result = cg.fit(rows, reference="all", groups="system", scale="1..5", **given)
-        else:
-            result = result.update(rows, **given)
-        pair = result.contrasts.iloc[0]
-        if pair["clear"] or pair["reason"] == "repeated looks":
-            unguarded = min(unguarded, look)
-        if pair["clear"]:
-            break
-    called = look if pair["clear"] else np.inf
-    return {
-        "look": called,
-        "unguarded": unguarded,
-        "ratings": result.n_ratings,
-        "ahead": pair["group"],
-    }
+    grades = graded(rng.normal(lead * system, 1))
+    labels, ends = long(grades[:, None]).assign(system=system), 2 * each * np.arange(1, most + 1)
+    t = [stats.ttest_ind(grades[1:n:2], grades[:n:2]).statistic for n in ends]
+    return [labels[n - 2 * each : n] for n in ends], np.array(t)
+
+
+def contrasts(batches: list[pd.DataFrame], seed: int) -> pd.DataFrame:
+    """Return the difference at each look, until it is called."""
+    given = {"groups": "system", "random_seed": seed, **QUIET}
+    result = cg.fit(batches[0], reference="all", scale="1..5", **given)
+    rows = [result.contrasts]
+    while not rows[-1]["clear"].item() and len(rows) < len(batches):
+        result = result.update(batches[len(rows)], **given)
+        rows.append(result.contrasts)
+    return pd.concat(rows, ignore_index=True)
 
 
 def looks(seed: int) -> Row:
     """Two equal systems, with 15 more ratings of each at each look: the share ever called."""
-    found = two_systems(0, 15, 20, seed)
-    whens = {"": found["look"], ", with no allowance": found["unguarded"]}
-    return {
+    # Fitting ends with the last look whose t is within SCREEN of the critical value. A later call
+    # would need the model's z to exceed t by more than that, so such looks are counted.
+    batches, t = two_systems(0, 15, 20, seed)
+    near = np.flatnonzero(np.abs(t) > critical_values(20, 0.05, LATER_ERROR) - SCREEN)
+    found = contrasts(batches[: near[-1] + 1 if len(near) else 1], seed)
+    z = Z * found["difference"] / (found["difference"] - found["lower"])
+    row = {
         "case": "equal",
-        **{f"{n} looks{how}": at <= n for how, at in whens.items() for n in (1, 3, 8, 20)},
+        "looks fitted": len(z),
+        "z beyond the screen": (z > np.abs(t[: len(z)]) + SCREEN).sum(),
     }
+    for n in (1, 3, 8, 20):
+        row |= {
+            f"{n} looks": found["clear"][:n].any(),
+            f"{n}, by t tests": (np.abs(t[:n]) > Z).any(),
+        }
+    return row
 
 
 def lead(each: int, most: int, seed: int) -> Row:
     """A lead of 0.35 standard deviations."""
-    found = two_systems(0.35, each, most, seed)
-    power = found["look"] <= most and found["ahead"] == 1
-    return {"case": f"{most} looks of {2 * each}", "power": power, "ratings": found["ratings"]}
+    found = contrasts(two_systems(0.35, each, most, seed)[0], seed)
+    power = found["clear"].iloc[-1] and found["group"].iloc[-1] == 1
+    return {"case": f"{most} of {2 * each}", "power": power, "ratings": 2 * each * len(found)}
 
 
 def speed(kind: str, seed: int) -> Row:
@@ -279,7 +290,7 @@ CASES: dict[Callable, tuple[list[tuple], int]] = {
         10,
     ),
     looks: ([()], 400),
-    lead: ([(25, 8), (100, 1), (150, 1)], 150),
+    lead: ([(30, 8), (110, 1), (150, 1)], 150),
     speed: ([("reference",), ("gold",)], 5),
 }
 
