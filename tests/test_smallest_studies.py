@@ -101,7 +101,11 @@ def test_every_command_and_output_works(kind, folder, tmp_path, monkeypatch):
     for name in fit.table_names:
         assert len(pd.read_csv(tmp_path / "fit" / f"{name}.csv")) == len(getattr(fit, name)) > 0
     for plot in [name for name, plot in fit.plots().items() if not plot.description]:
-        assert fit.plot(plot).axes  # the report has drawn the others
+        if (kind, plot) == ("no groups", "history"):
+            with pytest.raises(cg.InputError, match="--groups"):
+                fit.plot(plot)
+        else:
+            assert fit.plot(plot).axes  # the report has drawn the others
     assert kind == "baseline" or fit.to_arviz()["posterior"]
 
     monkeypatch.setattr(type(fit), "plots", lambda _: {})

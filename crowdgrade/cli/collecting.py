@@ -63,7 +63,7 @@ def history(saved: Path, level: float | None) -> None:
 
 @click.command()
 @click.argument(
-    "sources",
+    "runs",
     metavar="FIT | RUN...",
     nargs=-1,
     required=True,
@@ -88,9 +88,7 @@ def history(saved: Path, level: float | None) -> None:
 @retrieval.suggest_options
 @seed_option
 @force_option
-def suggest(
-    sources: Sequence[Path], out: Path, force: bool, random_seed: int, **given: Any
-) -> None:
+def suggest(runs: Sequence[Path], out: Path, force: bool, random_seed: int, **given: Any) -> None:
     """Choose what people should rate next.
 
     For a saved FIT, write a batch of random items, or pairs, from the groups that bear on the goal.
@@ -101,7 +99,7 @@ def suggest(
     """
     import h5py
 
-    is_fit = len(sources) == 1 and (sources[0].suffix == ".nc" or h5py.is_hdf5(sources[0]))
+    is_fit = len(runs) == 1 and (runs[0].suffix == ".nc" or h5py.is_hdf5(runs[0]))
     own, others = (_OF_A_FIT, _OF_RUNS) if is_fit else (_OF_RUNS, _OF_A_FIT)
     for name in others:
         if click.get_current_context().get_parameter_source(name) != ParameterSource.DEFAULT:
@@ -110,7 +108,7 @@ def suggest(
     settings: dict[str, Any] = {name: given[name] for name in own} | {"random_seed": random_seed}
     with Destination(out.parent, "suggest", force).staged([out.name]) as folder:
         table, said = (
-            _of_fit(sources[0], **settings) if is_fit else retrieval.suggest(sources, **settings)
+            _of_fit(runs[0], **settings) if is_fit else retrieval.suggest(runs, **settings)
         )
         write_csv(table, folder / out.name)
     echo(f"Wrote {said} to {out}")

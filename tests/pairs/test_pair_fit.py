@@ -123,4 +123,5 @@ def test_the_commands_write_a_leaderboard_and_a_plan(verdicts, tmp_path, monkeyp
         assert result.exit_code == 0, result.output
     assert pd.read_csv("out/groups.csv").set_index("group")["rank"]["s0"] == 5
     picks = pd.read_csv("out/for-expert.csv")
-    assert (list(picks), len(picks)) == (["prompt", "first", "second", "worker", "label"], 9)
+    assert list(picks) == ["prompt", "first", "second", "worker", "label", "for_round"]
+    assert len(picks) == 9

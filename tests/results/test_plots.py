@@ -57,6 +57,10 @@ def titled(figure, start):
 
 @pytest.mark.parametrize("kind", PLOTS)
 def test_every_picture_draws_odd_names_quietly_and_leaves_no_state(auto, kind):
+    if kind == "history":  # the raters' odd names serve as those of groups
+        items, names = auto.ratings.items, auto.ratings.workers
+        groups = dict(zip(items, np.resize(names, len(items)), strict=True))
+        auto = cg.fit(auto.ratings, model="mean", groups=groups)
     open_figures, settings = plt.get_fignums(), matplotlib.rcParams.copy()
     with warnings.catch_warnings():
         warnings.simplefilter("error", UserWarning)

@@ -122,7 +122,9 @@ class _Forecast:
         scaled = left / np.sqrt(self.variance + _TINY)
         widths = {"score": np.mean((table["score_upper"] - table["score_lower"]) * scaled)}
         if self.fit.n_groups:
-            widths |= group_widths(self.fit, labels * np.bincount(self.group, inclusion), panel)
+            widths |= group_widths(
+                self.fit, float(labels) * np.bincount(self.group, inclusion), panel
+            )
         return widths
 
     def _shared(self, inclusion: Floats, labels: int, panel: float) -> tuple[float, Floats]:
