@@ -122,10 +122,11 @@ def cje(people: People, rated: pd.DataFrame) -> pd.DataFrame:
 
     table, proxy = plain(people, rated), judges_mean(people)
     known = rated.groupby("item")["label"].mean().reindex(proxy.index)
+    top = people.ratings["label"].max()  # its labels must lie from 0 to 1
     for system in table.index:
         if 10 <= known[own := people.groups == system].count() < own.sum():
-            found = calibrated_mean_ci(proxy[own].to_numpy(), known[own].to_numpy())
-            table.loc[system] = found.estimate, found.se
+            found = calibrated_mean_ci(proxy[own].to_numpy(), known[own].to_numpy() / top)
+            table.loc[system] = top * found.estimate, top * found.se
     return table
 
 
