@@ -34,6 +34,7 @@ def add_verdicts(
     """
     if unknown := [name for name in options if name not in _OPTIONS]:
         raise InputError(f"An update of pairs cannot use {unknown[0]}.")
+    options = {name: value for name, value in options.items() if value is not None}
     rows, numbers = _rows(old)
     reading, notes = dict(old.ratings.reading), [*old.ratings.notes]
     n_grades, raters = len(old.ratings.scale), rows.groupby("worker")["reference"].first()
@@ -79,7 +80,7 @@ def _rows(pairs: Pairs) -> tuple[pd.DataFrame, pd.DataFrame]:
 def _read(source: Any, old: Pairs, options: dict[str, Any], are_people: bool) -> Part:
     """The columns that the fit named hold for its main table, and elsewhere if they are there."""
     is_batch, reading = (number := batch.round_of(source)) is not None, old.ratings.reading
-    given = {} if is_batch else reading.get("options", {}) | {n: x for n, x in options.items() if x}
+    given = {} if is_batch else reading.get("options", {}) | options
     names = Names(*(as_list(given.get(name)) for name in _OPTIONS[:4]))
     request = ReadOptions([*names.groups, *names.prompts], names.worker, names.label)
     request = replace(request, where=declared_where(given.get("where")), secondary=are_people)
@@ -93,7 +94,7 @@ def _read(source: Any, old: Pairs, options: dict[str, Any], are_people: bool) ->
         prompts = texts.map(known).fillna(texts).mask(is_blank(texts), new)
         table = table.with_column(name, prompts.tolist())
 
-    scale = options.get("scale") or reading.get("scales", [None])[-1 if are_people else 0]
+    scale = options.get("scale", reading.get("scales", [None])[-1 if are_people else 0])
     scale = None if scale is None else declared_scale(scale)
     covariates = [] if old.covariates is None else [*old.covariates]
     part = read_part(table, names.within(table) if are_people else names, covariates, scale, False)

@@ -95,4 +95,5 @@ def test_a_first_tie_adds_a_grade_and_a_doubtful_number_is_refused():
     fit = cg.fit_pairs(table, **SHORT).update(table[:3].assign(label="tie"), **SHORT)
     assert fit.contrasts[["wins", "ties", "losses"]].to_numpy().tolist() == [[10, 3, 0]]
     with pytest.raises(cg.InputError, match="3 grades"):
-        fit.update(table[:4].assign(label=[1, 2, 2, 1]))
+        fit.update(numbers := table[:4].assign(label=[1, 2, 2, 1]))
+    assert fit.update(numbers, scale=np.arange(1, 4), **SHORT).contrasts["ties"].item() == 5
